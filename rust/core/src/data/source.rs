@@ -1,0 +1,39 @@
+use std::ops::Range;
+
+use super::{Feature, Key};
+use crate::Result;
+
+/// A table of feature columns, read in place.
+///
+/// A source is read in the terms of a given [`Feature`], its own when training and the model's
+/// when predicting, so the same value gets the same key whatever type it arrives in.
+pub trait Source: Sync {
+    fn n_rows(&self) -> usize;
+
+    fn n_features(&self) -> usize;
+
+    /// The scale or the levels that fit all of a column's values.
+    fn describe(&self, column: usize) -> Result<Feature>;
+
+    /// Writes the keys of a column's rows, from `first_row` on, until `keys` is full.
+    fn read(&self, column: usize, feature: &Feature, first_row: usize, keys: &mut [Key]);
+
+    /// Reads `rows` of each of `columns`; those of column `c` go to `keys[c * stride..]`.
+    fn read_tile(
+        &self,
+        columns: &[u32],
+        schema: &[Feature],
+        rows: Range<usize>,
+        stride: usize,
+        keys: &mut [Key],
+    ) {
+        for column in columns.iter().map(|&column| column as usize) {
+            self.read(
+                column,
+                &schema[column],
+                rows.start,
+                &mut keys[column * stride..][..rows.len()],
+            );
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! Exact CART trees, random forests and cross-validation.
+//!
+//! Modules depend only on those above them in this list: `data`, `resample`, `metrics`, `tree`,
+//! `forest`, `explain`, `validate`, `format`.
+//!
+//! Work is parallel when called inside a [`rayon::ThreadPool`], and sequential otherwise. The
+//! results are the same bits either way, and at every instruction level.
+
+pub mod data;
+mod error;
+pub mod limits;
+mod monitor;
+pub mod parallel;
+pub mod rng;
+pub mod tree;
+
+pub use error::{Error, Result};
+pub use monitor::Monitor;

@@ -1,0 +1,92 @@
+use super::leaves::LeavesBuilder;
+use super::stored::Fork;
+use super::{LeafValue, LevelOrder, Rule, Split, Tree};
+use crate::limits::{MAX_FEATURES, MAX_ROWS};
+
+/// Assembles a [`Tree`] from its nodes in preorder. It computes every link itself, so no
+/// sequence of calls can yield a tree with a cycle or a link out of range.
+#[derive(Debug, Default)]
+pub struct TreeBuilder {
+    forks: Vec<Fork>,
+    /// Forks with an unfinished subtree, and their own link once the left one is finished.
+    open: Vec<(Fork, Option<u32>)>,
+    root: Option<u32>,
+    flags: u32,
+    used: Vec<u64>,
+    lists: Vec<(Vec<u32>, bool)>,
+    leaves: LeavesBuilder,
+}
+
+impl TreeBuilder {
+    /// Whether every fork has both of its children.
+    pub fn is_complete(&self) -> bool {
+        self.root.is_some()
+    }
+
+    #[inline(always)]
+    pub fn fork(&mut self, split: Split<'_>) {
+        assert!(!self.is_complete() && split.feature < MAX_FEATURES);
+        let (kind, operand) = match split.rule {
+            Rule::Threshold(key) => (0, key),
+            Rule::Position(position) => (Fork::POSITION, position.into()),
+            // Bit 0 is where a missing key lands.
+            Rule::Mask(mask) => (Fork::MASK, (mask & !1 | u64::from(split.missing_right)) as i64),
+            Rule::Listed { keys, go_right } => {
+                self.lists.push((keys.to_vec(), go_right));
+                (Fork::LISTED, self.lists.len() as i64 - 1)
+            }
+        };
+        let flags = kind | (u32::from(split.missing_right) * Fork::MISSING_RIGHT);
+        self.flags |= flags;
+        if self.used.len() <= split.feature / 64 {
+            self.used.resize(split.feature / 64 + 1, 0);
+        }
+        self.used[split.feature / 64] |= 1 << (split.feature % 64);
+        let tag = (split.feature as u32) << Fork::FLAG_BITS | flags;
+        self.open.push((Fork { links: [0; 2], tag, operand }, None));
+    }
+
+    #[inline(always)]
+    pub fn leaf(&mut self, n_rows: u32, weight: f64, value: LeafValue<'_>) {
+        assert!(!self.is_complete() && self.leaves.count() < MAX_ROWS);
+        self.leaves.push(n_rows, weight, value);
+        // The link to the subtree just finished; none if that is the leaf alone.
+        let mut finished = None;
+        while let Some((fork, link)) = self.open.last_mut() {
+            let Some(own) = *link else {
+                let own = self.forks.len() as u32 * Fork::WORDS;
+                self.forks.push(Fork { links: [finished.unwrap_or(own), own], ..*fork });
+                *link = Some(own);
+                return;
+            };
+            self.forks[(own / Fork::WORDS) as usize].links[1] = finished.unwrap_or(own);
+            self.open.pop();
+            finished = Some(own);
+        }
+        self.root = Some(finished.unwrap_or(0));
+    }
+
+    /// Returns the complete tree and leaves the builder ready for another. `orders` must cover,
+    /// by ascending feature, every feature split by [`Rule::Position`].
+    pub fn finish(&mut self, mut orders: Vec<LevelOrder>) -> Tree {
+        let mut features = Vec::new();
+        for (word, mut bits) in (0..).zip(self.used.drain(..)) {
+            while bits != 0 {
+                features.push(word * 64 + bits.trailing_zeros());
+                bits &= bits - 1;
+            }
+        }
+        orders.retain(|order| features.binary_search(&(order.feature as u32)).is_ok());
+        let tree = Tree {
+            root: self.root.take().expect("the tree is complete"),
+            forks: self.forks.clone(),
+            flags: std::mem::take(&mut self.flags),
+            features,
+            orders,
+            lists: std::mem::take(&mut self.lists),
+            leaves: self.leaves.finish(),
+        };
+        self.forks.clear();
+        tree
+    }
+}

@@ -1,0 +1,9 @@
+//! One CART tree: its parameters, its growth and its stored form.
+
+mod builder;
+mod leaves;
+mod stored;
+
+pub use builder::TreeBuilder;
+pub use leaves::{ClassShare, LeafValue, Leaves};
+pub use stored::{Child, LevelOrder, Rule, Split, Tree};

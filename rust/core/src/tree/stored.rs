@@ -1,0 +1,190 @@
+//! The stored tree, which is also the layout that prediction walks.
+//!
+//! Forks and leaves are each numbered from left to right, so fork `i` lies between leaves `i`
+//! and `i + 1`. A child that is a leaf therefore needs no link, and its link points back at the
+//! fork itself: a walk that has arrived stays in place, and needs no branch to stop.
+
+use super::Leaves;
+use crate::data::{Key, MISSING, Packed};
+
+/// How a fork sends a row left or right.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Rule<'a> {
+    /// Left if the key is at most this. [`Key::MAX`] splits on missingness alone.
+    Threshold(Key),
+    /// Left if the level's position in the tree's [`LevelOrder`] is at most this.
+    Position(u32),
+    /// Right if the key's bit is set. For features with at most 64 keys.
+    Mask(u64),
+    /// These keys, in ascending order, go to one side, and all others to the other.
+    Listed { keys: &'a [u32], go_right: bool },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Split<'a> {
+    pub feature: usize,
+    pub rule: Rule<'a>,
+    pub missing_right: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Child {
+    Fork(usize),
+    Leaf(usize),
+}
+
+/// The order that one tree gives to a feature's levels.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LevelOrder {
+    pub feature: usize,
+    /// Indexed by key.
+    pub positions: Packed,
+}
+
+impl LevelOrder {
+    #[inline(always)]
+    pub fn position(&self, key: Key) -> Key {
+        if key == MISSING { MISSING } else { self.positions.get(key as usize).into() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(C, packed(4))]
+pub(super) struct Fork {
+    /// Each child's offset in 32-bit words from the first fork.
+    pub links: [u32; 2],
+    /// The feature, shifted left by [`Fork::FLAG_BITS`], and the flags.
+    pub tag: u32,
+    pub operand: i64,
+}
+
+impl Fork {
+    pub const WORDS: u32 = (size_of::<Self>() / 4) as u32;
+    pub const FLAG_BITS: u32 = 8;
+    pub const MISSING_RIGHT: u32 = 1;
+    pub const MASK: u32 = 2;
+    pub const POSITION: u32 = 4;
+    pub const LISTED: u32 = 8;
+}
+
+/// A fitted tree. Only [`super::TreeBuilder`] makes one, so its links are always sound.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tree {
+    pub(super) forks: Vec<Fork>,
+    pub(super) root: u32,
+    /// The union of all forks' flags.
+    pub(super) flags: u32,
+    /// The features that forks read, in ascending order.
+    pub(super) features: Vec<u32>,
+    pub(super) orders: Vec<LevelOrder>,
+    pub(super) lists: Vec<(Vec<u32>, bool)>,
+    pub(super) leaves: Leaves,
+}
+
+impl Tree {
+    pub fn leaves(&self) -> &Leaves {
+        &self.leaves
+    }
+
+    pub fn n_forks(&self) -> usize {
+        self.forks.len()
+    }
+
+    /// The features that the tree splits on, in ascending order.
+    pub fn features(&self) -> &[u32] {
+        &self.features
+    }
+
+    /// The orders that [`Rule::Position`] refers to, by ascending feature.
+    pub fn orders(&self) -> &[LevelOrder] {
+        &self.orders
+    }
+
+    pub fn root(&self) -> Child {
+        if self.forks.is_empty() {
+            Child::Leaf(0)
+        } else {
+            Child::Fork((self.root / Fork::WORDS) as usize)
+        }
+    }
+
+    #[inline]
+    pub fn child(&self, fork: usize, right: bool) -> Child {
+        let links = self.forks[fork].links;
+        let target = (links[usize::from(right)] / Fork::WORDS) as usize;
+        if target == fork { Child::Leaf(fork + usize::from(right)) } else { Child::Fork(target) }
+    }
+
+    #[inline]
+    pub fn split(&self, fork: usize) -> Split<'_> {
+        let Fork { tag, operand, .. } = self.forks[fork];
+        let rule = match tag & (Fork::MASK | Fork::POSITION | Fork::LISTED) {
+            Fork::MASK => Rule::Mask(operand as u64),
+            Fork::POSITION => Rule::Position(operand as u32),
+            Fork::LISTED => {
+                let (keys, go_right) = &self.lists[operand as usize];
+                Rule::Listed { keys, go_right: *go_right }
+            }
+            _ => Rule::Threshold(operand),
+        };
+        Split {
+            feature: (tag >> Fork::FLAG_BITS) as usize,
+            rule,
+            missing_right: tag & Fork::MISSING_RIGHT != 0,
+        }
+    }
+
+    /// Where `split` sends a row whose cell in the split's feature is `key`.
+    #[inline]
+    pub fn goes_right(&self, split: &Split<'_>, key: Key) -> bool {
+        match split.rule {
+            _ if key == MISSING => split.missing_right,
+            Rule::Threshold(threshold) => key > threshold,
+            Rule::Position(last_left) => {
+                let order = self.orders.partition_point(|order| order.feature < split.feature);
+                self.orders[order].position(key) > last_left.into()
+            }
+            Rule::Mask(mask) => mask >> (key & 63) & 1 == 1,
+            Rule::Listed { keys, go_right } => {
+                keys.binary_search(&(key as u32)).is_ok() == go_right
+            }
+        }
+    }
+
+    /// The leaf that one row reaches from `node`, by a plain walk.
+    #[inline]
+    pub fn walk(&self, mut node: Child, key_of: impl Fn(usize) -> Key) -> usize {
+        loop {
+            match node {
+                Child::Leaf(leaf) => return leaf,
+                Child::Fork(fork) => {
+                    let split = self.split(fork);
+                    node = self.child(fork, self.goes_right(&split, key_of(split.feature)));
+                }
+            }
+        }
+    }
+
+    /// Every node with its depth: parents before children, left before right.
+    pub fn preorder(&self) -> impl Iterator<Item = (Child, usize)> {
+        let mut pending = vec![(self.root(), 0)];
+        std::iter::from_fn(move || {
+            let (node, depth) = pending.pop()?;
+            if let Child::Fork(fork) = node {
+                pending.extend([true, false].map(|right| (self.child(fork, right), depth + 1)));
+            }
+            Some((node, depth))
+        })
+    }
+
+    pub fn size_in_bytes(&self) -> usize {
+        let orders: usize = self.orders.iter().map(|order| order.positions.size_in_bytes()).sum();
+        let lists: usize = self.lists.iter().map(|(keys, _)| size_of_val(&keys[..])).sum();
+        size_of::<Self>()
+            + size_of_val(&self.forks[..])
+            + size_of_val(&self.features[..])
+            + orders
+            + lists
+            + self.leaves.size_in_bytes()
+    }
+}

@@ -19,6 +19,9 @@ MAX_LEVELS: int
 MAX_TREES: int
 MAX_MAGNITUDE: float
 
+def usable_cores() -> int:
+    """The cores that this process may use, given its affinity and its cgroup's quota."""
+
 def instruction_levels() -> list[str]:
     """The levels that this processor has, best first."""
 

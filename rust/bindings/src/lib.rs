@@ -1,5 +1,6 @@
 //! `rfcv._core`: conversion, GIL release, signals and error mapping. No algorithms.
 
+mod cores;
 mod run;
 
 use pyo3::prelude::*;
@@ -7,5 +8,6 @@ use pyo3::prelude::*;
 #[pymodule]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_function(wrap_pyfunction!(cores::usable_cores, module)?)?;
     Ok(())
 }

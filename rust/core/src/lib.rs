@@ -12,6 +12,7 @@ pub mod limits;
 mod monitor;
 pub mod parallel;
 pub mod rng;
+pub mod simd;
 pub mod tree;
 
 pub use error::{Error, Result};

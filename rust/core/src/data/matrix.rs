@@ -1,0 +1,133 @@
+use std::ops::Range;
+
+use ndarray::{ArrayView2, Axis};
+
+use super::{Feature, Key, Scale, Source, UNSEEN};
+use crate::{Result, simd};
+
+/// A primitive that a cell can be.
+pub trait Number: Copy + Default + Send + Sync {
+    /// The scale that keeps all of `values` apart.
+    fn scale(values: impl Iterator<Item = Self>) -> Scale;
+
+    fn key(self, scale: Scale) -> Key;
+
+    /// Converts a run of cells, with vector instructions.
+    fn write_keys(values: &[Self], scale: Scale, keys: &mut [Key]) {
+        let cells = keys.iter_mut().zip(values);
+        match scale {
+            Scale::Float => simd::run!(_ => for (key, value) in cells {
+                *key = value.key(Scale::Float);
+            }),
+            Scale::Integer { .. } => cells.for_each(|(key, value)| *key = value.key(scale)),
+        }
+    }
+}
+
+macro_rules! numbers_that_a_float_holds {
+    ($($number:ty),*) => {$(
+        impl Number for $number {
+            fn scale(_: impl Iterator<Item = Self>) -> Scale {
+                Scale::Float
+            }
+
+            #[inline(always)]
+            fn key(self, scale: Scale) -> Key {
+                scale.key_of_float(self.into())
+            }
+        }
+    )*};
+}
+numbers_that_a_float_holds!(bool, u8, i8, u16, i16, u32, i32, f32, f64);
+
+macro_rules! wide_integers {
+    ($($number:ty),*) => {$(
+        impl Number for $number {
+            fn scale(values: impl Iterator<Item = Self>) -> Scale {
+                let (min, max) = values.fold((0, 0), |(min, max), value| (value.min(min), value.max(max)));
+                Scale::for_integers(min.into(), max.into())
+            }
+
+            #[inline(always)]
+            fn key(self, scale: Scale) -> Key {
+                match scale {
+                    Scale::Float => scale.key_of_float(self as f64),
+                    Scale::Integer { .. } => scale.key_of_integer(self.into()),
+                }
+            }
+        }
+    )*};
+}
+wide_integers!(u64, i64);
+
+/// A two-dimensional array, of any order or stride, as ordered columns.
+#[derive(Clone, Copy, Debug)]
+pub struct Matrix<'a, T>(ArrayView2<'a, T>);
+
+impl<'a, T: Number> Matrix<'a, T> {
+    pub fn new(cells: ArrayView2<'a, T>) -> Self {
+        Self(cells)
+    }
+}
+
+impl<T: Number> Source for Matrix<'_, T> {
+    fn n_rows(&self) -> usize {
+        self.0.nrows()
+    }
+
+    fn n_features(&self) -> usize {
+        self.0.ncols()
+    }
+
+    fn describe(&self, column: usize) -> Result<Feature> {
+        Ok(Feature::Ordered(T::scale(self.0.column(column).iter().copied())))
+    }
+
+    fn read(&self, column: usize, feature: &Feature, first_row: usize, keys: &mut [Key]) {
+        const RUN: usize = 256;
+        let &Feature::Ordered(scale) = feature else { return keys.fill(UNSEEN) };
+        let cells = self.0.column(column).split_at(Axis(0), first_row).1;
+        if let Some(cells) = cells.as_slice() {
+            return T::write_keys(cells, scale, keys);
+        }
+        let mut run = [T::default(); RUN];
+        for (start, keys) in (0..).step_by(RUN).zip(keys.chunks_mut(RUN)) {
+            for (offset, cell) in run[..keys.len()].iter_mut().enumerate() {
+                *cell = cells[start + offset];
+            }
+            T::write_keys(&run, scale, keys);
+        }
+    }
+
+    fn read_tile(
+        &self,
+        columns: &[u32],
+        schema: &[Feature],
+        rows: Range<usize>,
+        stride: usize,
+        keys: &mut [Key],
+    ) {
+        const FEW_ROWS: usize = 4;
+        let columns = columns.iter().map(|&column| column as usize);
+        if rows.len() > FEW_ROWS {
+            for column in columns {
+                self.read(
+                    column,
+                    &schema[column],
+                    rows.start,
+                    &mut keys[column * stride..][..rows.len()],
+                );
+            }
+            return;
+        }
+        for (offset, row) in rows.enumerate() {
+            let cells = self.0.row(row);
+            for column in columns.clone() {
+                keys[column * stride + offset] = match schema[column] {
+                    Feature::Ordered(scale) => cells[column].key(scale),
+                    Feature::Categorical(_) => UNSEEN,
+                };
+            }
+        }
+    }
+}

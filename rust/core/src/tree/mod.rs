@@ -1,11 +1,21 @@
 //! One CART tree: its parameters, its growth and its stored form.
 
 mod builder;
+mod importance;
 mod leaves;
+mod nodes;
 mod params;
+mod prune;
+#[cfg(test)]
+pub(crate) mod samples;
 mod stored;
+mod summary;
 
 pub use builder::TreeBuilder;
+pub use importance::impurity_importance;
 pub use leaves::{ClassShare, LeafValue, Leaves};
+pub use nodes::{Node, NodeFork, NodeTable, Test};
 pub use params::Criterion;
+pub use prune::{Complexities, Pruning, Subtree};
 pub use stored::{Child, LevelOrder, Rule, Split, Tree};
+pub use summary::{ClassWeight, Summary};

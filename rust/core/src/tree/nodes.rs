@@ -1,0 +1,176 @@
+//! A tree as a table with a row per node, for people to read.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+
+use super::{Child, Criterion, Rule, Split, Tree};
+use crate::Result;
+use crate::data::{Feature, Threshold, level_key};
+use crate::limits::ensure_memory;
+
+const REMEDY: &str = "prune the tree or limit max_depth";
+
+/// A tree's nodes in preorder, so a fork's left child is the next node.
+#[derive(Clone, Debug, Default)]
+pub struct NodeTable {
+    pub nodes: Vec<Node>,
+    /// For each node, its mean or the share of each class.
+    pub values: Vec<f64>,
+    /// Indices of levels, which [`Test::Levels`] points into.
+    pub levels: Vec<u32>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Node {
+    pub parent: Option<usize>,
+    pub depth: usize,
+    pub fork: Option<NodeFork>,
+    pub n_rows: u32,
+    pub weight: f64,
+    pub impurity: f64,
+}
+
+#[derive(Clone, Debug)]
+pub struct NodeFork {
+    pub right: usize,
+    pub feature: usize,
+    pub test: Test,
+    pub missing_right: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Test {
+    /// Values up to this one go left.
+    AtMost(Threshold),
+    /// Of the levels that the forks above let through, those that go left and right.
+    Levels([Range<usize>; 2]),
+}
+
+enum Step {
+    Visit {
+        node: Child,
+        parent: Option<usize>,
+    },
+    /// From here on, this part of a feature's levels is within reach.
+    Reach {
+        feature: usize,
+        part: Range<usize>,
+    },
+}
+
+/// A feature's levels, arranged so that those that reach the current node are one run.
+struct Reach {
+    levels: Vec<u32>,
+    part: Range<usize>,
+}
+
+impl NodeTable {
+    /// `n_outputs` is the number of classes, or 1 for regression.
+    pub fn new(
+        tree: &Tree,
+        schema: &[Feature],
+        n_outputs: usize,
+        criterion: Criterion,
+    ) -> Result<Self> {
+        let n_nodes = 2 * tree.n_forks() + 1;
+        ensure_memory(n_nodes * (size_of::<Node>() + n_outputs * size_of::<f64>()), REMEDY)?;
+        let mut table = Self { values: vec![0.0; n_nodes * n_outputs], ..Self::default() };
+        table.nodes.reserve_exact(n_nodes);
+        table.add_structure(tree, schema)?;
+
+        // Forks and leaves alternate from left to right.
+        let place = |node| match node {
+            Child::Leaf(leaf) => 2 * leaf,
+            Child::Fork(fork) => 2 * fork + 1,
+        };
+        let mut numbers = vec![0; n_nodes];
+        for (number, (node, _)) in tree.preorder().enumerate() {
+            numbers[place(node)] = number;
+        }
+        tree.summarise(|node, summary, _| {
+            let number = numbers[place(node)];
+            let row = &mut table.nodes[number];
+            (row.n_rows, row.weight) = (summary.n_rows, summary.weight);
+            row.impurity = summary.impurity(criterion);
+            let values = &mut table.values[number * n_outputs..][..n_outputs];
+            values[0] = summary.mean;
+            for class in &summary.classes {
+                values[class.class as usize] = class.weight / summary.weight;
+            }
+        });
+        Ok(table)
+    }
+
+    fn add_structure(&mut self, tree: &Tree, schema: &[Feature]) -> Result<()> {
+        let mut reaches = HashMap::<usize, Reach>::default();
+        let mut steps = vec![Step::Visit { node: tree.root(), parent: None }];
+        while let Some(step) = steps.pop() {
+            let (node, parent) = match step {
+                Step::Visit { node, parent } => (node, parent),
+                Step::Reach { feature, part } => {
+                    reaches.entry(feature).and_modify(|reach| reach.part = part);
+                    continue;
+                }
+            };
+            let number = self.add_node(parent);
+            let Child::Fork(fork) = node else { continue };
+            let split = tree.split(fork);
+            let Split { feature, missing_right, .. } = split;
+            let [left, right] = [false, true]
+                .map(|right| Step::Visit { node: tree.child(fork, right), parent: Some(number) });
+            let test = match (&schema[feature], split.rule) {
+                (Feature::Ordered(scale), Rule::Threshold(key)) => {
+                    steps.extend([right, left]);
+                    Test::AtMost(scale.value_of(key))
+                }
+                (Feature::Ordered(_), _) => unreachable!("only thresholds split ordered features"),
+                (Feature::Categorical(levels), _) => {
+                    let n_levels = levels.texts().len();
+                    let everything =
+                        || Reach { levels: (0..n_levels as u32).collect(), part: 0..n_levels };
+                    let reach = reaches.entry(feature).or_insert_with(everything);
+                    let Range { start, end } = reach.part;
+                    let [to_left, to_right] =
+                        self.add_levels(tree, &split, &mut reach.levels[start..end])?;
+                    let middle = start + to_left.len();
+                    let [all, on_right, on_left] = [start..end, middle..end, start..middle]
+                        .map(|part| Step::Reach { feature, part });
+                    steps.extend([all, right, on_right, left, on_left]);
+                    Test::Levels([to_left, to_right])
+                }
+            };
+            self.nodes[number].fork = Some(NodeFork { right: 0, feature, test, missing_right });
+        }
+        Ok(())
+    }
+
+    fn add_node(&mut self, parent: Option<usize>) -> usize {
+        let number = self.nodes.len();
+        let depth = parent.map_or(0, |parent| self.nodes[parent].depth + 1);
+        // The right child comes second, and so has the last word.
+        if let Some(fork) = parent.and_then(|parent| self.nodes[parent].fork.as_mut()) {
+            fork.right = number;
+        }
+        self.nodes.push(Node { parent, depth, ..Node::default() });
+        number
+    }
+
+    /// Moves the levels that go left to the front, and lists both sides.
+    fn add_levels(
+        &mut self,
+        tree: &Tree,
+        split: &Split<'_>,
+        levels: &mut [u32],
+    ) -> Result<[Range<usize>; 2]> {
+        let goes_right = |level: u32| tree.goes_right(split, level_key(level as usize));
+        levels.sort_by_key(|&level| (goes_right(level), level));
+        let (start, end) = (self.levels.len(), self.levels.len() + levels.len());
+        if end > self.levels.capacity() {
+            ensure_memory(2 * end * size_of::<u32>(), REMEDY)?;
+        }
+        self.levels.extend_from_slice(levels);
+        let middle = start + levels.partition_point(|&level| !goes_right(level));
+        Ok([start..middle, middle..end])
+    }
+}

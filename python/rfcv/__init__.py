@@ -2,8 +2,10 @@
 
 from rfcv import datasets
 from rfcv._core import __version__
+from rfcv._scoring import Metric
 
 __all__ = [
+    "Metric",
     "__version__",
     "datasets",
 ]

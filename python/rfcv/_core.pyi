@@ -151,7 +151,69 @@ def draw_rows(
 
 # Resampling
 
+# A seed and the number of a repeat.
+_Draw: TypeAlias = tuple[int, int]
+
+def k_fold(
+    n_rows: int, n_folds: int, strata: _Indices | None, groups: _Indices | None, draw: _Draw | None
+) -> _Indices:
+    """Each row's fold."""
+
+def holdout(
+    n_rows: int, n_drawn: int, strata: _Indices | None, groups: _Indices | None, draw: _Draw
+) -> _Indices:
+    """1 for each row that is drawn, else 0."""
+
+def quantile_bins(ranks: _Indices, n_bins: int) -> _Indices: ...
+def count_codes(values: _Indices) -> _Indices: ...
+def has_shared_group(parts: _Indices, groups: _Indices) -> bool: ...
+def shuffle_rows(rows: _Indices, draw: _Draw) -> None: ...
+def select_rows(
+    parts: _Indices, range: tuple[int, int], inside: bool, rows: _Indices | NDArray[np.int64]
+) -> None:
+    """Fill `rows` with those whose part is inside, or outside, the half-open range."""
+
 # Metrics
+
+def score_classes(
+    names: Sequence[str],
+    truth: _Indices,
+    n_classes: int,
+    proba: _Floats | None,
+    labels: _Indices | None,
+    weights: _Floats | None,
+    threshold: tuple[int, float] | None,
+    positive: int | None,
+) -> list[float | str]:
+    """Each metric's value, or why it has none. Here and below, weights are positive."""
+
+def score_values(
+    names: Sequence[str], truth: _Floats, predicted: _Floats, weights: _Floats | None
+) -> list[float | str]: ...
+def predicted_codes(proba: _Floats, threshold: tuple[int, float] | None) -> _Indices: ...
+def confusion_cells(
+    truth: _Indices, labels: _Indices, n_classes: int, weights: _Floats | None
+) -> tuple[_Indices, _Indices, _Floats]:
+    """The true class, the predicted class and the weight of each cell."""
+
+def threshold_curve(
+    truth: _Indices, proba: _Floats, weights: _Floats | None, positive: int
+) -> tuple[_Floats, _Floats, _Floats]:
+    """Each distinct probability, highest first, with the true and false positives from it up."""
+
+def probability_losses(name: str, truth: _Indices, proba: _Floats) -> _Floats: ...
+def value_losses(name: str, truth: _Floats, predicted: _Floats) -> _Floats: ...
+def no_information_of_labels(
+    truth: _Indices, labels: _Indices, n_classes: int, weights: _Floats | None
+) -> float: ...
+def no_information_of_probabilities(
+    name: str, truth: _Indices, proba: _Floats, weights: _Floats | None
+) -> float: ...
+def no_information_of_values(
+    name: str, truth: _Floats, predicted: _Floats, weights: _Floats | None
+) -> float: ...
+def estimate_mean(scores: Sequence[float], test_ratio: float | None) -> list[float | None]:
+    """The mean, standard deviation, both ends of the interval, and the p-value."""
 
 # Validating
 

@@ -1,6 +1,8 @@
 //! `rfcv._core`: conversion, GIL release, signals and error mapping. No algorithms.
 
 mod cores;
+mod metrics;
+mod resample;
 mod run;
 
 use pyo3::prelude::*;
@@ -9,5 +11,7 @@ use pyo3::prelude::*;
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(cores::usable_cores, module)?)?;
+    metrics::register(module)?;
+    resample::register(module)?;
     Ok(())
 }

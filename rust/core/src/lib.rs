@@ -9,8 +9,10 @@
 pub mod data;
 mod error;
 pub mod limits;
+pub mod metrics;
 mod monitor;
 pub mod parallel;
+pub mod resample;
 pub mod rng;
 pub mod simd;
 pub mod tree;

@@ -87,6 +87,6 @@ impl Scale {
 }
 
 #[inline(always)]
-pub(super) fn float_of(key: Key) -> f64 {
+pub(crate) fn float_of(key: Key) -> f64 {
     f64::from_bits(key.unsigned_abs()).copysign(key as f64)
 }

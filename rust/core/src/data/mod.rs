@@ -6,6 +6,7 @@ mod packed;
 mod schema;
 mod source;
 
+pub(crate) use key::float_of;
 pub use key::{Key, MISSING, Scale, Threshold, UNSEEN, level_key};
 pub use matrix::{Matrix, Number};
 pub use packed::Packed;

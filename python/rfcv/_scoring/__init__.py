@@ -1,0 +1,24 @@
+"""The one path from predictions to scores. Only its tables touch polars."""
+
+from rfcv._scoring._estimate import Estimate, estimate_mean
+from rfcv._scoring._labels import Threshold, positive_code, predicted_codes, resolve_threshold
+from rfcv._scoring._loss import Loss
+from rfcv._scoring._metrics import Metric, Scoring
+from rfcv._scoring._scorer import Scorer, Scores
+from rfcv._scoring._tables import confusion_table, threshold_table
+
+__all__ = [
+    "Estimate",
+    "Loss",
+    "Metric",
+    "Scorer",
+    "Scores",
+    "Scoring",
+    "Threshold",
+    "confusion_table",
+    "estimate_mean",
+    "positive_code",
+    "predicted_codes",
+    "resolve_threshold",
+    "threshold_table",
+]

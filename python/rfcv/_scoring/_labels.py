@@ -1,0 +1,84 @@
+"""Which class is the positive one, and which one a row is predicted to be."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rfcv import _core
+
+Classes: TypeAlias = Sequence[Any] | NDArray[Any]
+"""The labels, in the order of their codes."""
+
+Threshold: TypeAlias = tuple[int, float]
+"""A class's code, and the probability from which it is predicted."""
+
+_MOST_LISTED = 8
+
+
+def predicted_codes(
+    proba: NDArray[np.float64], threshold: Threshold | None = None
+) -> NDArray[np.uint32]:
+    """Each row's class: by the threshold, or else the first of the most probable."""
+    return _core.predicted_codes(np.ascontiguousarray(proba, np.float64), threshold)
+
+
+def resolve_threshold(threshold: object, classes: Classes) -> Threshold | None:
+    """Check a classifier's `threshold` parameter against its classes."""
+    if threshold is None:
+        return None
+    labels = _plain(classes)
+    if not isinstance(threshold, Mapping) or len(threshold) != 1:
+        kind = ValueError if isinstance(threshold, Mapping) else TypeError
+        raise kind(
+            "threshold must name one class and the probability from which to predict it, "
+            f"such as {{{labels[-1]!r}: 0.2}}, not {threshold!r}"
+        )
+    if len(labels) != 2:
+        raise ValueError(
+            f"threshold needs exactly two classes, and the target has {len(labels)}; "
+            "leave it as None to predict the most probable"
+        )
+    [(label, probability)] = threshold.items()
+    if isinstance(probability, bool) or not isinstance(probability, Real):
+        raise TypeError(f"threshold must give a probability, not {probability!r}")
+    if not 0 <= float(probability) <= 1:
+        raise ValueError(f"threshold must give a probability from 0 to 1, not {probability}")
+    return _code_of(label, classes, "threshold"), float(probability)
+
+
+def positive_code(pos_label: object, classes: Classes, needed_by: str) -> int:
+    """The code of `pos_label`, which may be left out only for labels such as 0 and 1."""
+    if pos_label is not None:
+        return _code_of(pos_label, classes, "pos_label")
+    labels = _plain(classes)
+    if labels in ([0, 1], [-1, 1], [1]):
+        return labels.index(1)
+    raise ValueError(
+        f"{needed_by} depends on which class is the positive one: "
+        f"set pos_label to one of {_listed(labels)}"
+    )
+
+
+def _code_of(label: object, classes: Classes, parameter: str) -> int:
+    labels = _plain(classes)
+    if np.ndim(label) == 0:
+        # A date equals NumPy's scalar of any unit, though not always its plain value.
+        for candidates in (labels, list(classes)):
+            if label in candidates:
+                return candidates.index(label)
+    raise ValueError(
+        f"{parameter} names {label!r}, which is not a class; use one of {_listed(labels)}"
+    )
+
+
+def _plain(classes: Classes) -> list[Any]:
+    return list(classes.tolist() if isinstance(classes, np.ndarray) else classes)
+
+
+def _listed(labels: list[Any]) -> str:
+    return ", ".join(map(repr, labels[:_MOST_LISTED])) + ", ..." * (len(labels) > _MOST_LISTED)

@@ -8,6 +8,7 @@
 
 pub mod data;
 mod error;
+pub mod forest;
 pub mod limits;
 pub mod metrics;
 mod monitor;
@@ -16,6 +17,7 @@ pub mod resample;
 pub mod rng;
 pub mod simd;
 pub mod tree;
+pub mod validate;
 
 pub use error::{Error, Result};
 pub use monitor::Monitor;

@@ -1,14 +1,23 @@
 //! Columns as the trees see them: keys, schemas and rank encoding.
 
+mod dataset;
+mod encode;
 mod key;
 mod matrix;
+mod outcomes;
 mod packed;
+mod ranks;
 mod schema;
 mod source;
 
+pub use dataset::Dataset;
+pub(crate) use encode::Column;
 pub(crate) use key::float_of;
 pub use key::{Key, MISSING, Scale, Threshold, UNSEEN, level_key};
 pub use matrix::{Matrix, Number};
+pub use outcomes::{Outcomes, Target};
 pub use packed::Packed;
+pub(crate) use packed::unpack;
+pub(crate) use ranks::{Ranks, Rows};
 pub use schema::{Feature, Levels};
 pub use source::Source;

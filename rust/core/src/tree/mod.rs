@@ -1,6 +1,7 @@
 //! One CART tree: its parameters, its growth and its stored form.
 
 mod builder;
+mod grow;
 mod importance;
 mod leaves;
 mod nodes;
@@ -10,12 +11,17 @@ mod prune;
 pub(crate) mod samples;
 mod stored;
 mod summary;
+mod walk;
 
 pub use builder::TreeBuilder;
+pub(crate) use grow::{Draw, Grower, Training};
 pub use importance::impurity_importance;
 pub use leaves::{ClassShare, LeafValue, Leaves};
 pub use nodes::{Node, NodeFork, NodeTable, Test};
 pub use params::Criterion;
+pub(crate) use params::{Extent, Growth};
 pub use prune::{Complexities, Pruning, Subtree};
 pub use stored::{Child, LevelOrder, Rule, Split, Tree};
 pub use summary::{ClassWeight, Summary};
+pub use walk::TILE_ROWS;
+pub(crate) use walk::{Keys, leaves_of_row};

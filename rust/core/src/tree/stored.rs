@@ -5,7 +5,7 @@
 //! fork itself: a walk that has arrived stays in place, and needs no branch to stop.
 
 use super::Leaves;
-use crate::data::{Key, MISSING, Packed};
+use crate::data::{Key, MISSING, Packed, unpack};
 
 /// How a fork sends a row left or right.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,6 +45,13 @@ impl LevelOrder {
     #[inline(always)]
     pub fn position(&self, key: Key) -> Key {
         if key == MISSING { MISSING } else { self.positions.get(key as usize).into() }
+    }
+
+    /// Replaces each key with its position.
+    pub fn replace_keys(&self, keys: &mut [Key]) {
+        unpack!(&self.positions, positions => for key in keys {
+            *key = positions.get(*key as usize).map_or(MISSING, |&position| position.into());
+        });
     }
 }
 

@@ -1,0 +1,77 @@
+//! Training data, encoded once.
+
+use numpy::{PyArray1, PyReadonlyArray1};
+use pyo3::prelude::*;
+use rfcv_core::data::{Dataset, Outcomes, Source, Target};
+use rfcv_core::forest::Sample;
+
+use crate::params::PyParams;
+use crate::run::{run_inline, run_sized};
+use crate::source::PySource;
+
+/// A copy, since Python code may write to the array while the GIL is released.
+pub fn to_vec<T: numpy::Element + Copy>(array: PyReadonlyArray1<'_, T>) -> Vec<T> {
+    array.as_array().to_vec()
+}
+
+fn outcomes(
+    y: &Bound<'_, PyAny>,
+    n_classes: Option<usize>,
+    weights: Option<PyReadonlyArray1<'_, f64>>,
+    groups: Option<PyReadonlyArray1<'_, u32>>,
+) -> PyResult<Outcomes> {
+    let target = match n_classes {
+        Some(n_classes) => Target::Classes { codes: to_vec(y.extract()?), n_classes },
+        None => Target::Values(to_vec(y.extract()?)),
+    };
+    Ok(Outcomes { target, weights: weights.map(to_vec), groups: groups.map(to_vec) })
+}
+
+#[pyclass(frozen, name = "Dataset", module = "rfcv._core")]
+pub struct PyDataset {
+    pub dataset: Dataset,
+    source: Py<PySource>,
+}
+
+impl PyDataset {
+    /// The columns that the dataset was encoded from.
+    pub fn source(&self) -> &dyn Source {
+        self.source.get().view()
+    }
+}
+
+#[pymethods]
+impl PyDataset {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        source: Py<PySource>,
+        y: &Bound<'_, PyAny>,
+        n_classes: Option<usize>,
+        weights: Option<PyReadonlyArray1<'_, f64>>,
+        groups: Option<PyReadonlyArray1<'_, u32>>,
+        n_threads: usize,
+    ) -> PyResult<Self> {
+        let (outcomes, view) = (outcomes(y, n_classes, weights, groups)?, source.get().view());
+        let cost = view.n_rows().saturating_mul(8 * view.n_features());
+        let dataset = run_sized(py, n_threads, cost, |monitor| Dataset::new(view, outcomes, monitor))?;
+        Ok(Self { dataset, source })
+    }
+}
+
+#[pyfunction]
+pub fn draw_rows<'py>(
+    params: &PyParams,
+    y: &Bound<'py, PyAny>,
+    n_classes: Option<usize>,
+    weights: Option<PyReadonlyArray1<'_, f64>>,
+    groups: Option<PyReadonlyArray1<'_, u32>>,
+    tree: usize,
+) -> PyResult<Bound<'py, PyArray1<u32>>> {
+    let outcomes = outcomes(y, n_classes, weights, groups)?;
+    let rows = run_inline(y.py(), |_| {
+        outcomes.check()?;
+        Ok(Sample::new(&outcomes, None, &params.0)?.drawn_rows(tree))
+    })?;
+    Ok(PyArray1::from_vec(y.py(), rows))
+}

@@ -1,0 +1,121 @@
+//! Fitting and prediction.
+
+use std::sync::Arc;
+
+use numpy::ndarray::Array2;
+use numpy::{Element, IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1};
+use pyo3::prelude::*;
+use rfcv_core::forest::{Forest, OutOfBag};
+use rfcv_core::{Error, tree::Tree};
+
+use crate::dataset::{PyDataset, to_vec};
+use crate::params::PyParams;
+use crate::run::{run, run_sized, to_py_err};
+use crate::source::PySource;
+
+/// Hands `cells` to NumPy, `width` to a row, without a copy.
+pub fn to_matrix<T: Element>(py: Python<'_>, cells: Vec<T>, width: usize) -> Bound<'_, PyArray2<T>> {
+    Array2::from_shape_vec((cells.len() / width, width), cells).expect("the cells fill whole rows").into_pyarray(py)
+}
+
+#[pyclass(frozen, get_all, name = "OutOfBag", module = "rfcv._core")]
+pub struct PyOutOfBag {
+    values: Py<PyArray2<f64>>,
+    n_trees: Py<PyArray1<u32>>,
+    curve: Py<PyArray1<f64>>,
+}
+
+impl PyOutOfBag {
+    pub fn new(py: Python<'_>, figures: OutOfBag, width: usize) -> Self {
+        Self {
+            values: to_matrix(py, figures.values, width).unbind(),
+            n_trees: figures.n_trees.into_pyarray(py).unbind(),
+            curve: figures.curve.into_pyarray(py).unbind(),
+        }
+    }
+}
+
+#[pyclass(frozen, name = "Forest", module = "rfcv._core")]
+pub struct PyForest(pub Arc<Forest>);
+
+impl PyForest {
+    /// Roughly the nanoseconds that predicting so many rows takes.
+    fn cost_of(&self, n_rows: usize) -> usize {
+        n_rows.saturating_mul(8 * self.0.trees.len() + self.0.schema.len())
+    }
+}
+
+#[pymethods]
+impl PyForest {
+    #[staticmethod]
+    #[pyo3(signature = (dataset, params, n_threads, progress=None, rows=None, trees=None))]
+    fn fit(
+        py: Python<'_>,
+        dataset: &PyDataset,
+        params: &PyParams,
+        n_threads: usize,
+        progress: Option<Py<PyAny>>,
+        rows: Option<PyReadonlyArray1<'_, u32>>,
+        trees: Option<(usize, usize)>,
+    ) -> PyResult<Self> {
+        let (rows, (start, end)) = (rows.map(to_vec), trees.unwrap_or((0, params.0.n_trees())));
+        let forest = run(py, n_threads, progress.as_ref(), |monitor| Forest::fit(&dataset.dataset, rows.as_deref(), &params.0, start..end, monitor))?;
+        Ok(Self(Arc::new(forest)))
+    }
+
+    #[staticmethod]
+    fn concat(parts: Vec<PyRef<'_, Self>>) -> PyResult<Self> {
+        Forest::concat(parts.iter().map(|part| &*part.0)).map(|forest| Self(Arc::new(forest))).map_err(to_py_err)
+    }
+
+    #[pyo3(signature = (dataset, params, n_threads, rows=None))]
+    fn out_of_bag(
+        &self,
+        py: Python<'_>,
+        dataset: &PyDataset,
+        params: &PyParams,
+        n_threads: usize,
+        rows: Option<PyReadonlyArray1<'_, u32>>,
+    ) -> PyResult<Option<PyOutOfBag>> {
+        let rows = rows.map(to_vec);
+        let figures = run_sized(py, n_threads, self.cost_of(dataset.dataset.n_rows()), |monitor| {
+            self.0.out_of_bag(&dataset.dataset, dataset.source(), rows.as_deref(), &params.0, monitor)
+        })?;
+        Ok(figures.map(|figures| PyOutOfBag::new(py, figures, self.0.n_outputs())))
+    }
+
+    #[getter]
+    fn classes(&self) -> Vec<u32> {
+        self.0.classes.clone()
+    }
+
+    #[getter]
+    fn n_trees(&self) -> usize {
+        self.0.trees.len()
+    }
+
+    #[getter]
+    fn n_leaves(&self) -> usize {
+        self.0.trees.iter().map(|tree| tree.leaves().count()).sum()
+    }
+
+    fn depth(&self) -> usize {
+        self.0.trees.iter().flat_map(Tree::preorder).map(|(_, depth)| depth).max().unwrap_or(0)
+    }
+
+    fn tree(&self, index: usize) -> PyResult<Self> {
+        let tree = self.0.trees.get(index).ok_or_else(|| to_py_err(Error::Invalid(format!("there is no tree {index}"))))?;
+        Ok(Self(Arc::new(self.0.with_trees(vec![tree.clone()]))))
+    }
+
+    fn predict<'py>(&self, py: Python<'py>, source: &PySource, n_threads: usize) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let source = source.view();
+        let cells = run_sized(py, n_threads, self.cost_of(source.n_rows()), |monitor| self.0.predict(source, monitor))?;
+        Ok(to_matrix(py, cells, self.0.n_outputs()))
+    }
+
+    fn apply<'py>(&self, py: Python<'py>, source: &PySource, n_threads: usize) -> PyResult<Bound<'py, PyArray2<i64>>> {
+        let cells = run(py, n_threads, None, |monitor| self.0.apply(source.view(), monitor))?;
+        Ok(to_matrix(py, cells, self.0.trees.len()))
+    }
+}

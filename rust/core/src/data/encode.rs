@@ -1,0 +1,203 @@
+//! Turns a column of keys into dense ranks, once for all trees, folds and candidates.
+
+use super::key::float_of;
+use super::{Feature, Key, MISSING, Ranks, Scale};
+use crate::{Monitor, Result};
+
+/// A feature as growth sees it. A level's rank is its key.
+#[derive(Debug)]
+pub(crate) struct Column {
+    pub ranks: Ranks,
+    distinct: Distinct,
+}
+
+/// The key of each rank of an ordered feature.
+#[derive(Debug)]
+enum Distinct {
+    /// Half the size, for columns that lose nothing as `f32`.
+    Narrow(Vec<f32>),
+    Wide(Vec<Key>),
+}
+
+impl Column {
+    #[inline(always)]
+    pub fn key_of_rank(&self, rank: u32) -> Key {
+        match &self.distinct {
+            Distinct::Narrow(values) => Scale::Float.key_of_float(values[rank as usize].into()),
+            Distinct::Wide(keys) => keys[rank as usize],
+        }
+    }
+}
+
+/// Scratch space for encoding one column after another.
+#[derive(Debug, Default)]
+pub(super) struct Encoder {
+    distinct: Vec<Key>,
+    table: Vec<Key>,
+    slots: Vec<u16>,
+    sorted: Vec<u64>,
+    spare: Vec<u64>,
+}
+
+impl Encoder {
+    pub fn encode(&mut self, feature: &Feature, keys: &[Key], monitor: &Monitor) -> Result<Column> {
+        if let Feature::Categorical(levels) = feature {
+            let mut ranks =
+                Ranks::zeroed(keys.len(), levels.n_keys() as u32, keys.contains(&MISSING));
+            ranks.scatter(keys.iter().map(|&key| key.max(0) as u32).enumerate());
+            return Ok(Column { ranks, distinct: Distinct::Wide(Vec::new()) });
+        }
+        let ranks = match self.rank_by_hashing(keys) {
+            Some(ranks) => ranks,
+            None => self.rank_by_sorting(keys, monitor)?,
+        };
+        let narrow = |key: Key| if key == MISSING { f32::NAN } else { float_of(key) as f32 };
+        let fits = |&key: &Key| Scale::Float.key_of_float(narrow(key).into()) == key;
+        let distinct = if self.distinct.iter().all(fits) {
+            Distinct::Narrow(self.distinct.iter().map(|&key| narrow(key)).collect())
+        } else {
+            Distinct::Wide(self.distinct.clone())
+        };
+        Ok(Column { ranks, distinct })
+    }
+
+    fn empty_ranks(&self, n_rows: usize) -> Ranks {
+        Ranks::zeroed(n_rows, self.distinct.len() as u32, self.distinct.first() == Some(&MISSING))
+    }
+
+    /// One pass for a column of few distinct values; gives up on any other.
+    fn rank_by_hashing(&mut self, keys: &[Key]) -> Option<Ranks> {
+        const VACANT: Key = Key::MAX;
+        const MAX_PROBES: usize = 32;
+        let max_distinct = (keys.len() / 8).clamp(4, 2048).next_power_of_two();
+        let n_slots = max_distinct * 8;
+        let slot_of = |table: &[Key], key: Key| {
+            let folded = (key ^ (key >> 32)) as u64;
+            let home = (folded.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 48) as usize;
+            (home..home + MAX_PROBES)
+                .map(|slot| slot & (n_slots - 1))
+                .find(|&slot| table[slot] == key || table[slot] == VACANT)
+        };
+        self.table.clear();
+        self.table.resize(n_slots, VACANT);
+        self.slots.resize(keys.len(), 0);
+        self.distinct.clear();
+        for (&key, row_slot) in keys.iter().zip(&mut self.slots) {
+            let slot = slot_of(&self.table, key)?;
+            if self.table[slot] == VACANT {
+                if self.distinct.len() == max_distinct || key == VACANT {
+                    return None;
+                }
+                self.table[slot] = key;
+                self.distinct.push(key);
+            }
+            *row_slot = slot as u16;
+        }
+        self.distinct.sort_unstable();
+        self.spare.resize(n_slots, 0);
+        for (rank, &key) in (0..).zip(&self.distinct) {
+            self.spare[slot_of(&self.table, key)?] = rank;
+        }
+        let mut ranks = self.empty_ranks(keys.len());
+        ranks.scatter(
+            self.slots.iter().map(|&slot| self.spare[usize::from(slot)] as u32).enumerate(),
+        );
+        Some(ranks)
+    }
+
+    /// Sorts rows by the leading 32 bits in which keys differ, then settles the few that tie.
+    fn rank_by_sorting(&mut self, keys: &[Key], monitor: &Monitor) -> Result<Ranks> {
+        const CHECK_EVERY: usize = 1 << 16;
+        let present = keys.iter().filter(|&&key| key != MISSING);
+        let (min, max) =
+            present.fold((Key::MAX, MISSING), |(min, max), &key| (min.min(key), max.max(key)));
+        let shift = 32u32.saturating_sub(max.abs_diff(min).leading_zeros());
+        let prefix = |key: Key| key.max(min).abs_diff(min) >> shift;
+        self.sorted.clear();
+        self.sorted.extend((0..).zip(keys).map(|(row, &key)| prefix(key) << 32 | row));
+        if keys.len() < 1 << 13 {
+            radix_sort::<8, 256, 4>(&mut self.sorted, &mut self.spare, monitor)?;
+        } else {
+            radix_sort::<11, 2048, 3>(&mut self.sorted, &mut self.spare, monitor)?;
+        }
+
+        let key_of = |entry: u64| keys[entry as u32 as usize];
+        self.distinct.clear();
+        for (index, run) in self.sorted.chunk_by_mut(|a, b| a >> 32 == b >> 32).enumerate() {
+            if index % CHECK_EVERY == 0 {
+                monitor.check()?;
+            }
+            if run.len() > 1 {
+                run.sort_unstable_by_key(|&entry| key_of(entry));
+            }
+            for entry in run {
+                let key = key_of(*entry);
+                if self.distinct.last() != Some(&key) {
+                    self.distinct.push(key);
+                }
+                *entry = (self.distinct.len() as u64 - 1) << 32 | u64::from(*entry as u32);
+            }
+        }
+        let mut ranks = self.empty_ranks(keys.len());
+        ranks.scatter(
+            self.sorted.iter().map(|&entry| (entry as u32 as usize, (entry >> 32) as u32)),
+        );
+        Ok(ranks)
+    }
+}
+
+/// Sorts by the high 32 bits, in `PASSES` digits of `BITS` bits.
+fn radix_sort<const BITS: usize, const DIGITS: usize, const PASSES: usize>(
+    entries: &mut Vec<u64>,
+    spare: &mut Vec<u64>,
+    monitor: &Monitor,
+) -> Result<()> {
+    let digit = |entry: u64, pass: usize| (entry >> (32 + BITS * pass)) as usize % DIGITS;
+    let mut counts = [[0u32; DIGITS]; PASSES];
+    for &entry in entries.iter() {
+        for (pass, counts) in counts.iter_mut().enumerate() {
+            counts[digit(entry, pass)] += 1;
+        }
+    }
+    spare.resize(entries.len(), 0);
+    for (pass, offsets) in counts.iter_mut().enumerate() {
+        monitor.check()?;
+        if offsets[digit(entries[0], pass)] as usize == entries.len() {
+            continue;
+        }
+        offsets.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+        for &entry in entries.iter() {
+            let offset = &mut offsets[digit(entry, pass)];
+            spare[*offset as usize] = entry;
+            *offset += 1;
+        }
+        std::mem::swap(entries, spare);
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn ranks_are_dense_and_lead_back_to_the_keys(
+            pool in prop::collection::vec(prop_oneof![any::<Key>(), -3..3 as Key, Just(MISSING), Just(Key::MAX)], 1..60),
+            picks in prop::collection::vec(any::<prop::sample::Index>(), 1..400),
+        ) {
+            let keys: Vec<Key> = picks.iter().map(|pick| *pick.get(&pool)).collect();
+            let feature = Feature::Ordered(Scale::Integer { origin: 0 });
+            let column = Encoder::default().encode(&feature, &keys, &Monitor::default()).unwrap();
+            let distinct = std::collections::BTreeSet::from_iter(keys.iter().copied());
+            prop_assert_eq!(column.ranks.has_missing, distinct.contains(&MISSING));
+            for (row, &key) in (0..).zip(&keys) {
+                let rank = column.ranks.get(row);
+                prop_assert_eq!(rank as usize, distinct.range(..key).count());
+                prop_assert_eq!(column.key_of_rank(rank), key);
+            }
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Grows the trees of one model, or of several that share their growth.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use super::{Bag, Forest, Params, Sample};
+use crate::data::{Dataset, Feature, Levels, level_key};
+use crate::limits::ensure_memory;
+use crate::tree::{Draw, Extent, Grower, Growth, Training, Tree};
+use crate::{Monitor, Result, ensure, parallel};
+
+/// A dataset narrowed to one set of training rows.
+#[derive(Debug)]
+pub(crate) struct Fitter<'a> {
+    pub dataset: &'a Dataset,
+    pub sample: Sample,
+    /// The dataset's schema, less the levels that no training row has.
+    pub schema: Arc<[Feature]>,
+    levels: Vec<Option<Vec<u32>>>,
+}
+
+impl<'a> Fitter<'a> {
+    pub fn new(dataset: &'a Dataset, rows: Option<&[u32]>, params: &Params) -> Result<Self> {
+        let sample = Sample::new(dataset.outcomes(), rows, params)?;
+        let mut schema = dataset.schema().to_vec();
+        let mut levels = vec![None; schema.len()];
+        let features = schema.iter_mut().zip(&mut levels).zip(&dataset.columns);
+        let categorical =
+            features.filter(|((feature, _), _)| matches!(feature, Feature::Categorical(_)));
+        parallel::map(categorical, |((feature, levels), column)| {
+            let Feature::Categorical(all) = feature else { return Ok(()) };
+            let mut present = vec![false; all.n_keys()];
+            sample.rows().iter().for_each(|&row| present[column.ranks.get(row) as usize] = true);
+            let kept =
+                (level_key(0) as u32..).zip(all.texts()).filter(|&(key, _)| present[key as usize]);
+            let keys = levels.insert(kept.clone().map(|(key, _)| key).collect::<Vec<_>>());
+            if keys.len() < all.texts().len() {
+                *all = Arc::new(Levels::new(kept.map(|(_, text)| text.clone()).collect()));
+            }
+            Ok(())
+        })?;
+        Ok(Self { dataset, sample, schema: schema.into(), levels })
+    }
+
+    /// Grows each tree of `trees` once, and returns for each of `models` those that it includes.
+    /// A step is one tree of one model.
+    pub fn grow(
+        &self,
+        models: &[&Params],
+        trees: Range<usize>,
+        monitor: &Monitor,
+    ) -> Result<Vec<Vec<Tree>>> {
+        const REMEDY: &str = "lower n_estimators or max_depth, or raise min_samples_leaf";
+        let n_rows = self.sample.rows().len();
+        let growth_of = |params: &Params| params.growth(n_rows, self.schema.len());
+        let scratch_bytes = n_rows * Grower::BYTES_PER_ROW * parallel::n_threads().min(trees.len());
+        ensure_memory(scratch_bytes, "use fewer rows, or lower n_jobs")?;
+
+        let mut forests: Vec<_> = models
+            .iter()
+            .map(|params| Vec::with_capacity(trees.len().min(params.n_trees())))
+            .collect();
+        let estimated = AtomicBool::new(false);
+        let grown = parallel::map_with(
+            trees.clone(),
+            <(Grower, Bag, Draw)>::default,
+            |(grower, bag, draw), tree| {
+                let members = || models.iter().filter(|params| tree < params.n_trees());
+                let extents: Vec<Extent> =
+                    members().map(|params| growth_of(params).extent).collect();
+                let Some(extent) = extents.iter().copied().reduce(Extent::union) else {
+                    return Ok(Vec::new());
+                };
+                let training = Training {
+                    dataset: self.dataset,
+                    weights: self.sample.weights(self.dataset.outcomes()),
+                    n_classes: self.sample.classes().len(),
+                    levels: &self.levels,
+                    order_levels_per_node: models[0].n_estimators.is_none(),
+                    growth: Growth { extent, ..growth_of(models[0]) },
+                };
+                self.sample.draw(tree, bag);
+                draw.set(
+                    self.sample.rows(),
+                    self.sample.labels(),
+                    bag.counts(),
+                    self.sample.growth_rng(tree),
+                );
+                let mut cuts = grower.grow(&training, draw, &extents, monitor)?;
+                for (cut, params) in cuts.iter_mut().zip(members()) {
+                    if let Some(pruning) = params.pruning() {
+                        *cut = cut.pruned(pruning, params.criterion);
+                    }
+                }
+                if !estimated.swap(true, Relaxed) {
+                    let bytes: usize = cuts.iter().map(Tree::size_in_bytes).sum();
+                    ensure_memory((bytes + bytes / 4).saturating_mul(trees.len()), REMEDY)?;
+                }
+                monitor.advance(cuts.len());
+                Ok(cuts)
+            },
+        )?;
+        for (tree, cuts) in trees.zip(grown) {
+            let members =
+                forests.iter_mut().zip(models).filter(|(_, params)| tree < params.n_trees());
+            members.zip(cuts).for_each(|((forest, _), cut)| forest.push(cut));
+        }
+        Ok(forests)
+    }
+
+    pub fn forest(&self, params: &Params, trees: Vec<Tree>) -> Forest {
+        Forest {
+            schema: Arc::clone(&self.schema),
+            classes: self.sample.classes().to_vec(),
+            hard_voting: params.hard_voting,
+            trees,
+        }
+    }
+}
+
+impl Forest {
+    /// Grows `trees`, a range of the model's trees, on `rows` or on all rows. A step is a tree.
+    pub fn fit(
+        dataset: &Dataset,
+        rows: Option<&[u32]>,
+        params: &Params,
+        trees: Range<usize>,
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        ensure!(
+            !trees.is_empty() && trees.end <= params.n_trees(),
+            "the model has no trees {trees:?}"
+        );
+        let fitter = Fitter::new(dataset, rows, params)?;
+        let trees = fitter.grow(&[params], trees, monitor)?.swap_remove(0);
+        Ok(fitter.forest(params, trees))
+    }
+}

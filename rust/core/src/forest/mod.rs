@@ -1,0 +1,64 @@
+//! Forests: bagging, prediction and out-of-bag figures. A lone tree is a forest of one.
+
+mod fit;
+mod out_of_bag;
+mod params;
+mod predict;
+mod row_set;
+mod sample;
+mod tile;
+
+use std::sync::Arc;
+
+pub(crate) use fit::Fitter;
+pub use out_of_bag::OutOfBag;
+pub(crate) use out_of_bag::{Tally, has_out_of_bag};
+pub use params::{ClassWeight, MaxFeatures, Params, Settings, Size};
+pub use predict::add_vote;
+pub(crate) use predict::{Blocks, add_votes};
+pub use row_set::RowSet;
+pub use sample::{Bag, Sample};
+pub use tile::{ALL_ROWS, Tile, used_features};
+
+use crate::data::Feature;
+use crate::tree::Tree;
+use crate::{Error, Result, ensure};
+
+/// A fitted model.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Forest {
+    pub schema: Arc<[Feature]>,
+    /// The target's code for each class that the trees number; empty in regression.
+    pub classes: Vec<u32>,
+    /// Whether a leaf votes only for its majority class.
+    pub hard_voting: bool,
+    pub trees: Vec<Tree>,
+}
+
+impl Forest {
+    /// The number of values predicted per row.
+    pub fn n_outputs(&self) -> usize {
+        self.classes.len().max(1)
+    }
+
+    /// The same model with other trees.
+    pub fn with_trees(&self, trees: Vec<Tree>) -> Self {
+        Self { schema: Arc::clone(&self.schema), classes: self.classes.clone(), trees, ..*self }
+    }
+
+    /// Joins ranges of one model's trees.
+    pub fn concat<'a>(mut parts: impl Iterator<Item = &'a Self>) -> Result<Self> {
+        let mut whole = parts
+            .next()
+            .ok_or_else(|| Error::Invalid("there are no trees to join".into()))?
+            .clone();
+        for part in parts {
+            ensure!(
+                part.schema == whole.schema && part.classes == whole.classes,
+                "the trees are of different models"
+            );
+            whole.trees.extend_from_slice(&part.trees);
+        }
+        Ok(whole)
+    }
+}

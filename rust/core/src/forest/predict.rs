@@ -1,0 +1,189 @@
+//! Prediction. Each row's trees are added in order, so no division of the rows changes a bit.
+
+use std::ops::Range;
+
+use super::Forest;
+use super::tile::{ALL_ROWS, Tile, used_features};
+use crate::data::{Feature, Source};
+use crate::limits::ensure_memory;
+use crate::tree::{Child, ClassShare, LeafValue, Leaves, TILE_ROWS, Tree, leaves_of_row};
+use crate::{Monitor, Result, ensure, parallel, simd};
+
+/// Adds a leaf's vote to a row's sums.
+#[inline(always)]
+pub fn add_vote(leaves: &Leaves, leaf: usize, hard_voting: bool, sums: &mut [f64]) {
+    match leaves.value(leaf) {
+        LeafValue::Mean { mean, .. } => sums[0] += mean,
+        LeafValue::Pure(class) => sums[class as usize] += 1.0,
+        LeafValue::Mixed(shares) if hard_voting => {
+            let majority = shares
+                .iter()
+                .reduce(|best, next| if next.share > best.share { next } else { best });
+            sums[majority.map_or(0, |share| share.class as usize)] += 1.0;
+        }
+        LeafValue::Mixed(shares) => {
+            shares.iter().for_each(|&ClassShare { class, share }| sums[class as usize] += share)
+        }
+    }
+}
+
+/// Adds the votes of a tile's `rows`, which reached `reached[row]`, to their `width` sums each.
+#[inline(always)]
+pub(crate) fn add_votes(
+    tree: &Tree,
+    hard_voting: bool,
+    rows: &[u8],
+    reached: &[u32; TILE_ROWS],
+    width: usize,
+    sums: &mut [f64],
+) {
+    let (leaves, means) = (tree.leaves(), tree.leaves().means());
+    let rows = rows.iter().map(|&row| usize::from(row));
+    if means.is_empty() {
+        rows.for_each(|row| {
+            add_vote(leaves, reached[row] as usize, hard_voting, &mut sums[row * width..])
+        });
+    } else {
+        rows.for_each(|row| sums[row] += means[reached[row] as usize]);
+    }
+}
+
+/// Cuts a source's rows into blocks of tiles, one block per worker at a time.
+///
+/// A block goes through one tree after another, so a tree is fetched into the cache once per
+/// block: large trees want large blocks, and small ones want a block that stays in the cache.
+pub(crate) struct Blocks<'a> {
+    source: &'a dyn Source,
+    schema: &'a [Feature],
+    features: Vec<u32>,
+    pub tile_rows: usize,
+    pub block_rows: usize,
+}
+
+impl<'a> Blocks<'a> {
+    pub fn new<'t>(
+        source: &'a dyn Source,
+        schema: &'a [Feature],
+        trees: impl Iterator<Item = &'t Tree> + Clone,
+    ) -> Result<Self> {
+        const MAX_KEYS: usize = 1 << 19;
+        const MIN_KEYS: usize = 1 << 12;
+        ensure!(
+            source.n_features() == schema.len(),
+            "X has {} features, but the model has {}",
+            source.n_features(),
+            schema.len()
+        );
+        let n_forks = trees.clone().next().map_or(0, Tree::n_forks);
+        let tile_rows = Tile::rows_for(schema.len());
+        let wanted =
+            (4 * n_forks).clamp(MIN_KEYS / schema.len(), MAX_KEYS / schema.len()).max(tile_rows);
+        let n_blocks =
+            source.n_rows().div_ceil(wanted).max(1).next_multiple_of(parallel::n_threads());
+        let block_rows = source.n_rows().div_ceil(n_blocks).max(1);
+        Ok(Self {
+            source,
+            schema,
+            features: used_features(trees, schema.len()),
+            tile_rows,
+            block_rows,
+        })
+    }
+
+    pub fn ranges(&self) -> impl Iterator<Item = Range<usize>> + use<> {
+        let (n_rows, block_rows) = (self.source.n_rows(), self.block_rows);
+        (0..n_rows).step_by(block_rows).map(move |start| start..n_rows.min(start + block_rows))
+    }
+
+    pub fn tiles(&self, block: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        block
+            .clone()
+            .step_by(self.tile_rows)
+            .map(move |start| start..block.end.min(start + self.tile_rows))
+    }
+
+    pub fn read(&self, block: Range<usize>, tiles: &mut Vec<Tile>) {
+        tiles.resize_with(block.len().div_ceil(self.tile_rows), Tile::default);
+        for (tile, rows) in tiles.iter_mut().zip(self.tiles(block)) {
+            tile.read(self.source, self.schema, &self.features, rows);
+        }
+    }
+}
+
+impl Forest {
+    /// The mean, or a probability for each class, row after row.
+    pub fn predict(&self, source: &dyn Source, monitor: &Monitor) -> Result<Vec<f64>> {
+        const FEW_ROWS: usize = 4;
+        let width = self.n_outputs();
+        let mut sums = if source.n_rows() <= FEW_ROWS && source.n_features() == self.schema.len() {
+            self.vote_row_by_row(source)
+        } else {
+            self.for_each_leaf(source, width, monitor, |_, tree, rows, reached, sums| {
+                add_votes(tree, self.hard_voting, rows, reached, width, sums)
+            })?
+        };
+        sums.iter_mut().for_each(|sum| *sum /= self.trees.len() as f64);
+        Ok(sums)
+    }
+
+    /// The preorder number of the leaf that each row reaches in each tree, row after row.
+    pub fn apply(&self, source: &dyn Source, monitor: &Monitor) -> Result<Vec<i64>> {
+        let numbers = parallel::map(&self.trees, |tree| {
+            let nodes = (0u32..).zip(tree.preorder());
+            Ok(nodes
+                .filter(|(_, (node, _))| matches!(node, Child::Leaf(_)))
+                .map(|(number, _)| number)
+                .collect::<Vec<_>>())
+        })?;
+        let width = self.trees.len();
+        self.for_each_leaf(source, width, monitor, |index, _, rows, reached, cells| {
+            for row in 0..rows.len() {
+                cells[row * width + index] = numbers[index][reached[row] as usize].into();
+            }
+        })
+    }
+
+    /// Walks every row down every tree, and lets `record` update the rows' `width` cells each.
+    fn for_each_leaf<T: Copy + Default + Send>(
+        &self,
+        source: &dyn Source,
+        width: usize,
+        monitor: &Monitor,
+        record: impl Fn(usize, &Tree, &[u8], &[u32; TILE_ROWS], &mut [T]) + Sync,
+    ) -> Result<Vec<T>> {
+        let blocks = Blocks::new(source, &self.schema, self.trees.iter())?;
+        ensure_memory(
+            source.n_rows().saturating_mul(width * size_of::<T>()),
+            "predict fewer rows at a time",
+        )?;
+        let mut cells = vec![T::default(); source.n_rows() * width];
+        let work = blocks.ranges().zip(cells.chunks_mut(blocks.block_rows * width));
+        parallel::map_with(work, Vec::new, |tiles, (rows, cells)| {
+            blocks.read(rows, tiles);
+            let mut reached = [0; TILE_ROWS];
+            for (index, tree) in self.trees.iter().enumerate() {
+                monitor.check()?;
+                for (tile, cells) in
+                    tiles.iter_mut().zip(cells.chunks_mut(blocks.tile_rows * width))
+                {
+                    let rows = &ALL_ROWS[..tile.n_rows()];
+                    tile.leaves(tree, rows, &mut reached);
+                    record(index, tree, rows, &reached, cells);
+                }
+            }
+            Ok(())
+        })?;
+        Ok(cells)
+    }
+
+    fn vote_row_by_row(&self, source: &dyn Source) -> Vec<f64> {
+        let features: Vec<u32> = (0..self.schema.len() as u32).collect();
+        let mut keys = vec![0; features.len()];
+        let mut sums = vec![0.0; source.n_rows() * self.n_outputs()];
+        for (row, sums) in sums.chunks_mut(self.n_outputs()).enumerate() {
+            source.read_tile(&features, &self.schema, row..row + 1, 1, &mut keys);
+            simd::run!(_ => leaves_of_row(&self.trees, &keys, |tree, leaf| add_vote(tree.leaves(), leaf, self.hard_voting, sums)));
+        }
+        sums
+    }
+}

@@ -1,0 +1,57 @@
+use std::ops::Range;
+
+use super::{Bag, Sample};
+use crate::tree::TILE_ROWS;
+use crate::{Monitor, Result, parallel};
+
+/// Some rows of a table, a bit each, with a spare word at the end.
+#[derive(Debug)]
+pub struct RowSet(Vec<u64>);
+
+impl RowSet {
+    pub fn new(n_rows: usize, rows: impl Iterator<Item = u32>) -> Self {
+        let mut words = vec![0; n_rows / 64 + 2];
+        rows.for_each(|row| words[row as usize / 64] |= 1 << (row % 64));
+        Self(words)
+    }
+
+    /// The rows that each of `trees` left out of its bag.
+    pub fn left_out(
+        sample: &Sample,
+        n_rows: usize,
+        trees: Range<usize>,
+        monitor: &Monitor,
+    ) -> Result<Vec<Self>> {
+        parallel::map_with(trees, <(Bag, Vec<u8>)>::default, |(bag, flags), tree| {
+            monitor.check()?;
+            sample.draw(tree, bag);
+            flags.resize((n_rows / 64 + 2) * 64, 0);
+            for (index, &row) in sample.rows().iter().enumerate() {
+                flags[row as usize] = sample.is_out_of_bag(bag, index).into();
+            }
+            // The product gathers the lowest bit of each of eight bytes into the highest byte.
+            let byte = |flags: &[u8; 8]| {
+                (u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8
+            };
+            let words = flags.as_chunks::<8>().0.as_chunks::<8>().0.iter();
+            Ok(Self(words.map(|word| u64::from_le_bytes(word.each_ref().map(byte))).collect()))
+        })
+    }
+
+    /// Lists the members among a tile's `rows`, counted from its first.
+    #[inline]
+    pub fn within<'a>(&self, rows: Range<usize>, list: &'a mut [u8; TILE_ROWS]) -> &'a [u8] {
+        let mut len = 0;
+        for start in rows.clone().step_by(64) {
+            let pair = u128::from(self.0[start / 64 + 1]) << 64 | u128::from(self.0[start / 64]);
+            let mut bits =
+                (pair >> (start % 64)) as u64 & u64::MAX >> (64 - (rows.end - start).min(64));
+            while bits != 0 {
+                list[len] = (start - rows.start) as u8 + bits.trailing_zeros() as u8;
+                len += 1;
+                bits &= bits - 1;
+            }
+        }
+        &list[..len]
+    }
+}

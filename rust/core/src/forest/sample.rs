@@ -1,0 +1,311 @@
+//! A model's training rows, and how often each tree draws each of them.
+//!
+//! Everything here follows from the training rows of positive weight alone, so a fold's model is
+//! the model of a table that holds only those rows.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+
+use super::{ClassWeight, Params};
+use crate::data::{Outcomes, Target};
+use crate::rng::Rng;
+use crate::tree::Criterion;
+use crate::{Result, ensure};
+
+/// Class weights never cut every class's draw below this, or one tiny class would starve the trees.
+const MIN_CLASS_DRAW: f64 = 30.0;
+
+#[derive(Debug)]
+pub struct Sample {
+    /// The rows that can be drawn, in class order.
+    rows: Vec<u32>,
+    /// Each one's place among the training rows as given.
+    places: Vec<u32>,
+    /// Each one's index into `classes`.
+    labels: Vec<u16>,
+    classes: Vec<u32>,
+    /// Sample weights times class weights, by row of the table, for a lone tree with the latter.
+    weights: Option<Vec<f64>>,
+    scheme: Scheme,
+    with_replacement: bool,
+    rng: Rng,
+}
+
+#[derive(Debug)]
+enum Scheme {
+    /// So many draws from each range of rows.
+    Rows(Vec<(Range<usize>, usize)>),
+    /// So many draws of whole groups, whose rows then stay with their class's chance.
+    Groups { groups: Vec<u32>, n_groups: usize, n_draws: usize, chances: Vec<f64> },
+}
+
+/// How often one tree drew each of a [`Sample`]'s rows.
+#[derive(Debug, Default)]
+pub struct Bag {
+    counts: Vec<u32>,
+    group_counts: Vec<u32>,
+    shuffled: Vec<u32>,
+}
+
+impl Bag {
+    pub fn counts(&self) -> &[u32] {
+        &self.counts
+    }
+}
+
+impl Sample {
+    /// `training` lists the rows to train on, or is `None` for all.
+    pub fn new(outcomes: &Outcomes, training: Option<&[u32]>, params: &Params) -> Result<Self> {
+        let n_rows = outcomes.n_rows();
+        let in_range = training.is_none_or(|rows| rows.iter().all(|&row| (row as usize) < n_rows));
+        ensure!(in_range, "a training row is beyond the table's {n_rows} rows");
+        let row_at = |place: u32| training.map_or(place, |rows| rows[place as usize]);
+        let (codes, n_codes) = match &outcomes.target {
+            Target::Classes { codes, n_classes } => (Some(codes), *n_classes),
+            Target::Values(_) => (None, 1),
+        };
+        ensure!(
+            codes.is_none() == (params.criterion == Criterion::SquaredError),
+            "the criterion does not suit the target"
+        );
+        let code_of = |row: u32| codes.map_or(0, |codes| codes[row as usize] as usize);
+
+        let mut by_class = vec![Vec::new(); n_codes];
+        for place in 0..training.map_or(n_rows, <[u32]>::len) as u32 {
+            if outcomes.weight(row_at(place)) > 0.0 {
+                by_class[code_of(row_at(place))].push(place);
+            }
+        }
+        let classes: Vec<u32> =
+            (0..n_codes as u32).filter(|&code| !by_class[code as usize].is_empty()).collect();
+        ensure!(
+            !classes.is_empty(),
+            "every training row has sample_weight zero; at least one must be positive"
+        );
+        by_class.retain(|places| !places.is_empty());
+
+        let class_weights = match &params.class_weight {
+            None => None,
+            Some(ClassWeight::Each(weights)) => {
+                ensure!(
+                    weights.len() == n_codes,
+                    "class_weight needs one weight for each of {n_codes} classes"
+                );
+                Some(classes.iter().map(|&code| weights[code as usize]).collect::<Vec<_>>())
+            }
+            Some(ClassWeight::Balanced) => {
+                let mass = |places: &Vec<u32>| {
+                    places.iter().map(|&place| outcomes.weight(row_at(place))).sum()
+                };
+                let masses: Vec<f64> = by_class.iter().map(mass).collect();
+                let fair = masses.iter().sum::<f64>() / masses.len() as f64;
+                Some(masses.iter().map(|mass| fair / mass).collect())
+            }
+        };
+        if let Some(weights) = &class_weights {
+            ensure!(
+                weights.iter().any(|&weight| weight > 0.0),
+                "class_weight is zero for every class in the training rows"
+            );
+        }
+        let is_forest = params.n_estimators.is_some();
+        let mut weights = None;
+        if let Some(class_weights) = class_weights.as_ref().filter(|_| !is_forest) {
+            let mut weighted = vec![0.0; n_rows];
+            for (places, class_weight) in by_class.iter_mut().zip(class_weights) {
+                places.retain(|_| *class_weight > 0.0);
+                places
+                    .iter()
+                    .map(|&place| row_at(place))
+                    .for_each(|row| weighted[row as usize] = outcomes.weight(row) * class_weight);
+            }
+            weights = Some(weighted);
+        }
+
+        let sizes: Vec<usize> = by_class.iter().map(Vec::len).collect();
+        let places = by_class.concat();
+        let rows: Vec<u32> = places.iter().map(|&place| row_at(place)).collect();
+        let chances =
+            class_weights.filter(|_| is_forest).map(|weights| draw_chances(&weights, &sizes));
+        let groups = outcomes.groups.as_deref().filter(|_| is_forest);
+        Ok(Self {
+            scheme: Scheme::new(params, &rows, &sizes, groups, chances)?,
+            labels: (0..)
+                .zip(&sizes)
+                .flat_map(|(label, &size)| std::iter::repeat_n(label, size))
+                .collect(),
+            classes: if codes.is_some() { classes } else { Vec::new() },
+            rows,
+            places,
+            weights,
+            with_replacement: params.bootstrap,
+            rng: Rng::new(params.seed),
+        })
+    }
+
+    /// The rows that can be drawn: the training rows of positive weight, in class order.
+    pub fn rows(&self) -> &[u32] {
+        &self.rows
+    }
+
+    /// The place of each of [`Self::rows`] among the training rows as given.
+    pub fn places(&self) -> &[u32] {
+        &self.places
+    }
+
+    /// The index into [`Self::classes`] of each of [`Self::rows`].
+    pub fn labels(&self) -> &[u16] {
+        &self.labels
+    }
+
+    /// The codes of the classes present; empty in regression.
+    pub fn classes(&self) -> &[u32] {
+        &self.classes
+    }
+
+    pub(super) fn weights<'a>(&'a self, outcomes: &'a Outcomes) -> Option<&'a [f64]> {
+        self.weights.as_deref().or(outcomes.weights.as_deref())
+    }
+
+    /// Whether a tree can leave a row out of its bag.
+    pub fn leaves_rows_out(&self) -> bool {
+        let partial =
+            |n_draws: usize, size: usize| n_draws < size || (self.with_replacement && size > 1);
+        match &self.scheme {
+            Scheme::Rows(strata) => {
+                strata.iter().any(|(rows, n_draws)| partial(*n_draws, rows.len()))
+            }
+            Scheme::Groups { n_groups, n_draws, .. } => partial(*n_draws, *n_groups),
+        }
+    }
+
+    /// Whether a row, by its index in [`Self::rows`], played no part in the tree of `bag`, and
+    /// neither did its group.
+    #[inline(always)]
+    pub fn is_out_of_bag(&self, bag: &Bag, index: usize) -> bool {
+        match &self.scheme {
+            Scheme::Rows(_) => bag.counts[index] == 0,
+            Scheme::Groups { groups, .. } => bag.group_counts[groups[index] as usize] == 0,
+        }
+    }
+
+    /// The randomness of a tree's growth, which is independent of its draw.
+    pub(super) fn growth_rng(&self, tree: usize) -> Rng {
+        self.rng.stream(tree as u64).stream(1)
+    }
+
+    /// The rows that a tree drew, ascending, each as often as it was drawn.
+    pub fn drawn_rows(&self, tree: usize) -> Vec<u32> {
+        let mut bag = Bag::default();
+        self.draw(tree, &mut bag);
+        let copies = self
+            .rows
+            .iter()
+            .zip(bag.counts)
+            .flat_map(|(&row, count)| std::iter::repeat_n(row, count as usize));
+        let mut rows: Vec<u32> = copies.collect();
+        rows.sort_unstable();
+        rows
+    }
+
+    /// Repeats a tree's draw from the seed.
+    pub fn draw(&self, tree: usize, bag: &mut Bag) {
+        let mut rng = self.rng.stream(tree as u64).stream(0);
+        let mut draw_into = |counts: &mut [u32], n_draws: usize| {
+            counts.fill(0);
+            if self.with_replacement {
+                (0..n_draws).for_each(|_| counts[rng.below(counts.len())] += 1);
+            } else if n_draws == counts.len() {
+                counts.fill(1);
+            } else {
+                bag.shuffled.clear();
+                bag.shuffled.extend(0..counts.len() as u32);
+                rng.choose(&mut bag.shuffled, n_draws);
+                bag.shuffled[..n_draws].iter().for_each(|&index| counts[index as usize] = 1);
+            }
+        };
+        bag.counts.resize(self.rows.len(), 0);
+        match &self.scheme {
+            Scheme::Rows(strata) => strata
+                .iter()
+                .for_each(|(rows, n_draws)| draw_into(&mut bag.counts[rows.clone()], *n_draws)),
+            Scheme::Groups { groups, n_groups, n_draws, chances } => {
+                bag.group_counts.resize(*n_groups, 0);
+                draw_into(&mut bag.group_counts, *n_draws);
+                let drawn = groups.iter().map(|&group| bag.group_counts[group as usize]);
+                for ((count, drawn), &label) in
+                    bag.counts.iter_mut().zip(drawn.clone()).zip(&self.labels)
+                {
+                    let chance = chances[usize::from(label)];
+                    *count = if chance < 1.0 {
+                        (0..drawn).filter(|_| rng.unit() < chance).count() as u32
+                    } else {
+                        drawn
+                    };
+                }
+                if bag.counts.iter().all(|&count| count == 0) {
+                    bag.counts.iter_mut().zip(drawn).for_each(|(count, drawn)| *count = drawn);
+                }
+            }
+        }
+    }
+}
+
+impl Scheme {
+    fn new(
+        params: &Params,
+        rows: &[u32],
+        sizes: &[usize],
+        groups: Option<&[u32]>,
+        chances: Option<Vec<f64>>,
+    ) -> Result<Self> {
+        let n_draws = params.max_samples.map_or(rows.len(), |size| size.of(rows.len(), f64::floor));
+        ensure!(
+            n_draws <= rows.len(),
+            "max_samples is {n_draws} but there are {} training rows; lower it, or give a share",
+            rows.len()
+        );
+        let share_of =
+            |size: f64| ((size * n_draws as f64 / rows.len() as f64).round() as usize).max(1);
+        Ok(match (groups, chances) {
+            (None, None) => Self::Rows(vec![(0..rows.len(), n_draws)]),
+            (None, Some(chances)) => {
+                let mut end = 0;
+                let strata = sizes.iter().zip(chances).map(|(&size, chance)| {
+                    end += size;
+                    (end - size..end, if chance > 0.0 { share_of(size as f64 * chance) } else { 0 })
+                });
+                Self::Rows(strata.collect())
+            }
+            (Some(groups), chances) => {
+                // Numbered by first appearance, which no other row of the table can affect.
+                let mut numbers = HashMap::default();
+                let mut number = |&row: &u32| {
+                    let next = numbers.len() as u32;
+                    *numbers.entry(groups[row as usize]).or_insert(next)
+                };
+                let groups = rows.iter().map(&mut number).collect();
+                let chances = chances.unwrap_or_else(|| vec![1.0; sizes.len()]);
+                Self::Groups {
+                    groups,
+                    n_groups: numbers.len(),
+                    n_draws: share_of(numbers.len() as f64),
+                    chances,
+                }
+            }
+        })
+    }
+}
+
+/// Draws per row of each class: in proportion to its weight, and never above 1.
+fn draw_chances(weights: &[f64], sizes: &[usize]) -> Vec<f64> {
+    let heaviest = weights.iter().copied().fold(0.0, f64::max);
+    let largest_draw = weights
+        .iter()
+        .zip(sizes)
+        .map(|(weight, &size)| weight / heaviest * size as f64)
+        .fold(0.0, f64::max);
+    let floor = (MIN_CLASS_DRAW / largest_draw).max(1.0);
+    weights.iter().map(|weight| (weight / heaviest * floor).min(1.0)).collect()
+}

@@ -1,0 +1,82 @@
+//! Vector helpers that the kernels share. Each lane's result is the same bits at every level.
+
+use fearless_simd::prelude::*;
+
+/// Lanes in the widest vector. Buffers are padded by this, so that kernels need no scalar tail.
+pub const MAX_LANES: usize = 16;
+
+#[inline(always)]
+pub fn load<S: Simd, V: SimdBase<S>>(simd: S, values: &[V::Element], at: usize) -> V {
+    V::from_slice(simd, &values[at..at + V::LEN])
+}
+
+#[inline(always)]
+pub fn store<S: Simd, V: SimdBase<S>>(vector: V, values: &mut [V::Element], at: usize) {
+    vector.store_slice(&mut values[at..at + V::LEN]);
+}
+
+#[inline(always)]
+pub fn splat<S: Simd>(simd: S, value: f64) -> S::f64s {
+    S::f64s::splat(simd, value)
+}
+
+/// Which lanes of a vector loaded at `at` lie before `end`.
+#[inline(always)]
+pub fn before<S: Simd>(simd: S, at: usize, end: usize) -> S::mask32s {
+    S::i32s::from_fn(simd, |lane| lane as i32).simd_lt(end as i32 - at as i32)
+}
+
+/// The low (`half` 0) or high half of the lanes, as floats.
+#[inline(always)]
+pub fn to_floats<S: Simd>(simd: S, integers: S::i32s, half: usize) -> S::f64s {
+    S::f64s::from_fn(simd, |lane| integers[half * S::f64s::LEN + lane].into())
+}
+
+/// Each lane plus all lanes before it, plus `carry`.
+#[inline(always)]
+pub fn running_sums<S: Simd>(mut sums: S::f64s, carry: f64) -> S::f64s {
+    sums += sums.shift_elements_right::<1>(0.0);
+    if S::f64s::LEN > 2 {
+        sums += sums.shift_elements_right::<2>(0.0);
+    }
+    if S::f64s::LEN > 4 {
+        sums += sums.shift_elements_right::<4>(0.0);
+    }
+    sums + carry
+}
+
+/// Adding this to a float in `0..2^52` rounds it, and leaves the integer in the low bits.
+pub const ROUNDER: f64 = (1u64 << 52) as f64;
+
+/// The natural logarithm of positive normal numbers, from IEEE operations alone.
+#[inline(always)]
+pub fn ln<S: Simd>(simd: S, x: S::f64s) -> S::f64s {
+    const MANTISSA: u64 = (1 << 52) - 1;
+    // x = m * 2^e with m in [sqrt(1/2), sqrt(2)), and ln m = 2 atanh((m - 1) / (m + 1)).
+    let low = std::f64::consts::FRAC_1_SQRT_2.to_bits();
+    let bits = x.to_bits() + (1f64.to_bits() - low);
+    let exponent = S::f64s::from_bits(bits >> 52 | ROUNDER.to_bits()) - (ROUNDER + 1023.0);
+    let mantissa = S::f64s::from_bits((bits & MANTISSA) + low);
+    let ratio = (mantissa - 1.0) / (mantissa + 1.0);
+    let square = ratio * ratio;
+    let fourth = square * square;
+    let mut series = splat(simd, 0.0);
+    for odd in [17.0, 13.0, 9.0, 5.0, 1.0] {
+        series = series * fourth + (square * (2.0 / (odd + 2.0)) + 2.0 / odd);
+    }
+    exponent * std::f64::consts::LN_2 + ratio * series
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::simd::run;
+
+    #[test]
+    fn ln_agrees_with_libm() {
+        for x in (-4000..4000).map(|step| 1.013f64.powi(step)).chain([1.0 + 1e-12, 1.0 - 1e-12]) {
+            let found = run!(simd => ln(simd, splat(simd, x))[0]);
+            assert!((found - libm::log(x)).abs() <= 1e-15 * libm::log(x).abs(), "ln {x}");
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! Grows one tree, without recursion.
+//!
+//! Randomness is keyed by the path to a node and no other state passes between nodes, so the
+//! order in which nodes are split changes nothing.
+
+mod histogram;
+mod lanes;
+mod large;
+mod level_stats;
+mod levels;
+mod pack;
+mod rows;
+mod score;
+mod search;
+mod small;
+mod targets;
+mod training;
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use fearless_simd::Simd;
+pub(crate) use training::{Draw, Training};
+
+use self::pack::Packer;
+use self::rows::COUNT_BITS;
+use self::search::{Context, Found, Splitter};
+use super::{Extent, Tree};
+use crate::rng::Rng;
+use crate::{Monitor, Result, simd};
+
+/// A range of the tree's rows.
+#[derive(Clone, Copy, Debug, Default)]
+struct Node {
+    start: u32,
+    end: u32,
+    depth: u32,
+    /// One more than the index of its split, or 0 in a leaf.
+    split: u32,
+}
+
+/// Scratch space for growing one tree after another.
+#[derive(Debug, Default)]
+pub(crate) struct Grower {
+    splitter: Splitter,
+    packer: Packer,
+    /// The root, then the two children of each split in turn.
+    nodes: Vec<Node>,
+    splits: Vec<Found>,
+    pending: Vec<(usize, Rng)>,
+}
+
+impl Grower {
+    /// Roughly the most memory that growing a tree takes, per row.
+    pub const BYTES_PER_ROW: usize = 256;
+
+    /// Grows a tree, and returns it cut short at each of `extents`.
+    pub fn grow(
+        &mut self,
+        training: &Training<'_>,
+        draw: &Draw,
+        extents: &[Extent],
+        monitor: &Monitor,
+    ) -> Result<Vec<Tree>> {
+        let growth = &training.growth;
+        let mut weight = 0.0;
+        if growth.min_weight_leaf > 0.0 || growth.min_decrease > 0.0 {
+            weight = draw
+                .rows()
+                .iter()
+                .zip(draw.tags())
+                .map(|(&row, &tag)| training.weight(row, tag))
+                .sum();
+        }
+        let context =
+            Context { training, draw, monitor, min_weight: growth.min_weight_leaf * weight };
+        let min_decrease = growth.min_decrease * weight;
+        self.splitter.start_tree(training, draw);
+        self.splits.clear();
+        self.nodes.clear();
+        self.nodes.push(Node { end: draw.rows().len() as u32, ..Node::default() });
+        simd::run!(simd => match growth.max_leaves {
+            None => self.grow_depth_first(simd, &context, min_decrease),
+            Some(max_leaves) => self.grow_best_first(simd, &context, min_decrease, max_leaves),
+        })?;
+        self.packer.pack(training, &self.splitter, &self.nodes, &self.splits, extents, monitor)
+    }
+
+    #[inline(always)]
+    fn grow_depth_first<S: Simd>(
+        &mut self,
+        simd: S,
+        context: &Context<'_>,
+        min_decrease: f64,
+    ) -> Result<()> {
+        self.pending.clear();
+        self.pending.push((0, context.draw.rng.stream(0)));
+        while let Some((node, rng)) = self.pending.pop() {
+            if let Some(found) = self.try_split(simd, context, node, rng, min_decrease)? {
+                let left = self.accept(node, found);
+                self.pending.extend([(left + 1, rng.stream(1)), (left, rng.stream(0))]);
+            }
+        }
+        Ok(())
+    }
+
+    /// A split that is found but never accepted has only reordered the rows of a leaf.
+    #[inline(always)]
+    fn grow_best_first<S: Simd>(
+        &mut self,
+        simd: S,
+        context: &Context<'_>,
+        min_decrease: f64,
+        max_leaves: usize,
+    ) -> Result<()> {
+        let (mut offers, mut ranking) = (Vec::new(), BinaryHeap::new());
+        let mut fresh = vec![(0, context.draw.rng.stream(0))];
+        while self.splits.len() + 1 < max_leaves {
+            for (node, rng) in fresh.drain(..) {
+                if let Some(found) = self.try_split(simd, context, node, rng, min_decrease)? {
+                    // Floats that are not negative order as their bits do.
+                    ranking.push((found.decrease.to_bits(), Reverse(offers.len())));
+                    offers.push((node, rng, found));
+                }
+            }
+            let Some((_, Reverse(best))) = ranking.pop() else { break };
+            let (node, rng, found) = offers[best];
+            let left = self.accept(node, found);
+            fresh.extend([(left, rng.stream(0)), (left + 1, rng.stream(1))]);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn try_split<S: Simd>(
+        &mut self,
+        simd: S,
+        context: &Context<'_>,
+        node: usize,
+        rng: Rng,
+        min_decrease: f64,
+    ) -> Result<Option<Found>> {
+        let Node { start, end, depth, .. } = self.nodes[node];
+        let (range, training) = (start as usize..end as usize, context.training);
+        let tags = self.splitter.rows.tags_from(0);
+        let mixed = (training.n_classes == 0)
+            | (tags[range.start] >> COUNT_BITS != tags[range.end - 1] >> COUNT_BITS);
+        if !(mixed & training.growth.extent.allows_split(depth as usize, range.len())) {
+            return Ok(None);
+        }
+        let found = self.splitter.split(simd, context, range, rng)?;
+        // A decrease that meets the limit exactly must not fail it by rounding.
+        Ok(found.filter(|found| found.decrease >= min_decrease * (1.0 - 1e-12)))
+    }
+
+    /// Records a split, and returns the number of its left child.
+    #[inline(always)]
+    fn accept(&mut self, node: usize, found: Found) -> usize {
+        self.splits.push(found);
+        self.nodes[node].split = self.splits.len() as u32;
+        let Node { start, end, depth, .. } = self.nodes[node];
+        let child = Node { start, end, depth: depth + 1, split: 0 };
+        self.nodes.extend([
+            Node { end: start + found.n_left, ..child },
+            Node { start: start + found.n_left, ..child },
+        ]);
+        self.nodes.len() - 2
+    }
+}

@@ -8,6 +8,7 @@
 
 pub mod data;
 mod error;
+pub mod explain;
 pub mod forest;
 pub mod limits;
 pub mod metrics;

@@ -9,22 +9,33 @@ use crate::limits::ensure_memory;
 use crate::tree::{Child, ClassShare, LeafValue, Leaves, TILE_ROWS, Tree, leaves_of_row};
 use crate::{Monitor, Result, ensure, parallel, simd};
 
-/// Adds a leaf's vote to a row's sums.
+/// Calls `visit` with each output that a leaf votes for, in ascending order, and what it adds.
 #[inline(always)]
-pub fn add_vote(leaves: &Leaves, leaf: usize, hard_voting: bool, sums: &mut [f64]) {
+pub fn for_each_vote(
+    leaves: &Leaves,
+    leaf: usize,
+    hard_voting: bool,
+    mut visit: impl FnMut(usize, f64),
+) {
     match leaves.value(leaf) {
-        LeafValue::Mean { mean, .. } => sums[0] += mean,
-        LeafValue::Pure(class) => sums[class as usize] += 1.0,
+        LeafValue::Mean { mean, .. } => visit(0, mean),
+        LeafValue::Pure(class) => visit(class as usize, 1.0),
         LeafValue::Mixed(shares) if hard_voting => {
             let majority = shares
                 .iter()
                 .reduce(|best, next| if next.share > best.share { next } else { best });
-            sums[majority.map_or(0, |share| share.class as usize)] += 1.0;
+            visit(majority.map_or(0, |share| share.class as usize), 1.0);
         }
         LeafValue::Mixed(shares) => {
-            shares.iter().for_each(|&ClassShare { class, share }| sums[class as usize] += share)
+            shares.iter().for_each(|&ClassShare { class, share }| visit(class as usize, share))
         }
     }
+}
+
+/// Adds a leaf's vote to a row's sums.
+#[inline(always)]
+pub fn add_vote(leaves: &Leaves, leaf: usize, hard_voting: bool, sums: &mut [f64]) {
+    for_each_vote(leaves, leaf, hard_voting, |output, vote| sums[output] += vote);
 }
 
 /// Adds the votes of a tile's `rows`, which reached `reached[row]`, to their `width` sums each.

@@ -1,0 +1,143 @@
+//! Partial dependence: the mean prediction when one feature is set to each value of a grid.
+
+use std::cmp::Reverse;
+
+use super::outputs::{for_each_output, sum_over_trees};
+use super::route::{cut, partition, routing};
+use super::table::{Table, chunks, read_column, rows_per_table, used_columns};
+use crate::data::{Feature, Key, MISSING, Source, UNSEEN};
+use crate::forest::Forest;
+use crate::limits::ensure_memory;
+use crate::tree::{Child, Tree};
+use crate::{Monitor, Result, ensure};
+
+/// Rows of `source` whose values of `feature` make a grid, in ascending order.
+///
+/// If there are more than `size` distinct values, it takes the most common levels, or ordered
+/// values spread like quantiles. Levels that the forest does not know are left out. A row with a
+/// missing value comes last, if there is one.
+pub fn grid_rows(
+    forest: &Forest,
+    source: &dyn Source,
+    feature: usize,
+    size: usize,
+) -> Result<Vec<usize>> {
+    check(forest, source, feature)?;
+    let keys = read_column(source, feature, &forest.schema[feature]);
+    let is_categorical = matches!(forest.schema[feature], Feature::Categorical(_));
+    let mut cells: Vec<(Key, usize)> = keys.iter().copied().zip(0..).collect();
+    cells.retain(|&(key, _)| key != MISSING && !(is_categorical && key == UNSEEN));
+    cells.sort_unstable();
+    let mut runs: Vec<_> = cells.chunk_by(|a, b| a.0 == b.0).collect();
+    if runs.len() > size && is_categorical {
+        runs.sort_by_key(|run| Reverse(run.len()));
+        runs.truncate(size);
+        runs.sort_unstable_by_key(|run| run[0]);
+    } else if runs.len() > size {
+        // Half of the spacing follows the rows and half the distinct values, so that a column
+        // that is nearly all one value keeps that value and the others too.
+        let (per_row, per_value) = (0.5 / cells.len() as f64, 0.5 / runs.len() as f64);
+        let mut covered = 0.0;
+        runs.retain(|run| {
+            let before = covered;
+            covered += (run.len() as f64 * per_row + per_value) * size as f64;
+            f64::round(covered) > f64::round(before)
+        });
+    }
+    let missing = keys.iter().position(|&key| key == MISSING);
+    Ok(runs.iter().map(|run| run[0].1).chain(missing).collect())
+}
+
+/// The mean prediction over the rows of `source`, by value and output, with `feature` set to
+/// each value in the one column of `grid`.
+///
+/// Progress counts rows times trees.
+pub fn partial_dependence(
+    forest: &Forest,
+    source: &dyn Source,
+    feature: usize,
+    grid: &dyn Source,
+    monitor: &Monitor,
+) -> Result<Vec<f64>> {
+    check(forest, source, feature)?;
+    ensure!(grid.n_features() == 1, "a grid has one column, not {}", grid.n_features());
+    let len = grid.n_rows() * forest.n_outputs();
+    ensure_memory(3 * len * size_of::<f64>(), "ask for fewer values")?;
+    let grid = read_column(grid, 0, &forest.schema[feature]);
+    let columns = used_columns(forest, source)?;
+    let mut totals = vec![0.0; len];
+    for rows in chunks(0..source.n_rows(), rows_per_table(forest.schema.len())) {
+        let table = Table::read(forest, source, &columns, &[rows]);
+        let job = Job { forest, table: &table, feature, grid: &grid, monitor };
+        let sums = sum_over_trees(forest, 1, len, |trees, sums| {
+            trees.iter().try_for_each(|tree| job.add_tree(tree, sums))
+        })?;
+        totals.iter_mut().zip(sums).for_each(|(total, sum)| *total += sum);
+    }
+    let n_terms = source.n_rows() as f64 * forest.trees.len() as f64;
+    Ok(totals.iter().map(|total| total / n_terms).collect())
+}
+
+fn check(forest: &Forest, source: &dyn Source, feature: usize) -> Result<()> {
+    ensure!(
+        feature < forest.schema.len().min(source.n_features()),
+        "there is no feature number {feature}"
+    );
+    ensure!(source.n_rows() > 0, "X has no rows; partial dependence is a mean over rows");
+    Ok(())
+}
+
+struct Job<'a> {
+    forest: &'a Forest,
+    table: &'a Table,
+    feature: usize,
+    grid: &'a [Key],
+    monitor: &'a Monitor,
+}
+
+impl Job<'_> {
+    /// Takes the rows and the grid down together. A fork on the feature divides the grid and
+    /// sends every row both ways; any other divides the rows. So a leaf is reached once, with
+    /// exactly the rows and values whose every pairing ends there.
+    fn add_tree(&self, tree: &Tree, sums: &mut [f64]) -> Result<()> {
+        let n_outputs = self.forest.n_outputs();
+        let mut rows: Vec<u32> = (0..self.table.n_rows() as u32).collect();
+        let mut values: Vec<usize> = (0..self.grid.len()).collect();
+        let mut pending = vec![(tree.root(), 0..rows.len(), 0..values.len())];
+        while let Some((node, row_span, value_span)) = pending.pop() {
+            let (rows, values) = (&mut rows[row_span.clone()], &mut values[value_span.clone()]);
+            let fork = match node {
+                _ if rows.is_empty() || values.is_empty() => continue,
+                Child::Fork(fork) => fork,
+                Child::Leaf(leaf) => {
+                    for_each_output(self.forest, tree, leaf, |output, term| {
+                        let term = term * rows.len() as f64;
+                        values.iter().for_each(|value| sums[value * n_outputs + output] += term);
+                    });
+                    continue;
+                }
+            };
+            self.monitor.check()?;
+            let split = tree.split(fork);
+            let ([left_rows, right_rows], [left_values, right_values]);
+            if split.feature == self.feature {
+                let n_left = routing!(tree, split, goes_right => {
+                    partition(values, |value| goes_right(self.grid[value]))
+                });
+                [left_rows, right_rows] = [row_span.clone(), row_span];
+                [left_values, right_values] = cut(value_span, n_left);
+            } else {
+                let keys = self.table.column(split.feature);
+                let n_left = routing!(tree, split, goes_right => {
+                    partition(rows, |row| goes_right(keys[row as usize]))
+                });
+                [left_rows, right_rows] = cut(row_span, n_left);
+                [left_values, right_values] = [value_span.clone(), value_span];
+            }
+            pending.push((tree.child(fork, true), right_rows, right_values));
+            pending.push((tree.child(fork, false), left_rows, left_values));
+        }
+        self.monitor.advance(rows.len());
+        Ok(())
+    }
+}

@@ -1,0 +1,145 @@
+//! Breiman's permutation importance: how much worse each tree does on the rows that it did not
+//! draw, when one column is shuffled among them.
+
+use std::ops::Range;
+
+use super::detours::{Cells, Detours};
+use super::outputs::for_each_output;
+use crate::data::{Dataset, Key, Target};
+use crate::forest::{Bag, Forest, Params, Sample, has_out_of_bag};
+use crate::limits::ensure_memory;
+use crate::rng::Rng;
+use crate::tree::Tree;
+use crate::{Monitor, Result, ensure, parallel};
+
+/// By feature, the rise in a tree's loss: its mean and standard deviation over the trees.
+///
+/// The loss is the squared error, or half the squared distance between the probabilities and the
+/// true class. For a pure leaf or a hard vote, that is the misclassification rate.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Importance {
+    pub mean: Vec<f64>,
+    pub std: Vec<f64>,
+}
+
+/// `None` if no tree left a row out, or a training row is listed twice. The arguments are those
+/// that the forest was fitted with.
+///
+/// Progress counts trees.
+pub fn out_of_bag_importance(
+    forest: &Forest,
+    dataset: &Dataset,
+    training: Option<&[u32]>,
+    params: &Params,
+    monitor: &Monitor,
+) -> Result<Option<Importance>> {
+    /// Not one of the streams from which a tree is drawn and grown.
+    const SHUFFLE: u64 = 2;
+    let sample = Sample::new(dataset.outcomes(), training, params)?;
+    ensure!(
+        sample.classes() == forest.classes && *dataset.schema() == forest.schema,
+        "the forest was fitted on other rows"
+    );
+    if !has_out_of_bag(&sample, dataset.n_rows()) {
+        return Ok(None);
+    }
+    let most_features = forest.trees.iter().map(|tree| tree.features().len()).max().unwrap_or(0);
+    let per_worker = sample.rows().len().saturating_mul(most_features / 2 + 64);
+    ensure_memory(per_worker.saturating_mul(parallel::n_threads()), "set oob_importance=False")?;
+
+    let trees = forest.trees.iter().enumerate();
+    let rises = parallel::map_with(trees, <(Bag, Detours)>::default, |scratch, (index, tree)| {
+        let (bag, detours) = scratch;
+        sample.draw(index, bag);
+        let rows = sample.rows().iter().enumerate();
+        let rows = rows.filter(|&(place, _)| sample.is_out_of_bag(bag, place)).map(|(_, &row)| row);
+        let rng = Rng::new(params.seed).stream(index as u64).stream(SHUFFLE);
+        let left_out = LeftOutRows::new(dataset, rows.collect(), rng);
+        detours.find(tree, &left_out, monitor)?;
+        monitor.advance(1);
+        Ok((!left_out.rows.is_empty()).then(|| (tree, left_out.rises(forest, tree, detours))))
+    })?;
+    let rises: Vec<_> = rises.into_iter().flatten().collect();
+    Ok((!rises.is_empty()).then(|| summarise(&rises, forest.schema.len())))
+}
+
+/// Each tree comes with the rise for each of its own features. The others' is zero.
+fn summarise(rises: &[(&Tree, Vec<f64>)], n_features: usize) -> Importance {
+    let n_trees = rises.len() as f64;
+    let all = || rises.iter().flat_map(|(tree, rises)| tree.features().iter().zip(rises));
+    let (mut mean, mut n_zeros) = (vec![0.0; n_features], vec![n_trees; n_features]);
+    for (&feature, rise) in all() {
+        mean[feature as usize] += rise / n_trees;
+        n_zeros[feature as usize] -= 1.0;
+    }
+    // `hypot` adds squares without forming them, and a squared error may be too large to square.
+    let mut norms: Vec<f64> = mean.iter().zip(n_zeros).map(|(m, n)| m.abs() * n.sqrt()).collect();
+    for (feature, rise) in all().map(|(&feature, rise)| (feature as usize, rise)) {
+        norms[feature] = libm::hypot(norms[feature], rise - mean[feature]);
+    }
+    Importance { mean, std: norms.iter().map(|norm| norm / n_trees.sqrt()).collect() }
+}
+
+struct LeftOutRows<'a> {
+    dataset: &'a Dataset,
+    rows: Vec<u32>,
+    /// The same rows, shuffled.
+    donors: Vec<u32>,
+}
+
+impl<'a> LeftOutRows<'a> {
+    fn new(dataset: &'a Dataset, rows: Vec<u32>, mut rng: Rng) -> Self {
+        let mut donors = rows.clone();
+        rng.shuffle(&mut donors);
+        Self { dataset, rows, donors }
+    }
+
+    /// The rise in the weighted mean loss, for each of the tree's features.
+    fn rises(&self, forest: &Forest, tree: &Tree, detours: &Detours) -> Vec<f64> {
+        let outcomes = self.dataset.outcomes();
+        let total: f64 = self.rows.iter().map(|&row| outcomes.weight(row)).sum();
+        let loss = |row: u32, leaf: u32| match &outcomes.target {
+            Target::Values(values) => {
+                let error = tree.leaves().means()[leaf as usize] - values[row as usize];
+                error * error
+            }
+            Target::Classes { codes, .. } => {
+                let mut loss = 0.5;
+                for_each_output(forest, tree, leaf as usize, |class, share| {
+                    let truth = f64::from(forest.classes[class] == codes[row as usize]);
+                    loss += share * (share / 2.0 - truth);
+                });
+                loss
+            }
+        };
+        let mut rises = vec![0.0; tree.features().len()];
+        for arrival in &detours.arrivals {
+            let row = self.rows[arrival.row as usize];
+            let rise =
+                loss(row, arrival.leaf) - loss(row, detours.own_leaves[arrival.row as usize]);
+            let place = tree.features().partition_point(|&feature| feature < arrival.feature);
+            rises[place] += outcomes.weight(row) / total * rise;
+        }
+        rises
+    }
+}
+
+impl Cells for LeftOutRows<'_> {
+    fn n_rows(&self) -> usize {
+        self.rows.len()
+    }
+
+    fn replaced_features(&self) -> Range<usize> {
+        0..self.dataset.schema().len()
+    }
+
+    #[inline(always)]
+    fn own(&self, feature: usize) -> impl Fn(usize) -> Key {
+        move |row| self.dataset.key(feature, self.rows[row])
+    }
+
+    #[inline(always)]
+    fn replacements(&self, feature: usize) -> impl Fn(usize) -> Key {
+        move |row| self.dataset.key(feature, self.donors[row])
+    }
+}

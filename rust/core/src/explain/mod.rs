@@ -1,0 +1,18 @@
+//! What a fitted forest has learnt: Shapley values, permutation importance, partial dependence,
+//! and the conditional distribution of the target.
+
+mod dependence;
+mod detours;
+mod importance;
+mod outputs;
+mod quantiles;
+mod route;
+mod shap;
+mod shuffled;
+mod table;
+
+pub use dependence::{grid_rows, partial_dependence};
+pub use importance::{Importance, out_of_bag_importance};
+pub use quantiles::Quantiles;
+pub use shap::{expected_value, shap_values};
+pub use shuffled::{Shuffles, predict_shuffled};

@@ -1,0 +1,51 @@
+//! Weights over the training rows, read off in order without sorting.
+
+/// Mostly zero, so two levels of bits record where it is not.
+#[derive(Debug)]
+pub(super) struct Distribution {
+    masses: Vec<f64>,
+    /// A bit for each mass.
+    fine: Vec<u64>,
+    /// A bit for each word of `fine`.
+    coarse: Vec<u64>,
+}
+
+impl Distribution {
+    pub fn new(len: usize) -> Self {
+        let n_words = len.div_ceil(64);
+        Self {
+            masses: vec![0.0; len],
+            fine: vec![0; n_words],
+            coarse: vec![0; n_words.div_ceil(64)],
+        }
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, rank: usize, mass: f64) {
+        self.masses[rank] += mass;
+        self.fine[rank / 64] |= 1 << (rank % 64);
+        self.coarse[rank / 4096] |= 1 << (rank / 64 % 64);
+    }
+
+    /// Visits each rank that was added to, in ascending order, and leaves all of them at zero.
+    #[inline(always)]
+    pub fn drain(&mut self, mut visit: impl FnMut(usize, f64)) {
+        for (block, words) in self.coarse.iter_mut().enumerate() {
+            for word in take_bits(words).map(|bit| block * 64 + bit) {
+                for rank in take_bits(&mut self.fine[word]).map(|bit| word * 64 + bit) {
+                    visit(rank, std::mem::take(&mut self.masses[rank]));
+                }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn take_bits(word: &mut u64) -> impl Iterator<Item = usize> + use<> {
+    let mut bits = std::mem::take(word);
+    std::iter::from_fn(move || {
+        let lowest = (bits != 0).then(|| bits.trailing_zeros() as usize);
+        bits &= bits.wrapping_sub(1);
+        lowest
+    })
+}

@@ -1,0 +1,253 @@
+//! Meinshausen's quantile regression forest.
+//!
+//! Every training row is dropped down every tree, whether or not that tree drew it. A new row
+//! weighs the training rows by how often, and how closely, they share its leaves: each tree
+//! hands out one unit, divided among a leaf's rows in proportion to their own weights.
+
+mod distribution;
+
+use std::sync::Arc;
+
+use self::distribution::Distribution;
+use super::table::{MAX_CELLS, chunks, side_by_side};
+use crate::data::{Outcomes, Packed, Source, Target};
+use crate::forest::{ALL_ROWS, Blocks, Forest, Tile};
+use crate::limits::{MAX_MAGNITUDE, MAX_ROWS, ensure_memory};
+use crate::tree::{TILE_ROWS, Tree};
+use crate::{Monitor, Result, ensure, parallel};
+
+/// A regression forest with the training targets in each of its leaves.
+#[derive(Debug, PartialEq)]
+pub struct Quantiles {
+    forest: Arc<Forest>,
+    /// In ascending order. A training row is known by its position here, its rank.
+    targets: Vec<f64>,
+    weights: Option<Vec<f64>>,
+    members: Vec<Members>,
+}
+
+/// One tree's training rows, by leaf and then by rank.
+#[derive(Debug, PartialEq)]
+struct Members {
+    ranks: Vec<u32>,
+    /// Where each leaf starts in `ranks`, and where the last one ends.
+    starts: Vec<u32>,
+}
+
+impl Members {
+    fn new(leaves: &Packed, n_leaves: usize) -> Result<Self> {
+        let mut starts = vec![0; n_leaves + 1];
+        for rank in 0..leaves.len() {
+            let leaf = leaves.get(rank) as usize;
+            ensure!(leaf < n_leaves, "a training row is in leaf {leaf} of a tree with {n_leaves}");
+            starts[leaf] += 1;
+        }
+        ensure!(!starts[..n_leaves].contains(&0), "a leaf holds no training row");
+        for leaf in 0..n_leaves {
+            starts[leaf + 1] += starts[leaf];
+        }
+        // Filling each leaf from its end leaves the offsets at the starts.
+        let mut ranks = vec![0; leaves.len()];
+        for rank in (0..leaves.len()).rev() {
+            let next = &mut starts[leaves.get(rank) as usize];
+            *next -= 1;
+            ranks[*next as usize] = rank as u32;
+        }
+        Ok(Self { ranks, starts })
+    }
+
+    #[inline(always)]
+    fn of(&self, leaf: usize) -> &[u32] {
+        &self.ranks[self.starts[leaf] as usize..self.starts[leaf + 1] as usize]
+    }
+}
+
+impl Quantiles {
+    /// Drops the training rows of positive weight down the trees that were grown on them.
+    /// `training` lists those rows of `source`, or is `None` for all.
+    pub fn fit(
+        forest: Arc<Forest>,
+        source: &dyn Source,
+        outcomes: &Outcomes,
+        training: Option<&[u32]>,
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        let n_rows = source.n_rows();
+        let values = match &outcomes.target {
+            Target::Values(values) => &values[..],
+            Target::Classes { .. } => &[],
+        };
+        let mut rows = training.map_or_else(|| (0..n_rows as u32).collect(), <[u32]>::to_vec);
+        ensure!(
+            values.len() == n_rows && rows.iter().all(|&row| (row as usize) < n_rows),
+            "quantiles need a numeric target for each training row"
+        );
+        rows.retain(|&row| outcomes.weight(row) > 0.0);
+        let n_cells = n_rows.max(rows.len()).saturating_mul(forest.trees.len());
+        ensure_memory(n_cells.saturating_mul(12), "use fewer trees, or store_quantiles=False")?;
+        rows.sort_by(|&a, &b| values[a as usize].total_cmp(&values[b as usize]));
+
+        let blocks = Blocks::new(source, &forest.schema, forest.trees.iter())?;
+        let mut by_tree = vec![vec![0; n_rows]; forest.trees.len()];
+        let parts = side_by_side(by_tree.iter_mut().map(|all| all.chunks_mut(blocks.block_rows)));
+        parallel::map_with(blocks.ranges().zip(parts), Vec::new, |tiles, (block, parts)| {
+            blocks.read(block, tiles);
+            forest.trees.iter().zip(parts).try_for_each(|(tree, leaves)| {
+                for_each_leaf(tiles, tree, |row, leaf| leaves[row] = leaf);
+                monitor.check()
+            })
+        })?;
+        let leaves = parallel::map(by_tree, |leaves| {
+            monitor.check()?;
+            Ok(Packed::new(&gather(&leaves, &rows)))
+        })?;
+        let weights = outcomes.weights.as_ref().map(|weights| gather(weights, &rows));
+        Self::new(Arc::clone(&forest), gather(values, &rows), weights, &leaves)
+    }
+
+    /// Checks and indexes the parts. `leaves` holds, for each tree, the leaf of each target.
+    pub fn new(
+        forest: Arc<Forest>,
+        targets: Vec<f64>,
+        weights: Option<Vec<f64>>,
+        leaves: &[Packed],
+    ) -> Result<Self> {
+        let n_rows = targets.len();
+        ensure!(forest.classes.is_empty(), "only a regression forest has quantiles");
+        ensure!(
+            n_rows <= MAX_ROWS && targets.is_sorted() && targets.iter().all(|y| y.is_finite()),
+            "the training targets are not finite and in ascending order"
+        );
+        let is_weight = |&weight: &f64| weight > 0.0 && weight <= MAX_MAGNITUDE;
+        ensure!(
+            weights.as_ref().is_none_or(|all| all.len() == n_rows && all.iter().all(is_weight)),
+            "the training rows do not each have a positive weight"
+        );
+        ensure!(
+            leaves.len() == forest.trees.len() && leaves.iter().all(|tree| tree.len() == n_rows),
+            "the training rows do not each have a leaf in every tree"
+        );
+        let members = parallel::map(forest.trees.iter().zip(leaves), |(tree, leaves)| {
+            Members::new(leaves, tree.leaves().count())
+        })?;
+        Ok(Self { forest, targets, weights, members })
+    }
+
+    pub fn targets(&self) -> &[f64] {
+        &self.targets
+    }
+
+    pub fn weights(&self) -> Option<&[f64]> {
+        self.weights.as_deref()
+    }
+
+    /// The leaf of each target in one tree.
+    pub fn leaves(&self, tree: usize) -> Packed {
+        let members = &self.members[tree];
+        let mut leaves = vec![0; self.targets.len()];
+        for leaf in 0..members.starts.len() - 1 {
+            members.of(leaf).iter().for_each(|&rank| leaves[rank as usize] = leaf as u32);
+        }
+        Packed::new(&leaves)
+    }
+
+    /// For each row and each of `levels`, the smallest training target at which the row's weights
+    /// add up to that level.
+    ///
+    /// Progress counts rows times trees.
+    pub fn predict(
+        &self,
+        source: &dyn Source,
+        levels: &[f64],
+        monitor: &Monitor,
+    ) -> Result<Vec<f64>> {
+        let blocks = Blocks::new(source, &self.forest.schema, self.forest.trees.iter())?;
+        ensure!(!levels.is_empty(), "quantiles is empty; give one or more, such as [0.05, 0.95]");
+        for level in levels {
+            ensure!((0.0..=1.0).contains(level), "quantiles must be from 0 to 1, not {level}");
+        }
+        let len = source.n_rows().saturating_mul(levels.len());
+        ensure_memory(len.saturating_mul(size_of::<f64>()), "predict fewer rows at a time")?;
+        let (n_trees, goals) = (self.members.len(), self.goals(levels));
+        let mut quantiles = vec![0.0; len];
+        let size = blocks.block_rows.min(MAX_CELLS / 8 / n_trees).max(1);
+        let jobs = chunks(0..source.n_rows(), size).zip(quantiles.chunks_mut(size * levels.len()));
+        let scratch = || (vec![], Distribution::new(self.targets.len()), vec![]);
+        parallel::map_with(jobs, scratch, |(tiles, distribution, found), (rows, quantiles)| {
+            found.resize(rows.len() * n_trees, &[][..]);
+            blocks.read(rows.clone(), tiles);
+            for (index, (tree, members)) in self.forest.trees.iter().zip(&self.members).enumerate()
+            {
+                for_each_leaf(tiles, tree, |row, leaf| {
+                    found[row * n_trees + index] = members.of(leaf as usize);
+                });
+            }
+            for (leaves, quantiles) in found.chunks(n_trees).zip(quantiles.chunks_mut(levels.len()))
+            {
+                monitor.check()?;
+                leaves.iter().for_each(|ranks| self.weigh(ranks, distribution));
+                self.read_off(distribution, &goals, quantiles);
+            }
+            monitor.advance(rows.len() * n_trees);
+            Ok(())
+        })?;
+        Ok(quantiles)
+    }
+
+    /// The mass that each level stands for, with the level's index, in ascending order.
+    fn goals(&self, levels: &[f64]) -> Vec<(f64, usize)> {
+        /// A level that the masses meet exactly is not missed for the rounding in their sum.
+        const SLACK: f64 = 1.0 - 1e-12;
+        let total = self.members.len() as f64;
+        let goal = |&level: &f64| if level < 1.0 { level * total * SLACK } else { f64::INFINITY };
+        let mut goals: Vec<_> = levels.iter().map(goal).zip(0..).collect();
+        goals.sort_by(|a, b| a.0.total_cmp(&b.0));
+        goals
+    }
+
+    #[inline(always)]
+    fn weigh(&self, ranks: &[u32], distribution: &mut Distribution) {
+        let ranks = ranks.iter().map(|&rank| rank as usize);
+        if let Some(weights) = &self.weights {
+            let total: f64 = ranks.clone().map(|rank| weights[rank]).sum();
+            ranks.for_each(|rank| distribution.add(rank, weights[rank] / total));
+        } else {
+            let mass = 1.0 / ranks.len() as f64;
+            ranks.for_each(|rank| distribution.add(rank, mass));
+        }
+    }
+
+    fn read_off(
+        &self,
+        distribution: &mut Distribution,
+        goals: &[(f64, usize)],
+        quantiles: &mut [f64],
+    ) {
+        let (mut total, mut last, mut unmet) = (0.0, 0, goals);
+        distribution.drain(|rank, mass| {
+            (total, last) = (total + mass, rank);
+            while let [(goal, index), later @ ..] = unmet
+                && total >= *goal
+            {
+                (quantiles[*index], unmet) = (self.targets[rank], later);
+            }
+        });
+        unmet.iter().for_each(|&(_, index)| quantiles[index] = self.targets[last]);
+    }
+}
+
+fn gather<T: Copy>(values: &[T], rows: &[u32]) -> Vec<T> {
+    rows.iter().map(|&row| values[row as usize]).collect()
+}
+
+/// Visits each row of a block, counted from its first, with the leaf that it reaches.
+#[inline(always)]
+fn for_each_leaf(tiles: &mut [Tile], tree: &Tree, mut visit: impl FnMut(usize, u32)) {
+    let (mut first, mut reached) = (0, [0; TILE_ROWS]);
+    for tile in tiles {
+        let n_rows = tile.n_rows();
+        tile.leaves(tree, &ALL_ROWS[..n_rows], &mut reached);
+        (first..).zip(&reached[..n_rows]).for_each(|(row, &leaf)| visit(row, leaf));
+        first += n_rows;
+    }
+}

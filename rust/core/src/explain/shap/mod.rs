@@ -1,0 +1,177 @@
+//! Exact path-dependent TreeSHAP, in time proportional to nodes times quadrature points.
+//!
+//! Reveal each of a row's features with chance `t`, and let hidden ones follow the training
+//! weight. A feature's Shapley value is the integral over `t` of what revealing it adds to the
+//! expected prediction. That is a polynomial of degree below `d`, the most distinct features on
+//! a path, so `d / 2` Gauss-Legendre points, rounded up, integrate it exactly.
+//!
+//! At a fork, let `r` be the right side's share of the weight, `z` the product of the shares of
+//! the branches above that test the same feature, and `u = t + (1 - t) z`. Let `m` be `1 - r` if
+//! the row goes right, `-r` if it goes left, and 0 if it failed one of those earlier tests. Then
+//!
+//! - a walk that has reached the fork goes right with chance `r + m t / u`;
+//! - the fork adds `m z / u²`, times the chance of reaching it, times the right subtree's
+//!   expectation less the left one's, to its feature's integrand.
+//!
+//! Chances multiply on the way down and expectations are averaged on the way up. Nothing is ever
+//! divided out again, which is what keeps deep trees accurate.
+
+mod quadrature;
+mod sweep;
+mod tour;
+
+use std::ops::Range;
+
+use fearless_simd::Simd;
+
+use self::sweep::{LANES, MAX_POINTS, STRIP_ROWS, Strip, Sweep};
+use self::tour::Tour;
+use super::outputs::{for_each_output, sum_over_trees};
+use super::route::routing;
+use super::table::{MAX_CELLS, Table, chunks, used_columns};
+use crate::data::Source;
+use crate::forest::Forest;
+use crate::limits::ensure_memory;
+use crate::tree::Tree;
+use crate::{Monitor, Result, parallel, simd};
+
+/// Enough rows to make up for planning each tree's tour anew.
+const CHUNK_ROWS: usize = 8 * STRIP_ROWS;
+const MAX_GROUPS: usize = 32;
+
+/// The mean prediction over the trees' training weight, by output: what Shapley values start from.
+pub fn expected_value(forest: &Forest) -> Vec<f64> {
+    let mut expected = vec![0.0; forest.n_outputs()];
+    for tree in &forest.trees {
+        let leaves = tree.leaves();
+        let total: f64 = (0..leaves.count()).map(|leaf| leaves.weight(leaf)).sum();
+        let mut sums = vec![0.0; expected.len()];
+        for leaf in 0..leaves.count() {
+            let weight = leaves.weight(leaf);
+            for_each_output(forest, tree, leaf, |output, value| sums[output] += weight * value);
+        }
+        expected.iter_mut().zip(sums).for_each(|(expected, sum)| *expected += sum / total);
+    }
+    expected.iter().map(|sum| sum / forest.trees.len() as f64).collect()
+}
+
+/// Shapley values by row, feature and output. A row's values do not depend on the other rows.
+///
+/// Progress counts rows times trees.
+pub fn shap_values(forest: &Forest, source: &dyn Source, monitor: &Monitor) -> Result<Vec<f64>> {
+    let columns = used_columns(forest, source)?;
+    let (n_rows, per_row) = (source.n_rows(), forest.schema.len() * forest.n_outputs());
+    let len = n_rows.saturating_mul(per_row);
+    ensure_memory(len.saturating_mul(size_of::<f64>()), "explain fewer rows at a time")?;
+    let mut values = vec![0.0; len];
+
+    // Each group of trees has sums of its own, so it should have more forks than sums.
+    let n_forks: usize = forest.trees.iter().map(Tree::n_forks).sum();
+    let group_size = forest.trees.len().div_ceil((n_forks / per_row).clamp(1, MAX_GROUPS));
+    let chunk_rows = chunk_rows(n_rows, per_row, forest.trees.len().div_ceil(group_size));
+    let jobs = chunks(0..n_rows, chunk_rows).zip(values.chunks_mut(chunk_rows * per_row));
+    parallel::map(jobs, |(rows, values)| {
+        let table = Table::read(forest, source, &columns, &[rows]);
+        let layout = Layout::new(forest, table.n_rows());
+        let sums = sum_over_trees(
+            forest,
+            group_size,
+            layout.len(),
+            |trees, sums| simd::run!(simd => add_trees(simd, forest, trees, &table, &layout, sums, monitor)),
+        )?;
+        layout.write(forest, &sums, values);
+        Ok(())
+    })?;
+    Ok(values)
+}
+
+fn chunk_rows(n_rows: usize, per_row: usize, n_groups: usize) -> usize {
+    let to_fill_threads = n_rows.div_ceil(parallel::n_threads().div_ceil(n_groups));
+    let most = to_fill_threads.min(MAX_CELLS / per_row).clamp(1, CHUNK_ROWS);
+    most.next_multiple_of(if most < STRIP_ROWS { LANES } else { STRIP_ROWS })
+}
+
+/// Probabilities sum to one, so the first class's values follow from the others'.
+fn explained_outputs(forest: &Forest) -> Range<usize> {
+    usize::from(!forest.classes.is_empty())..forest.n_outputs()
+}
+
+/// How a chunk's sums are laid out: by strip, feature, explained output, and row of the strip.
+struct Layout {
+    n_strips: usize,
+    strip_rows: usize,
+    per_strip: usize,
+}
+
+impl Layout {
+    fn new(forest: &Forest, n_rows: usize) -> Self {
+        let n_strips = n_rows.div_ceil(STRIP_ROWS);
+        let strip_rows = n_rows.div_ceil(n_strips).next_multiple_of(LANES);
+        let per_strip = forest.schema.len() * explained_outputs(forest).len() * strip_rows;
+        Self { n_strips, strip_rows, per_strip }
+    }
+
+    fn len(&self) -> usize {
+        self.n_strips * self.per_strip
+    }
+
+    fn write(&self, forest: &Forest, sums: &[f64], values: &mut [f64]) {
+        let (n_outputs, explained) = (forest.n_outputs(), explained_outputs(forest));
+        for (row, values) in values.chunks_mut(forest.schema.len() * n_outputs).enumerate() {
+            let mut index = row / self.strip_rows * self.per_strip + row % self.strip_rows;
+            for outputs in values.chunks_mut(n_outputs) {
+                let (implied, outputs) = outputs.split_at_mut(explained.start);
+                for value in outputs.iter_mut() {
+                    *value = sums[index] / forest.trees.len() as f64;
+                    index += self.strip_rows;
+                }
+                implied.fill(outputs.iter().fold(0.0, |rest, value| rest - value));
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn add_trees<S: Simd>(
+    simd: S,
+    forest: &Forest,
+    trees: &[Tree],
+    table: &Table,
+    layout: &Layout,
+    sums: &mut [f64],
+    monitor: &Monitor,
+) -> Result<()> {
+    let mut tour = Tour::new(forest.schema.len());
+    let mut sweep = Sweep::new(simd, layout.strip_rows / LANES);
+    let mut rights = Vec::new();
+    for tree in trees {
+        tour.plan(tree);
+        let points = quadrature::points(tour.max_distinct.div_ceil(2).max(1));
+        let per_sweep = points.len().div_ceil(points.len().div_ceil(MAX_POINTS));
+        for (index, rows) in chunks(0..table.n_rows(), layout.strip_rows).enumerate() {
+            find_rights(tree, table, rows.clone(), &mut rights);
+            let strip = Strip { forest, tree, tour: &tour, rights: &rights };
+            let sums = &mut sums[index * layout.per_strip..][..layout.per_strip];
+            for points in points.chunks(per_sweep) {
+                sweep.run(&strip, points, sums, monitor)?;
+            }
+            monitor.advance(rows.len());
+        }
+    }
+    Ok(())
+}
+
+/// Lists by fork which of at most 64 rows go right.
+#[inline(always)]
+fn find_rights(tree: &Tree, table: &Table, rows: Range<usize>, rights: &mut Vec<u64>) {
+    rights.clear();
+    for fork in 0..tree.n_forks() {
+        let split = tree.split(fork);
+        let keys = &table.column(split.feature)[rows.clone()];
+        let mut bits = 0;
+        routing!(tree, split, goes_right => for (row, &key) in keys.iter().enumerate() {
+            bits |= u64::from(goes_right(key)) << row;
+        });
+        rights.push(bits);
+    }
+}

@@ -1,0 +1,115 @@
+//! A tree as the list of moves that visits it depth first. Nothing here depends on the rows.
+
+use crate::tree::{Child, Tree};
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Move {
+    /// Down to a fork.
+    Enter {
+        fork: u32,
+        /// The branch that leads here.
+        branch: Branch,
+        /// The last branch above that tests the same feature.
+        earlier: Branch,
+    },
+    Leaf(u32),
+    /// Back up from the fork whose two subtrees have just been visited.
+    Leave {
+        feature: u32,
+    },
+}
+
+/// One side of a fork on the path. The root is at level 1, below [`Branch::TOP`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Branch(u32);
+
+impl Branch {
+    /// Every row takes it.
+    pub const TOP: Self = Self(0);
+
+    fn new(level: usize, right: bool) -> Self {
+        Self(2 * level as u32 + u32::from(right))
+    }
+
+    #[inline(always)]
+    pub fn level(self) -> usize {
+        self.0 as usize / 2
+    }
+
+    /// 0 for left and 1 for right.
+    #[inline(always)]
+    pub fn side(self) -> usize {
+        self.0 as usize % 2
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Tour {
+    pub moves: Vec<Move>,
+    /// By fork, the training weight on each side.
+    pub covers: Vec<[f64; 2]>,
+    /// The most forks on one path.
+    pub depth: usize,
+    /// The most distinct features on one path.
+    pub max_distinct: usize,
+    /// By feature, its last branch on the path; [`Branch::TOP`] between tours.
+    latest: Vec<Branch>,
+    path: Vec<Open>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Open {
+    fork: usize,
+    feature: usize,
+    earlier: Branch,
+}
+
+impl Tour {
+    pub fn new(n_features: usize) -> Self {
+        let latest = vec![Branch::TOP; n_features];
+        Self { moves: vec![], covers: vec![], depth: 0, max_distinct: 0, latest, path: vec![] }
+    }
+
+    pub fn plan(&mut self, tree: &Tree) {
+        let Self { moves, covers, depth, max_distinct, latest, path } = self;
+        moves.clear();
+        covers.resize(tree.n_forks(), [0.0; 2]);
+        (*depth, *max_distinct) = (0, 0);
+        let (mut node, mut branch, mut n_distinct) = (tree.root(), Branch::TOP, 0);
+        loop {
+            let leaf = loop {
+                let fork = match node {
+                    Child::Fork(fork) => fork,
+                    Child::Leaf(leaf) => break leaf,
+                };
+                let feature = tree.split(fork).feature;
+                let earlier = latest[feature];
+                moves.push(Move::Enter { fork: fork as u32, branch, earlier });
+                path.push(Open { fork, feature, earlier });
+                n_distinct += usize::from(earlier == Branch::TOP);
+                (node, branch) = (tree.child(fork, false), Branch::new(path.len(), false));
+                latest[feature] = branch;
+            };
+            moves.push(Move::Leaf(leaf as u32));
+            *depth = path.len().max(*depth);
+            *max_distinct = n_distinct.max(*max_distinct);
+            let mut cover = tree.leaves().weight(leaf);
+            loop {
+                let Some(&Open { fork, feature, earlier }) = path.last() else { return };
+                // Fork i lies between leaves i and i + 1, so leaf i ends its left subtree.
+                if fork == leaf {
+                    covers[fork][0] = cover;
+                    (node, branch) = (tree.child(fork, true), Branch::new(path.len(), true));
+                    latest[feature] = branch;
+                    break;
+                }
+                covers[fork][1] = cover;
+                cover += covers[fork][0];
+                moves.push(Move::Leave { feature: feature as u32 });
+                path.pop();
+                latest[feature] = earlier;
+                n_distinct -= usize::from(earlier == Branch::TOP);
+            }
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! The keys of a chunk of rows, for jobs that take many rows through a tree together.
+
+use std::ops::Range;
+
+use crate::data::{Feature, Key, Source};
+use crate::forest::{Forest, used_features};
+use crate::{Result, ensure};
+
+/// The most cells that a worker's table, or its sums, should hold.
+pub(super) const MAX_CELLS: usize = 1 << 21;
+
+#[derive(Debug)]
+pub(super) struct Table {
+    keys: Vec<Key>,
+    n_rows: usize,
+}
+
+impl Table {
+    /// Reads `columns` of the rows in `spans`, one span after another.
+    pub fn read(
+        forest: &Forest,
+        source: &dyn Source,
+        columns: &[u32],
+        spans: &[Range<usize>],
+    ) -> Self {
+        /// Few enough that a row-major source stays in the cache from one column to the next.
+        const ROWS_AT_ONCE: usize = 256;
+        let n_rows = spans.iter().map(Range::len).sum();
+        let mut keys = vec![0; forest.schema.len() * n_rows];
+        let mut filled = 0;
+        for rows in spans.iter().flat_map(|span| chunks(span.clone(), ROWS_AT_ONCE)) {
+            source.read_tile(columns, &forest.schema, rows.clone(), n_rows, &mut keys[filled..]);
+            filled += rows.len();
+        }
+        Self { keys, n_rows }
+    }
+
+    pub fn n_rows(&self) -> usize {
+        self.n_rows
+    }
+
+    #[inline(always)]
+    pub fn column(&self, feature: usize) -> &[Key] {
+        &self.keys[feature * self.n_rows..][..self.n_rows]
+    }
+}
+
+/// The columns of `source` that the forest splits on.
+pub(super) fn used_columns(forest: &Forest, source: &dyn Source) -> Result<Vec<u32>> {
+    let (given, known) = (source.n_features(), forest.schema.len());
+    ensure!(given == known, "X has {given} features, but the model has {known}");
+    Ok(used_features(&forest.trees, known))
+}
+
+/// The more rows go down a tree together, the less each pays for visiting its nodes.
+pub(super) fn rows_per_table(n_columns: usize) -> usize {
+    (MAX_CELLS / n_columns).clamp(1, 1 << 16)
+}
+
+pub(super) fn read_column(source: &dyn Source, column: usize, feature: &Feature) -> Vec<Key> {
+    let mut keys = vec![0; source.n_rows()];
+    source.read(column, feature, 0, &mut keys);
+    keys
+}
+
+/// Cuts `range` into consecutive pieces of `size`; the last may be shorter.
+pub(super) fn chunks(
+    range: Range<usize>,
+    size: usize,
+) -> impl ExactSizeIterator<Item = Range<usize>> + Send {
+    let end = range.end;
+    range.step_by(size).map(move |start| start..end.min(start + size))
+}
+
+/// The first item of every list, then the second of every list, and so on.
+pub(super) fn side_by_side<I: Iterator>(lists: impl Iterator<Item = I>) -> Vec<Vec<I::Item>> {
+    let mut lists: Vec<I> = lists.collect();
+    let next = || lists.iter_mut().map(Iterator::next).collect::<Option<Vec<_>>>();
+    std::iter::from_fn(next).take_while(|items| !items.is_empty()).collect()
+}

@@ -1,0 +1,257 @@
+//! Explanations of random forests with every kind of rule, against their definitions.
+
+use std::sync::Arc;
+
+use proptest::prelude::*;
+use rfcv_core::data::{Feature, Key, MISSING, Packed, Scale, Source};
+use rfcv_core::explain::{
+    Shuffles, expected_value, partial_dependence, predict_shuffled, shap_values,
+};
+use rfcv_core::forest::Forest;
+use rfcv_core::rng::Rng;
+use rfcv_core::tree::{Child, ClassShare, LeafValue, LevelOrder, Rule, Split, Tree, TreeBuilder};
+use rfcv_core::{Monitor, Result, simd};
+
+const N_KEYS: usize = 8;
+
+/// Columns of keys, given as they are.
+#[derive(Debug)]
+struct Keys(Vec<Vec<Key>>);
+
+impl Keys {
+    fn random(rng: &mut Rng, n_rows: usize, n_features: usize) -> Self {
+        let mut key = || Some(rng.below(N_KEYS) as Key).filter(|&key| key > 0).unwrap_or(MISSING);
+        Self((0..n_features).map(|_| (0..n_rows).map(|_| key()).collect()).collect())
+    }
+
+    fn row(&self, row: usize) -> Vec<Key> {
+        self.0.iter().map(|column| column[row]).collect()
+    }
+}
+
+impl Source for Keys {
+    fn n_rows(&self) -> usize {
+        self.0[0].len()
+    }
+
+    fn n_features(&self) -> usize {
+        self.0.len()
+    }
+
+    fn describe(&self, _: usize) -> Result<Feature> {
+        Ok(Feature::Ordered(Scale::Float))
+    }
+
+    fn read(&self, column: usize, _: &Feature, first_row: usize, keys: &mut [Key]) {
+        keys.copy_from_slice(&self.0[column][first_row..][..keys.len()]);
+    }
+}
+
+fn random_leaf(builder: &mut TreeBuilder, rng: &mut Rng, n_classes: usize) {
+    let (weight, share, class) = (0.1 + 9.0 * rng.unit(), rng.unit(), rng.below(n_classes) as u32);
+    let shares =
+        [(0, share), (class, 1.0 - share)].map(|(class, share)| ClassShare { class, share });
+    let value = match n_classes {
+        0 => LeafValue::Mean { mean: share - 0.3, variance: 0.0 },
+        _ if class > 0 && rng.below(2) == 0 => LeafValue::Mixed(&shares),
+        _ => LeafValue::Pure(class),
+    };
+    builder.leaf(1, weight, value);
+}
+
+fn random_tree(rng: &mut Rng, n_features: usize, n_classes: usize) -> Tree {
+    let mut builder = TreeBuilder::default();
+    let mut depths = vec![0];
+    while let Some(depth) = depths.pop() {
+        if rng.below(12) <= depth {
+            random_leaf(&mut builder, rng, n_classes);
+            continue;
+        }
+        let feature = rng.below(n_features);
+        let rule = match feature % 4 {
+            0 => Rule::Threshold(rng.below(N_KEYS) as Key),
+            1 => Rule::Mask(rng.next_u64()),
+            2 => Rule::Position(rng.below(N_KEYS) as u32),
+            _ => Rule::Listed { keys: &[2, 3, 5, 7][rng.below(4)..], go_right: rng.below(2) == 0 },
+        };
+        builder.fork(Split { feature, rule, missing_right: rng.below(2) == 0 });
+        depths.extend([depth + 1; 2]);
+    }
+    let positions = Packed::new(&[0, 4, 7, 1, 3, 2, 6, 5]);
+    let order = |feature| LevelOrder { feature, positions: positions.clone() };
+    builder.finish((2..n_features).step_by(4).map(order).collect())
+}
+
+fn forest_of(trees: Vec<Tree>, n_features: usize, n_classes: usize, hard_voting: bool) -> Forest {
+    let schema: Arc<[Feature]> = vec![Feature::Ordered(Scale::Float); n_features].into();
+    Forest { schema, classes: (0..n_classes as u32).collect(), hard_voting, trees }
+}
+
+fn forests() -> impl Strategy<Value = (Forest, Keys)> {
+    let sizes = (1..6_usize, 0..5_usize, 1..4_usize, 1..150_usize);
+    (any::<u64>(), sizes, any::<bool>()).prop_map(|(seed, sizes, hard_voting)| {
+        let (rng, (n_features, n_classes, n_trees, n_rows)) = (&mut Rng::new(seed), sizes);
+        let trees = (0..n_trees).map(|_| random_tree(rng, n_features, n_classes)).collect();
+        (
+            forest_of(trees, n_features, n_classes, hard_voting),
+            Keys::random(rng, n_rows, n_features),
+        )
+    })
+}
+
+/// A subtree's weight, and its expected output when only the features in `known` are revealed.
+fn expect(
+    forest: &Forest,
+    tree: &Tree,
+    node: Child,
+    row: &[Key],
+    known: u32,
+    output: usize,
+) -> [f64; 2] {
+    match node {
+        Child::Leaf(leaf) => {
+            let share = |class: usize| match tree.leaves().value(leaf) {
+                LeafValue::Mean { mean, .. } => mean,
+                LeafValue::Pure(only) => f64::from(only as usize == class),
+                LeafValue::Mixed(shares) => shares
+                    .iter()
+                    .filter(|part| part.class as usize == class)
+                    .map(|part| part.share)
+                    .sum(),
+            };
+            let votes = forest.hard_voting && !forest.classes.is_empty();
+            let value = if votes { f64::from(share(output) > 0.5) } else { share(output) };
+            [tree.leaves().weight(leaf), value]
+        }
+        Child::Fork(fork) => {
+            let split = tree.split(fork);
+            let [left, right] = [false, true]
+                .map(|right| expect(forest, tree, tree.child(fork, right), row, known, output));
+            let weight = left[0] + right[0];
+            match (known >> split.feature & 1 == 1, tree.goes_right(&split, row[split.feature])) {
+                (true, true) => [weight, right[1]],
+                (true, false) => [weight, left[1]],
+                (false, _) => [weight, (left[0] * left[1] + right[0] * right[1]) / weight],
+            }
+        }
+    }
+}
+
+fn worth(forest: &Forest, row: &[Key], known: u32, output: usize) -> f64 {
+    let values =
+        forest.trees.iter().map(|tree| expect(forest, tree, tree.root(), row, known, output));
+    values.map(|[_, value]| value).sum::<f64>() / forest.trees.len() as f64
+}
+
+fn predict(forest: &Forest, row: &[Key]) -> Vec<f64> {
+    (0..forest.n_outputs()).map(|output| worth(forest, row, u32::MAX, output)).collect()
+}
+
+fn shapley_values(forest: &Forest, row: &[Key]) -> Vec<f64> {
+    let (n, n_outputs) = (row.len() as u32, forest.n_outputs());
+    let factorial = |n: u32| (1..=n).map(f64::from).product::<f64>();
+    let mut values = vec![0.0; row.len() * n_outputs];
+    for (known, output) in (0..1_u32 << n).flat_map(|known| (0..n_outputs).map(move |o| (known, o)))
+    {
+        let (size, worth) = (known.count_ones(), worth(forest, row, known, output));
+        for feature in 0..row.len() {
+            let orders = match known >> feature & 1 {
+                1 => factorial(size - 1) * factorial(n - size),
+                _ => -factorial(size) * factorial(n - size - 1),
+            };
+            values[feature * n_outputs + output] += orders / factorial(n) * worth;
+        }
+    }
+    values
+}
+
+#[track_caller]
+fn assert_close(found: &[f64], expected: &[f64]) {
+    assert_eq!(found.len(), expected.len());
+    let close = found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-12);
+    assert!(close, "{found:?} is not {expected:?}");
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 64,
+        failure_persistence: None,
+        rng_seed: prop::test_runner::RngSeed::Fixed(0),
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn shap_values_are_shapley_values((forest, keys) in forests()) {
+        let values = shap_values(&forest, &keys, &Monitor::default())?;
+        let per_row = keys.n_features() * forest.n_outputs();
+        for (row, values) in values.chunks(per_row).enumerate().rev().step_by(13) {
+            assert_close(values, &shapley_values(&forest, &keys.row(row)));
+        }
+        let blind = (0..forest.n_outputs()).map(|output| worth(&forest, &keys.row(0), 0, output));
+        assert_close(&expected_value(&forest), &blind.collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn shap_values_are_the_same_bits_alone_and_at_every_level((forest, keys) in forests()) {
+        let together = shap_values(&forest, &keys, &Monitor::default())?;
+        let last = Keys(keys.row(keys.n_rows() - 1).into_iter().map(|key| vec![key]).collect());
+        for (name, _) in simd::available() {
+            simd::choose(name)?;
+            prop_assert_eq!(&shap_values(&forest, &keys, &Monitor::default())?, &together);
+            prop_assert!(together.ends_with(&shap_values(&forest, &last, &Monitor::default())?));
+        }
+    }
+
+    #[test]
+    fn partial_dependence_is_the_mean_prediction((forest, keys) in forests(), feature in 0..60_usize) {
+        let (feature, grid) = (feature % keys.n_features(), Keys(vec![vec![5, MISSING, 1, 2, 7, 2]]));
+        let found = partial_dependence(&forest, &keys, feature, &grid, &Monitor::default())?;
+        for (found, &value) in found.chunks(forest.n_outputs()).zip(&grid.0[0]) {
+            let mut mean = vec![0.0; found.len()];
+            for mut row in (0..keys.n_rows()).map(|row| keys.row(row)) {
+                row[feature] = value;
+                let terms = mean.iter_mut().zip(predict(&forest, &row));
+                terms.for_each(|(mean, term)| *mean += term / keys.n_rows() as f64);
+            }
+            assert_close(found, &mean);
+        }
+    }
+
+    #[test]
+    fn shuffled_predictions_are_those_of_shuffled_rows((forest, keys) in forests(), first in 0..60_usize) {
+        let (n_rows, features) = (keys.n_rows(), first % keys.n_features()..keys.n_features());
+        let donors = Shuffles::draw(n_rows, 2, 0)?;
+        let shuffles = Shuffles { features: features.clone(), donors: &donors };
+        let found = predict_shuffled(&forest, &keys, &shuffles, &Monitor::default())?;
+        let mut expected = vec![];
+        for feature in std::iter::once(None).chain(features.map(Some)) {
+            for (case, &donor) in donors.iter().enumerate() {
+                let mut row = keys.row(case % n_rows);
+                if let Some(feature) = feature {
+                    row[feature] = keys.0[feature][donor as usize];
+                }
+                expected.extend(predict(&forest, &row));
+            }
+        }
+        assert_close(&found, &expected);
+    }
+}
+
+/// The tree is worth 1 if all of its features pass, so by symmetry they share the credit equally.
+#[test]
+fn shap_values_are_right_on_a_path_of_150_features() {
+    const N: usize = 150;
+    const SHARE: f64 = 0.99;
+    let mut builder = TreeBuilder::default();
+    let mean = |mean| LeafValue::Mean { mean, variance: 0.0 };
+    for feature in 0..N {
+        builder.fork(Split { feature, rule: Rule::Threshold(1), missing_right: false });
+        builder.leaf(1, SHARE.powi(feature as i32) * (1.0 - SHARE), mean(0.0));
+    }
+    let expected = SHARE.powi(N as i32);
+    builder.leaf(1, expected, mean(1.0));
+    let forest = forest_of(vec![builder.finish(vec![])], N, 0, false);
+    let values = shap_values(&forest, &Keys(vec![vec![2, 1]; N]), &Monitor::default()).unwrap();
+    assert_close(&values[..N], &[(1.0 - expected) / N as f64; N]);
+    assert_close(&values[N..], &[-expected / N as f64; N]);
+}

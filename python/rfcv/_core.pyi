@@ -31,8 +31,40 @@ def use_instruction_level(name: str) -> None:
 # Input
 
 @final
+class Layout:
+    """What each feature column should hold, and whether its numbers are levels.
+
+    A kind is "number", "text", "date", "time", "empty" (anything, read as missing), or
+    "datetime" or "duration" with a unit, as in "datetime[us]".
+    """
+
+    def __new__(cls, kinds: Sequence[str], numeric_levels: Sequence[bool]) -> Layout: ...
+
+@final
 class Source:
     """Feature columns, read in place."""
+
+    @staticmethod
+    def from_array(array: object, layout: Layout) -> Source | None:
+        """None unless it is a plain, aligned 2-D array of native numbers that suits `layout`."""
+
+    @staticmethod
+    def from_arrow(
+        table: object, layout: Layout, suspects: dict[int, str] | None = None
+    ) -> Source:
+        """The columns of a polars frame, or of a list of Series.
+
+        `suspects` names the text columns that encoding refuses if they hold misread numbers.
+        """
+
+    @property
+    def n_rows(self) -> int: ...
+    @property
+    def misfits(self) -> list[int]:
+        """The columns whose type does not suit the layout. They read as missing."""
+
+    def levels(self, column: int) -> tuple[list[str], _Indices]:
+        """A text column's levels, in order, and each row's. A null has the code after the last."""
 
 # Models
 

@@ -4,6 +4,7 @@ mod cores;
 mod metrics;
 mod resample;
 mod run;
+mod source;
 
 use pyo3::prelude::*;
 
@@ -13,5 +14,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(cores::usable_cores, module)?)?;
     metrics::register(module)?;
     resample::register(module)?;
+    module.add_class::<source::PyLayout>()?;
+    module.add_class::<source::PySource>()?;
     Ok(())
 }

@@ -82,7 +82,12 @@ pub fn run_inline<T: Send>(
 
 /// Runs a job that takes roughly `nanoseconds` on one thread: inline if waking a pool would cost
 /// more than it saves.
-pub fn run_sized<T: Send>(py: Python<'_>, n_threads: usize, nanoseconds: usize, job: impl FnOnce(&Monitor) -> Result<T> + Send) -> PyResult<T> {
+pub fn run_sized<T: Send>(
+    py: Python<'_>,
+    n_threads: usize,
+    nanoseconds: usize,
+    job: impl FnOnce(&Monitor) -> Result<T> + Send,
+) -> PyResult<T> {
     let worth_a_pool = if n_threads > 1 { 100_000 } else { 10_000_000 };
     if nanoseconds < worth_a_pool { run_inline(py, job) } else { run(py, n_threads, None, job) }
 }

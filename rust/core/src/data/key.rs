@@ -32,10 +32,10 @@ pub enum Threshold {
 }
 
 impl Scale {
-    /// The scale that keeps all integers in `min..=max` apart.
+    /// The scale that keeps all integers in `min..=max` apart, if 64 bits can.
     pub fn for_integers(min: i128, max: i128) -> Self {
         const EXACT: i128 = 1 << 52;
-        if -EXACT <= min && max <= EXACT {
+        if -EXACT <= min && max <= EXACT || max.abs_diff(min) > u64::MAX.into() {
             return Self::Float;
         }
         let (lowest, highest) = (i128::from(MISSING + 1), i128::from(Key::MAX));

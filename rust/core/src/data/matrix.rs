@@ -44,7 +44,8 @@ macro_rules! wide_integers {
     ($($number:ty),*) => {$(
         impl Number for $number {
             fn scale(values: impl Iterator<Item = Self>) -> Scale {
-                let (min, max) = values.fold((0, 0), |(min, max), value| (value.min(min), value.max(max)));
+                let ranges = values.map(|value| (value, value));
+                let (min, max) = ranges.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or((0, 0));
                 Scale::for_integers(min.into(), max.into())
             }
 
@@ -58,7 +59,7 @@ macro_rules! wide_integers {
         }
     )*};
 }
-wide_integers!(u64, i64);
+wide_integers!(u64, i64, i128);
 
 /// A two-dimensional array, of any order or stride, as ordered columns.
 #[derive(Clone, Copy, Debug)]

@@ -2,8 +2,10 @@
 
 mod dataset;
 mod encode;
+pub mod frame;
 mod key;
 mod matrix;
+mod numeric_levels;
 mod outcomes;
 mod packed;
 mod ranks;
@@ -15,9 +17,10 @@ pub(crate) use encode::Column;
 pub(crate) use key::float_of;
 pub use key::{Key, MISSING, Scale, Threshold, UNSEEN, level_key};
 pub use matrix::{Matrix, Number};
+pub use numeric_levels::NumericLevels;
 pub use outcomes::{Outcomes, Target};
 pub use packed::Packed;
 pub(crate) use packed::unpack;
 pub(crate) use ranks::{Ranks, Rows};
 pub use schema::{Feature, Levels};
-pub use source::Source;
+pub use source::{Source, read_in_blocks};

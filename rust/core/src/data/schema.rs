@@ -1,7 +1,8 @@
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 
+use super::numeric_levels::NumberKeys;
 use super::{Key, Scale, UNSEEN, level_key};
 
 /// What kind of column a feature is, and so what its keys mean.
@@ -12,22 +13,20 @@ pub enum Feature {
 }
 
 /// The distinct texts of a categorical feature, in byte order.
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 pub struct Levels {
     texts: Vec<String>,
-    keys: HashMap<String, Key>,
+    keys: HashMap<Box<[u8]>, Key>,
+    numbers: OnceLock<NumberKeys>,
 }
 
 impl Levels {
     pub fn new(mut texts: Vec<String>) -> Self {
         texts.sort_unstable();
         texts.dedup();
-        let keys = texts
-            .iter()
-            .enumerate()
-            .map(|(index, text)| (text.clone(), level_key(index)))
-            .collect();
-        Self { texts, keys }
+        let keys = texts.iter().enumerate();
+        let keys = keys.map(|(index, text)| (text.as_bytes().into(), level_key(index))).collect();
+        Self { texts, keys, numbers: OnceLock::new() }
     }
 
     pub fn texts(&self) -> &[String] {
@@ -40,7 +39,17 @@ impl Levels {
     }
 
     #[inline]
-    pub fn key_of(&self, text: &str) -> Key {
-        self.keys.get(text).copied().unwrap_or(UNSEEN)
+    pub fn key_of(&self, text: impl AsRef<[u8]>) -> Key {
+        self.keys.get(text.as_ref()).copied().unwrap_or(UNSEEN)
+    }
+
+    pub(super) fn numbers(&self) -> &NumberKeys {
+        self.numbers.get_or_init(|| NumberKeys::new(&self.texts))
+    }
+}
+
+impl PartialEq for Levels {
+    fn eq(&self, other: &Self) -> bool {
+        self.texts == other.texts
     }
 }

@@ -37,3 +37,19 @@ pub trait Source: Sync {
         }
     }
 }
+
+/// Passes all of a column's keys to `visit`, a block at a time.
+pub fn read_in_blocks(
+    source: &(impl Source + ?Sized),
+    column: usize,
+    feature: &Feature,
+    mut visit: impl FnMut(&[Key]),
+) {
+    const BLOCK: usize = 2048;
+    let mut block = [0; BLOCK];
+    for first_row in (0..source.n_rows()).step_by(BLOCK) {
+        let keys = &mut block[..BLOCK.min(source.n_rows() - first_row)];
+        source.read(column, feature, first_row, keys);
+        visit(keys);
+    }
+}

@@ -1,0 +1,42 @@
+"""The one place where columns enter: containers, roles, targets, labels and the fitted schema.
+
+NumPy input never calls into polars here, because polars hangs in a forked process.
+"""
+
+from rfcv._data._containers import (
+    ColumnLike,
+    Table,
+    as_table,
+    column_names,
+    count_rows,
+    take,
+)
+from rfcv._data._labels import Coded, Labels, encode
+from rfcv._data._roles import Data, get_column, resolve
+from rfcv._data._schema import Schema
+from rfcv._data._selection import Selection
+from rfcv._data._targets import DataConversionWarning, Target, Task
+from rfcv._data._vectors import Vector, as_times, is_continuous
+
+__all__ = [
+    "Coded",
+    "ColumnLike",
+    "Data",
+    "DataConversionWarning",
+    "Labels",
+    "Schema",
+    "Selection",
+    "Table",
+    "Target",
+    "Task",
+    "Vector",
+    "as_table",
+    "as_times",
+    "column_names",
+    "count_rows",
+    "encode",
+    "get_column",
+    "is_continuous",
+    "resolve",
+    "take",
+]

@@ -1,0 +1,126 @@
+"""What can be asked of any container of rows, without reading its cells."""
+
+from __future__ import annotations
+
+import difflib
+import sys
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+
+# pandas is optional, so its frames cannot be named in a type.
+Table: TypeAlias = Any
+"""A polars DataFrame or LazyFrame, a 2-D array, a list of rows, or a pandas DataFrame."""
+
+ColumnLike: TypeAlias = str | pl.Expr | pl.Series | ArrayLike
+"""A column's name, an expression, or the values themselves."""
+
+
+def is_pandas(value: object, *classes: str) -> bool:
+    """Whether `value` is of one of pandas' named classes, without importing pandas."""
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(value, tuple(getattr(pandas, c) for c in classes))
+
+
+def as_table(X: Table) -> Table:
+    """`X` as something whose rows can be counted and taken. Most containers already are."""
+    if isinstance(X, pl.LazyFrame):
+        with polars_errors("X"):
+            return X.collect()
+    if isinstance(X, list | tuple) or getattr(X, "shape", ()):
+        return X
+    if isinstance(X, range) or (hasattr(X, "__array__") and np.asarray(X).ndim):
+        return np.asarray(X)
+    raise TypeError(
+        f"X must be a polars or pandas frame, a 2-D array or a list of rows, not {type(X).__name__}"
+    )
+
+
+def count_rows(X: Table) -> int:
+    if isinstance(X, pl.LazyFrame):
+        with polars_errors("X"):
+            return int(X.select(pl.len()).collect().item())
+    X = as_table(X)
+    return len(X) if isinstance(X, list | tuple) else int(X.shape[0])
+
+
+def column_names(X: Table) -> list[str] | None:
+    """A frame's column names, or None for a container that has none."""
+    if isinstance(X, pl.DataFrame):
+        return X.columns
+    if isinstance(X, pl.LazyFrame):
+        with polars_errors("X"):
+            return X.collect_schema().names()
+    if not is_pandas(X, "DataFrame"):
+        return None
+    names = list(map(str, X.columns.tolist()))
+    if len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        raise ValueError(f"X has more than one column called {listed(repeated)}; rename them")
+    return names
+
+
+def take(X: Table, rows: NDArray[np.integer[Any]]) -> Table:
+    """Those rows of a table or a column, in the same kind of container."""
+    if isinstance(X, pl.LazyFrame):
+        return as_table(X)[rows].lazy()
+    if isinstance(X, list | tuple):
+        taken = map(X.__getitem__, rows.tolist())
+        return tuple(taken) if isinstance(X, tuple) else list(taken)
+    if is_pandas(X, "DataFrame", "Series"):
+        return X.iloc[rows]
+    return X.tocsr()[rows] if is_sparse(X) else as_table(X)[rows]
+
+
+def select(X: Table, names: Sequence[str], role: str = "the model") -> Table:
+    """Those columns of a frame, in that order. A name is never taken for a pattern."""
+    present = column_names(X) or []
+    if isinstance(X, pl.DataFrame):
+        if present == names:
+            return X.clone()
+        try:
+            return X[list(names)] if names else pl.DataFrame()
+        except pl.exceptions.ColumnNotFoundError:
+            pass
+    require_columns(names, present, role)
+    position = {name: index for index, name in enumerate(present)}
+    positions = [position[name] for name in names]
+    return X.select(pl.nth(positions)) if isinstance(X, pl.LazyFrame) else X.iloc[:, positions]
+
+
+def require_columns(names: Collection[str], present: Sequence[str], role: str) -> None:
+    known = set(present)
+    absent = [name for name in names if name not in known]
+    if not absent:
+        return
+    hint = f"its columns are {listed(present)}"
+    joined = [mark for mark in ";\t|," if any(mark in name and absent[0] in name for name in known)]
+    if joined:
+        hint += f". If it came from a CSV file, read that with separator={joined[0]!r}"
+    elif close := difflib.get_close_matches(absent[0], known.difference(names), n=1):
+        hint += f". Did you mean {close[0]!r}?"
+    raise ValueError(f"X has no column {listed(absent)}, which {role} needs; {hint}") from None
+
+
+def is_sparse(X: object) -> bool:
+    return hasattr(X, "tocsr")
+
+
+def listed(values: Sequence[object], at_most: int = 8) -> str:
+    """The first few values, for a message."""
+    shown = ", ".join(map(repr, values[:at_most])) or "none"
+    return shown if len(values) <= at_most else f"{shown} and {len(values) - at_most:,} more"
+
+
+@contextmanager
+def polars_errors(what: str) -> Iterator[None]:
+    """Reports the failure of a user's query as a ValueError."""
+    try:
+        yield
+    except pl.exceptions.PolarsError as error:
+        raise ValueError(f"polars could not compute {what}: {error}") from error

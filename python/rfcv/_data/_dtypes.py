@@ -1,0 +1,128 @@
+"""polars' types as plain text, which a model file can hold, and what can stand in for each."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, cast
+
+import numpy as np
+import polars as pl
+
+_WIDTHS = (8, 16, 32, 64, 128)
+_NUMBERS = [
+    "Boolean",
+    "Decimal",
+    *(f"{sign}Int{width}" for sign in ("", "U") for width in _WIDTHS),
+    *(f"Float{width}" for width in _WIDTHS[1:4]),
+]
+_KINDS = {
+    **dict.fromkeys(_NUMBERS, "number"),
+    **dict.fromkeys(("String", "Categorical", "Enum"), "text"),
+    "Date": "date",
+    "Time": "time",
+    "Null": "empty",
+}
+_WITH_UNIT = re.compile(r"(Datetime|Duration)\[(ms|us|ns)(?:, (.+))?\]")
+
+
+def is_text(dtype: pl.DataType) -> bool:
+    return isinstance(dtype, pl.String | pl.Categorical | pl.Enum)
+
+
+def name_of(dtype: pl.DataType) -> str:
+    """Such as "Int64", "Enum" or "Datetime[us, Europe/Oslo]"."""
+    if isinstance(dtype, pl.Datetime | pl.Duration):
+        zone = getattr(dtype, "time_zone", None)
+        return f"{type(dtype).__name__}[{dtype.time_unit}{f', {zone}' if zone else ''}]"
+    return type(dtype).__name__
+
+
+def name_of_numpy(dtype: np.dtype[Any]) -> str:
+    prefix = {"f": "Float", "i": "Int", "u": "UInt"}.get(dtype.kind)
+    return f"{prefix}{8 * dtype.itemsize}" if prefix else "Boolean"
+
+
+def kind_of(name: str) -> str | None:
+    """What `_core.Layout` calls a type, or None if a feature cannot have it."""
+    if name in _KINDS:
+        return _KINDS[name]
+    match = _WITH_UNIT.fullmatch(name)
+    return match and f"{match[1].lower()}[{match[2]}]"
+
+
+def dtype_of(name: str) -> pl.DataType:
+    """The type of that name. An Enum, whose categories a name leaves out, becomes String."""
+    if match := _WITH_UNIT.fullmatch(name):
+        unit = cast(Any, match[2])
+        return pl.Datetime(unit, match[3]) if match[1] == "Datetime" else pl.Duration(unit)
+    if name not in _KINDS:
+        raise ValueError(f"unknown column type {name!r}")
+    stand_ins = {"Enum": "String", "Decimal": "Float64", "Float16": "Float32"}
+    return cast(pl.DataType, getattr(pl, stand_ins.get(name, name))())
+
+
+def refuse_type(column: pl.Series) -> TypeError:
+    """The error for a column that cannot be a feature."""
+    remedy = {
+        "List": "spread it over columns with .list.to_struct() and .unnest()",
+        "Array": "spread it over columns with .arr.to_struct() and .unnest()",
+        "Struct": "spread it over columns with .unnest()",
+        "Binary": "use .cast(pl.String) or .bin.encode('hex')",
+        "Object": "convert it with .map_elements(str, return_dtype=pl.String)",
+    }.get(name_of(column.dtype), "cast it to a number, a time or pl.String")
+    return TypeError(
+        f"column {column.name!r} has type {column.dtype}, which cannot be a feature; "
+        f"{remedy}, or leave it out with features="
+    )
+
+
+def conform(column: pl.Series, expected: str) -> pl.Series:
+    """A column that the core cannot read as the `expected` type, as one that it can."""
+    dtype, found = column.dtype, name_of(column.dtype)
+    kind, target = kind_of(expected), dtype_of(expected)
+    if column.null_count() == len(column) or (
+        kind != "number" and found in ("Float32", "Float64") and np.isnan(column.to_numpy()).all()
+    ):
+        # An empty column gets whatever type its reader fancies.
+        return pl.Series(column.name, [None]).new_from_index(0, len(column))
+    if kind_of(found) is None:
+        raise refuse_type(column)
+    if kind == kind_of(found) == "number":
+        is_whole = dtype.is_integer() or getattr(dtype, "scale", None) == 0
+        exact = column.cast(pl.Int128, strict=False) if is_whole else None
+        if exact is not None and exact.null_count() == column.null_count():
+            return exact
+        return column.cast(pl.Float64)
+    if kind == "date" and isinstance(dtype, pl.Datetime):
+        return column.dt.date() if dtype.time_zone else column.cast(pl.Date)
+    if found == "Date" and isinstance(target, pl.Datetime):
+        midnights = column.cast(pl.Datetime("ms"))
+        return _in_zone(midnights, target.time_zone) if target.time_zone else midnights
+    raise TypeError(
+        f"column {column.name!r} is {found}, but was {expected} in training; "
+        f"convert it with {_remedy(dtype, target)}"
+    )
+
+
+def _in_zone(midnights: pl.Series, zone: str) -> pl.Series:
+    """Where the clocks skip midnight, the day starts an hour later."""
+
+    def localise(times: pl.Series) -> pl.Series:
+        return times.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
+
+    return localise(midnights).fill_null(localise(midnights.dt.offset_by("1h")))
+
+
+def _remedy(found: pl.DataType, target: pl.DataType) -> str:
+    name = type(target).__name__
+    if is_text(target):
+        return ".cast(pl.String)"
+    if not is_text(found):
+        return f".cast(pl.{target})"
+    first = "" if found == pl.String else ".cast(pl.String)"
+    if name in ("Date", "Datetime", "Time"):
+        return f"{first}.str.to_{name.lower()}()"
+    return (
+        f"{first}.cast(pl.{target}), or read the file with null_values= or decimal_comma=True "
+        "if those made it text"
+    )

@@ -1,0 +1,126 @@
+"""Feature columns in any container, as something that the core reads in place."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from rfcv import _core
+from rfcv._data._containers import Table, as_table, is_pandas, is_sparse
+from rfcv._data._convert import from_numpy, from_pandas, native_numbers
+from rfcv._data._dtypes import conform
+
+# polars copies a frame into one chunk to export it, which beats a call per column up to here.
+_MAX_ROWS_TO_RECHUNK = 8192
+_EXACT_IN_A_FLOAT = 2**53
+
+
+def position_names(width: int) -> list[str]:
+    return [f"x{position}" for position in range(width)]
+
+
+def as_matrix(X: Table) -> NDArray[Any]:
+    """Anything but a frame as a 2-D array: of native numbers if it holds only numbers."""
+    if is_sparse(X):
+        raise TypeError("sparse input is not supported; pass X.toarray()")
+    if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
+        X = X.filled(np.nan) if X.dtype.kind == "f" else X.tolist()
+    X = as_table(X)
+    try:
+        array = np.asarray(X)
+    except ValueError as error:
+        raise ValueError("the rows of X differ in length; fill the gaps with None") from error
+    if array.ndim != 2:
+        raise ValueError(
+            f"X must have rows and columns, but its shape is {array.shape}. Reshape your data "
+            "with X.reshape(-1, 1) for one feature or X.reshape(1, -1) for one row, or make "
+            "a frame of it with pl.DataFrame(X)"
+        )
+    if array.dtype.kind == "c":
+        raise ValueError("Complex data not supported: take the real part of X")
+    if isinstance(X, list | tuple) and (array.dtype.kind in "US" or _may_have_rounded(array)):
+        array = np.array(X, object)
+    if array.dtype.kind == "O":
+        array = _as_floats_if_exact(array)
+    return native_numbers(array) if is_numeric(array) else array
+
+
+def _may_have_rounded(array: NDArray[Any]) -> bool:
+    """Whether floats made from Python's numbers could have lost digits of an integer."""
+    if array.dtype.kind != "f":
+        return False
+    return bool(((np.abs(array) >= _EXACT_IN_A_FLOAT) & np.isfinite(array)).any())
+
+
+def _as_floats_if_exact(objects: NDArray[Any]) -> NDArray[Any]:
+    types = set(map(type, objects.flat)) - {type(None)}
+    if not all(issubclass(kind, int | float | np.floating | np.integer) for kind in types):
+        return objects
+    try:
+        floats = objects.astype(np.float64)
+    except OverflowError as error:
+        raise ValueError("X holds an integer too large for any number type; rescale it") from error
+    has_integers = any(issubclass(kind, int | np.integer) for kind in types)
+    return objects if has_integers and _may_have_rounded(floats) else floats
+
+
+def is_numeric(array: NDArray[Any]) -> bool:
+    return array.dtype.kind in "biuf"
+
+
+def as_frame(X: Table, names: Sequence[str]) -> pl.DataFrame:
+    """A pandas frame or a 2-D array as a polars frame with those column names."""
+    if is_pandas(X, "DataFrame"):
+        columns = (column for _, column in X.items())
+        return pl.DataFrame(dict(zip(names, map(from_pandas, columns, names), strict=True)))
+    return pl.DataFrame(dict(zip(names, map(from_numpy, X.T, names), strict=True)))
+
+
+def as_columns(X: Table, names: Sequence[str]) -> NDArray[Any] | pl.DataFrame:
+    """A frame or a 2-D array as native numbers of one type if it is that, else as polars."""
+    if isinstance(X, pl.DataFrame):
+        return X
+    if isinstance(X, np.ndarray):
+        return X if is_numeric(X) else as_frame(X, names)
+    first, *others = set(X.dtypes)
+    if not others and isinstance(first, np.dtype) and first.kind in "biuf":
+        return native_numbers(X.to_numpy())
+    return as_frame(X, names)
+
+
+def array_source(array: NDArray[Any], layout: _core.Layout) -> _core.Source | None:
+    return _core.Source.from_array(array.view(np.uint8) if array.dtype == bool else array, layout)
+
+
+def frame_source(
+    frame: pl.DataFrame,
+    dtypes: Sequence[str],
+    layout: _core.Layout,
+    suspects: dict[int, str] | None = None,
+) -> _core.Source:
+    """Reads `frame` as columns of those types. It must be ours alone: it may be changed."""
+    source = _export(frame, layout, suspects)
+    if not source.misfits:
+        return source
+    for index in source.misfits:
+        frame.replace_column(index, conform(frame.to_series(index), dtypes[index]))
+    source = _export(frame, layout, suspects)
+    if source.misfits:
+        column = frame.to_series(source.misfits[0])
+        raise TypeError(f"column {column.name!r} of type {column.dtype} cannot be read; cast it")
+    return source
+
+
+def _export(
+    frame: pl.DataFrame, layout: _core.Layout, suspects: dict[int, str] | None
+) -> _core.Source:
+    if "\0" in "".join(frame.columns):
+        # polars aborts on a name that is no C string.
+        frame = frame.clone()
+        frame.columns = position_names(frame.width)
+    columns = frame if frame.height <= _MAX_ROWS_TO_RECHUNK else frame.get_columns()
+    return _core.Source.from_arrow(columns, layout, suspects)

@@ -1,0 +1,61 @@
+//! Columns of mixed types in Arrow's memory layout, read in place.
+
+mod bits;
+mod column;
+mod misread;
+mod numbers;
+mod text;
+
+use foldhash::HashMap;
+
+pub use bits::Bits;
+pub use column::{Cells, Chunk, Column};
+pub use numbers::{Nulls, Ticks};
+pub use text::{Dictionary, Texts, View};
+
+use super::{Feature, Key, Source};
+use crate::Result;
+
+/// A table whose columns each have their own type and chunks.
+pub struct Frame<'a> {
+    n_rows: usize,
+    columns: Vec<Column<'a>>,
+    suspects: HashMap<usize, String>,
+}
+
+impl<'a> Frame<'a> {
+    /// `suspects` names, by position, the text columns that must not be misread numbers.
+    pub fn new(
+        columns: Vec<Column<'a>>,
+        suspects: impl IntoIterator<Item = (usize, String)>,
+    ) -> Result<Self> {
+        let n_rows = columns.first().map_or(0, Column::n_rows);
+        crate::ensure!(
+            columns.iter().all(|column| column.n_rows() == n_rows),
+            "the columns of X differ in length"
+        );
+        Ok(Self { n_rows, columns, suspects: suspects.into_iter().collect() })
+    }
+}
+
+impl Source for Frame<'_> {
+    fn n_rows(&self) -> usize {
+        self.n_rows
+    }
+
+    fn n_features(&self) -> usize {
+        self.columns.len()
+    }
+
+    fn describe(&self, column: usize) -> Result<Feature> {
+        let feature = self.columns[column].describe();
+        if let (Feature::Categorical(levels), Some(name)) = (&feature, self.suspects.get(&column)) {
+            misread::refuse_numbers(name, levels.texts())?;
+        }
+        Ok(feature)
+    }
+
+    fn read(&self, column: usize, feature: &Feature, first_row: usize, keys: &mut [Key]) {
+        self.columns[column].read(feature, first_row, keys);
+    }
+}

@@ -1,0 +1,259 @@
+"""What all four models do: fit, score, and describe their columns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rfcv import _core
+from rfcv._data import ColumnLike, Data, Labels, Selection, Table, Task, resolve
+from rfcv._models import _params
+from rfcv._models._fitted import Criterion, Fitted, Floats, Training
+from rfcv._models._params import MaxFeatures, Size
+from rfcv._models._protocol import (
+    Estimator,
+    UnavailableError,
+    not_fitted,
+    sklearn_routing,
+    sklearn_tags,
+)
+from rfcv._running import Progress, RandomState, progress_bar, resolve_seed, thread_count
+from rfcv._scoring import Scorer, Scoring, Threshold, predicted_codes
+
+
+class Model(Estimator):
+    """A tree or a forest, of either task.
+
+    `fit` is `_resolve`, `_encode`, `_grow` and `_adopt`. Validation calls them apart, to encode a
+    table once for many fits. A subclass adds parameters in `_settings`, and fitted state in
+    `_complete`.
+    """
+
+    _task: ClassVar[Task]
+    _criteria: ClassVar[dict[str, Criterion]]
+    _score_name: ClassVar[str]
+
+    criterion: str
+    max_depth: int | None
+    min_samples_split: Size
+    min_samples_leaf: Size
+    min_weight_fraction_leaf: float
+    max_leaf_nodes: int | None
+    min_impurity_decrease: float
+    ccp_alpha: float
+    max_features: MaxFeatures
+    features: Selection
+    categorical_features: Selection
+    random_state: RandomState
+    n_jobs: int | None
+
+    _fitted: Fitted | None = None
+
+    def fit(
+        self,
+        X: Table,
+        y: ColumnLike,
+        sample_weight: ColumnLike | None = None,
+        *,
+        groups: ColumnLike | None = None,
+        progress: Progress = "auto",
+    ) -> Self:
+        """Grow the model. If this fails or is interrupted, the model stays as it was.
+
+        Parameters
+        ----------
+        X : DataFrame, LazyFrame, 2-D array or list of rows
+            The features. A column that serves as `y`, `sample_weight` or `groups` is never one.
+        y : column name, polars expression, Series or 1-D array
+            The target.
+        sample_weight : as `y`, optional
+            Each row's weight in impurities and leaves. A row of weight 0 is as if absent.
+        groups : as `y`, optional
+            What each row belongs to, such as a patient. A forest draws whole groups, so that
+            its out-of-bag error is the error on new ones; a tree keeps them whole in ``cp_cv``.
+        progress : bool or "auto", default="auto"
+            "auto" shows a bar after two seconds, in a terminal or a notebook.
+
+        Returns
+        -------
+        self
+        """
+        data = self._resolve(X, y, sample_weight, groups)
+        params = self._core_params(data.target.classes)
+        return self._fit_prepared(self._encode(data), params, progress)
+
+    def _resolve(
+        self, X: Table, y: ColumnLike, sample_weight: ColumnLike | None, groups: ColumnLike | None
+    ) -> Data:
+        roles, kept = self._fold_columns()
+        marked = [] if self.categorical_features is None else self.categorical_features
+        return resolve(
+            X,
+            y,
+            self._task,
+            sample_weight=sample_weight,
+            groups=groups,
+            roles=roles,
+            uses=(self.features, marked, kept),
+        )
+
+    def _fold_columns(self) -> tuple[list[str], list[str]]:
+        """The columns that the model's own folds read: those that are no features, and others."""
+        return [], []
+
+    def _encode(self, data: Data) -> Training:
+        schema, source = data.features(self.features, self.categorical_features)
+        return Training.encode(data, schema, source, thread_count(self.n_jobs))
+
+    def _core_params(self, classes: Labels | None, **overrides: Any) -> _core.Params:
+        """Every parameter, checked. Unless `random_state` is a number, each call draws a seed."""
+        return _core.Params(**(self._settings(classes) | overrides))
+
+    def _settings(self, classes: Labels | None) -> dict[str, Any]:
+        """The arguments of `_core.Params`."""
+        own = {"criterion": self._criterion(), "seed": resolve_seed(self.random_state)}
+        return _params.growth_settings(self) | own
+
+    def _criterion(self) -> Criterion:
+        return self._criteria[_params.choice("criterion", self.criterion, list(self._criteria))]
+
+    def _fit_prepared(self, training: Training, params: _core.Params, progress: Progress) -> Self:
+        with progress_bar(progress, self._n_trees(), "Fitting") as report:
+            forest = self._grow(training, params, report)
+        return self._adopt(training, params, forest, progress)
+
+    def _n_trees(self) -> int:
+        return 1
+
+    def _grow(
+        self, training: Training, params: _core.Params, report: Callable[[int], None] | None
+    ) -> _core.Forest:
+        n_threads = thread_count(self.n_jobs)
+        return _core.Forest.fit(training.dataset, params, n_threads, report, training.rows)
+
+    def _adopt(
+        self,
+        training: Training,
+        params: _core.Params,
+        forest: _core.Forest,
+        progress: Progress = False,
+    ) -> Self:
+        """Become the model of `forest`, which was grown from `training` and `params`."""
+        classes = training.data.target.classes
+        if classes is not None and len(forest.classes) < len(classes):
+            classes = classes.take(forest.classes)
+        fitted = Fitted(forest, self._criterion(), training.schema, classes)
+        self._fitted = self._complete(fitted, training, params, progress)
+        return self
+
+    def _complete(
+        self, fitted: Fitted, training: Training, params: _core.Params, progress: Progress
+    ) -> Fitted:
+        """Add whatever can be worked out only while the training rows are at hand."""
+        return fitted
+
+    @property
+    def _state(self) -> Fitted:
+        """Read this once per call: another thread may be fitting."""
+        if self._fitted is None:
+            raise not_fitted(self)
+        return self._fitted
+
+    def _outputs(self, fitted: Fitted, X: Table) -> Floats:
+        source = fitted.schema.source(X, type(self).__name__)
+        return fitted.forest.predict(source, thread_count(self.n_jobs))
+
+    def _leaves(self, X: Table) -> NDArray[np.int64]:
+        fitted = self._state
+        source = fitted.schema.source(X, type(self).__name__)
+        return fitted.forest.apply(source, thread_count(self.n_jobs))
+
+    def _threshold(self, fitted: Fitted) -> Threshold | None:
+        return None
+
+    def evaluate(
+        self,
+        X: Table,
+        y: ColumnLike,
+        *,
+        scoring: Scoring = None,
+        pos_label: object = None,
+        sample_weight: ColumnLike | None = None,
+    ) -> dict[str, float | None]:
+        """Score the model on some rows.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `fit`. A class that the model never saw has probability 0.
+        scoring : str, list of str, or dict of name to `Metric`, optional
+            The default is accuracy, roc_auc and brier, or rmse, mae and r2.
+        pos_label : optional
+            The class that metrics such as recall are about. Labels such as 0 and 1 need none.
+
+        Returns
+        -------
+        dict
+            Each metric's value, or None where it is undefined on these rows.
+        """
+        fitted = self._state
+        data = resolve(
+            X,
+            y,
+            self._task,
+            sample_weight=sample_weight,
+            uses=[fitted.schema.names],
+            classes=fitted.classes,
+        )
+        classes = data.target.classes
+        scorer = Scorer(scoring, None if classes is None else classes.values, pos_label)
+        source = data.source(fitted.schema, type(self).__name__)
+        outputs = fitted.forest.predict(source, thread_count(self.n_jobs))
+        labels = None
+        if classes is not None:
+            labels = predicted_codes(outputs, self._threshold(fitted))
+            if n_unseen := len(classes) - outputs.shape[1]:
+                outputs = np.pad(outputs, [(0, 0), (0, n_unseen)])
+        return scorer.score(data.target.values, outputs, data.weights, labels=labels).values
+
+    def score(self, X: Table, y: ColumnLike, sample_weight: ColumnLike | None = None) -> float:
+        """Return a classifier's accuracy or a regressor's R², which is NaN for a constant `y`."""
+        [score] = self.evaluate(
+            X, y, scoring=self._score_name, sample_weight=sample_weight
+        ).values()
+        return np.nan if score is None else score
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of features; for a model fitted on an array, that array's width."""
+        return self._state.schema.n_inputs
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        """The features' names. Only a model fitted on a frame has them."""
+        names = self._state.schema.names
+        if names is None:
+            raise UnavailableError("feature_names_in_ needs a model that was fitted on a frame")
+        return np.array(names, object)
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each feature's share of the fall in impurity.
+
+        It favours columns with many values, even useless ones; permutation importance does not.
+        """
+        fitted = self._state
+        return _core.impurity_importance(fitted.forest, fitted.criterion, thread_count(self.n_jobs))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._fitted is not None
+
+    def __sklearn_tags__(self) -> Any:
+        return sklearn_tags(self._task == "classification")
+
+    def get_metadata_routing(self) -> Any:
+        """Ask scikit-learn's metadata routing for ``sample_weight`` and ``groups``."""
+        return sklearn_routing(self)

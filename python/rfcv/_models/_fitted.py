@@ -1,0 +1,98 @@
+"""What goes into a fit, and what comes out."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rfcv import _core
+from rfcv._data import Data, Labels, Schema
+
+Floats: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.uint32]
+Criterion: TypeAlias = Literal["gini", "entropy", "squared_error"]
+
+
+class Outcomes(NamedTuple):
+    """All but the features of some rows, in the order that `_core` takes them."""
+
+    y: NDArray[Any]
+    n_classes: int | None
+    weights: Floats | None
+    groups: Indices | None
+
+    @classmethod
+    def of(cls, data: Data) -> Outcomes:
+        return cls(data.target.values, data.target.n_classes, data.weights, data.group_codes)
+
+    def copy(self, rows: Indices | None) -> Outcomes:
+        """All rows or some, in arrays that the user cannot change."""
+
+        def part(array: Any) -> Any:
+            return None if array is None else array.copy() if rows is None else array[rows]
+
+        return Outcomes(part(self.y), self.n_classes, part(self.weights), part(self.groups))
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """A table with its features encoded, and the rows of it to train on; None is all."""
+
+    data: Data
+    schema: Schema
+    dataset: _core.Dataset
+    rows: Indices | None = None
+
+    @classmethod
+    def encode(cls, data: Data, schema: Schema, source: _core.Source, n_threads: int) -> Training:
+        return cls(data, schema, _core.Dataset(source, *Outcomes.of(data), n_threads))
+
+    def on(self, rows: Indices | None) -> Training:
+        return replace(self, rows=rows)
+
+
+@dataclass(frozen=True, eq=False)
+class OutOfBagRows:
+    """The arrays of a `_core.OutOfBag`."""
+
+    curve: Floats
+    values: Floats
+    n_trees: Indices
+
+
+@dataclass(frozen=True, eq=False)
+class OutOfBagSummary:
+    """What a model file keeps of the out-of-bag figures: nothing about any one row."""
+
+    curve: Floats
+    metrics: dict[str, float | None]
+    n_never_left_out: int
+    threshold: tuple[int, float] | None
+    """The one that `metrics` were scored at."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """All that a model has learned.
+
+    A fit installs it in one assignment. So a fit that fails changes nothing, and a prediction
+    on another thread sees the old model or the new one, never a mixture.
+    """
+
+    forest: _core.Forest
+    criterion: Criterion
+    schema: Schema
+    classes: Labels | None
+    """The class of each of the forest's outputs; None for regression."""
+    oob: OutOfBagRows | OutOfBagSummary | None = None
+    importance: Floats | None = None
+    """Out-of-bag permutation importance: a row of means and a row of standard deviations."""
+    draw: tuple[_core.Params, Outcomes] | None = None
+    """What a forest's rows were drawn by and from. A model file leaves it out."""
+
+    def with_trees(self, forest: _core.Forest) -> Fitted:
+        """Other trees on the same columns and classes, without what was measured on these."""
+        return Fitted(forest, self.criterion, self.schema, self.classes)

@@ -1,0 +1,55 @@
+"""A model's outputs as polars columns and expressions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import polars as pl
+
+from rfcv import _core
+from rfcv._data import Labels, Schema
+from rfcv._models._fitted import Floats
+from rfcv._scoring import Threshold, predicted_codes
+
+
+def prediction_column(
+    outputs: Floats, classes: Labels | None, threshold: Threshold | None
+) -> pl.Series:
+    """``prediction``: the number, or the label in the type that the target had."""
+    if classes is None:
+        return pl.Series("prediction", outputs[:, 0])
+    return classes.series(predicted_codes(outputs, threshold), "prediction")
+
+
+def proba_columns(outputs: Floats, classes: Labels) -> pl.DataFrame:
+    """``proba_<class>`` for each class."""
+    return pl.DataFrame(dict(zip((f"proba_{n}" for n in classes.names), outputs.T, strict=True)))
+
+
+def importance_frame(schema: Schema, importance: Floats) -> pl.DataFrame:
+    """A row for each feature, in the model's order."""
+    mean, std = importance
+    return pl.DataFrame({"feature": schema.feature_names, "mean": mean, "std": std}).fill_nan(None)
+
+
+def prediction_expression(
+    schema: Schema, predict: Callable[[_core.Source], pl.Series], dtype: pl.DataType, name: str
+) -> pl.Expr:
+    """An expression that calls `predict` on the features of each batch of a query."""
+    if schema.names is None:
+        raise ValueError(
+            "an expression finds columns by name, and this model was fitted on an array; "
+            "fit it on a frame, or call predict"
+        )
+
+    def on_batch(batch: pl.Series) -> pl.Series:
+        return predict(schema.source(batch.struct.unnest()))
+
+    features = pl.struct(map(_exactly, schema.names))
+    return features.map_batches(on_batch, dtype, is_elementwise=True).alias(name)
+
+
+def _exactly(name: str) -> pl.Expr:
+    """The column of that name, which `pl.col` might take for a pattern."""
+    is_pattern = name == "*" or (name.startswith("^") and name.endswith("$"))
+    return pl.col(f"^{pl.escape_regex(name)}$" if is_pattern else name)

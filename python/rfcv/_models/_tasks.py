@@ -1,0 +1,136 @@
+"""Prediction, for each of the two tasks."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from rfcv._data import Labels, Table
+from rfcv._models import _params
+from rfcv._models._base import Model
+from rfcv._models._fitted import Criterion, Fitted, Floats
+from rfcv._models._frames import (
+    prediction_column,
+    prediction_expression,
+    proba_columns,
+)
+from rfcv._running import thread_count
+from rfcv._scoring import Threshold, predicted_codes, resolve_threshold
+
+
+class Predictor(Model):
+    """Predictions as a polars expression."""
+
+    def predict_expr(self) -> pl.Expr:
+        """Return `predict` as a polars expression named ``prediction``.
+
+        It works in eager, lazy and streaming queries, and keeps the model as it is now.
+
+        Examples
+        --------
+        >>> import rfcv
+        >>> tosses = rfcv.datasets.coin_toss()
+        >>> tree = rfcv.DecisionTreeClassifier(max_depth=1).fit(tosses, "response")
+        >>> tosses.lazy().with_columns(guess=tree.predict_expr()).collect().columns
+        ['inst', 'volt', 'water', 'response', 'guess']
+        """
+        fitted = self._state
+        threshold, n_threads = self._threshold(fitted), thread_count(self.n_jobs)
+        return prediction_expression(
+            fitted.schema,
+            lambda source: prediction_column(
+                fitted.forest.predict(source, n_threads), fitted.classes, threshold
+            ),
+            pl.Float64() if fitted.classes is None else fitted.classes.series().dtype,
+            "prediction",
+        )
+
+
+class Regressor(Predictor):
+    _task = "regression"
+    _criteria: ClassVar[dict[str, Criterion]] = {"squared_error": "squared_error"}
+    _score_name = "r2"
+
+    def predict(self, X: Table) -> Floats:
+        """Predict a number for each row.
+
+        Parameters
+        ----------
+        X : DataFrame, LazyFrame, 2-D array or list of rows
+            A frame's columns are found by name, in any order, and others are ignored. An array's
+            are taken by position.
+        """
+        return self._outputs(self._fitted or self._state, X).ravel()
+
+
+class Classifier(Predictor):
+    _task = "classification"
+    _criteria: ClassVar[dict[str, Criterion]] = {
+        "gini": "gini",
+        "entropy": "entropy",
+        "log_loss": "entropy",
+    }
+    _score_name = "accuracy"
+
+    class_weight: _params.ClassWeight
+    threshold: _params.Threshold
+
+    def _settings(self, classes: Labels | None) -> dict[str, Any]:
+        assert classes is not None
+        resolve_threshold(self.threshold, classes.values)
+        weights = _params.class_weights(self.class_weight, classes)
+        return super()._settings(classes) | {"class_weight": weights}
+
+    def _threshold(self, fitted: Fitted) -> Threshold | None:
+        return resolve_threshold(self.threshold, _classes(fitted).values)
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The labels that had weight in training, sorted: the columns of `predict_proba`."""
+        return _classes(self._state).values.copy()
+
+    def predict(self, X: Table) -> NDArray[Any]:
+        """Predict a label for each row: by ``threshold``, or else the first of the most probable.
+
+        Parameters
+        ----------
+        X : DataFrame, LazyFrame, 2-D array or list of rows
+            A frame's columns are found by name, in any order, and others are ignored. An array's
+            are taken by position.
+        """
+        fitted = self._fitted or self._state
+        threshold = None if self.threshold is None else self._threshold(fitted)
+        return _classes(fitted).values.take(predicted_codes(self._outputs(fitted, X), threshold))
+
+    def predict_proba(self, X: Table) -> Floats:
+        """Return each row's probability of each of `classes_`, for `X` as in `predict`."""
+        return self._outputs(self._fitted or self._state, X)
+
+    def predict_log_proba(self, X: Table) -> Floats:
+        """Return the natural logarithm of `predict_proba`; that of 0 is ``-inf``."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def predict_proba_expr(self) -> pl.Expr:
+        """Return `predict_proba` as a polars struct named ``proba``, of fields ``proba_<class>``.
+
+        It works in eager, lazy and streaming queries, and keeps the model as it is now.
+        """
+        fitted, n_threads = self._state, thread_count(self.n_jobs)
+        classes = _classes(fitted)
+        return prediction_expression(
+            fitted.schema,
+            lambda source: proba_columns(
+                fitted.forest.predict(source, n_threads), classes
+            ).to_struct(),
+            pl.Struct(proba_columns(np.empty((0, len(classes))), classes).schema),
+            "proba",
+        )
+
+
+def _classes(fitted: Fitted) -> Labels:
+    assert fitted.classes is not None
+    return fitted.classes

@@ -1,0 +1,68 @@
+//! The fast paths agree with the plain ones, on any threads and at every instruction level.
+
+mod common;
+
+use common::{Case, cases, seeded};
+use ndarray::s;
+use proptest::prelude::*;
+use rfcv_core::data::{Matrix, Scale};
+use rfcv_core::forest::{Forest, MaxFeatures, Settings, Size, add_vote};
+use rfcv_core::validate::{Fold, Wanted, validate};
+use rfcv_core::{Monitor, simd};
+
+fn random_features(case: &Case, n_trees: usize) -> Settings {
+    Settings { max_features: MaxFeatures::Sqrt, ..case.settings(n_trees) }
+}
+
+/// Everything that a fit gives, as text, since NaN does not equal itself.
+fn fingerprint(case: &Case) -> String {
+    let (table, params, monitor) = (case.table(), random_features(case, 3).check().unwrap(), Monitor::default());
+    let forest = table.fit(&params);
+    let out_of_bag = forest.out_of_bag(&table.dataset, &table.source(), None, &params, &monitor);
+    format!("{:?}", (&forest.trees, forest.predict(&table.source(), &monitor), out_of_bag))
+}
+
+proptest! {
+    #![proptest_config(seeded(60))]
+
+    #[test]
+    fn threads_and_levels_change_nothing(case in cases()) {
+        let expected = fingerprint(&case);
+        for (&(level, _), n_threads) in simd::available().iter().rev().cycle().zip([2, 7, 1]) {
+            simd::choose(level).unwrap();
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(n_threads).build().unwrap();
+            prop_assert!(pool.install(|| fingerprint(&case)) == expected, "{level} on {n_threads} threads");
+        }
+    }
+
+    #[test]
+    fn fast_prediction_equals_a_plain_walk(case in cases(), n_rows in prop_oneof![1..6usize, 250..600usize]) {
+        let forest = case.table().fit(&random_features(&case, 11).check().unwrap());
+        let x = Case { seed: !case.seed, n_rows: 600, ..case }.table().x;
+        let mut expected = Vec::new();
+        for row in x.rows().into_iter().take(n_rows) {
+            let mut sums = vec![0.0; forest.n_outputs()];
+            for tree in &forest.trees {
+                let leaf = tree.walk(tree.root(), |feature| Scale::Float.key_of_float(row[feature]));
+                add_vote(tree.leaves(), leaf, false, &mut sums);
+            }
+            expected.extend(sums.iter().map(|sum| sum / 11.0));
+        }
+        prop_assert_eq!(forest.predict(&Matrix::new(x.slice(s![..n_rows, ..])), &Monitor::default()).unwrap(), expected);
+    }
+
+    #[test]
+    fn a_candidate_cut_from_a_shared_growth_equals_its_own_fit(case in cases()) {
+        let (table, monitor) = (case.table(), Monitor::default());
+        let (test, train): (Vec<u32>, Vec<u32>) = (0..case.n_rows as u32).partition(|row| row % 3 == 1);
+        let candidates = [(3, None, 2), (2, None, 2), (3, Some(2), 2), (1, Some(6), 9)].map(|(n_trees, max_depth, split)| {
+            Settings { max_depth, min_samples_split: Size::Count(split), ..random_features(&case, n_trees) }.check().unwrap()
+        });
+        let (folds, wanted) = ([Fold { train: &train, test: &test }], Wanted { forests: true, ..Wanted::default() });
+        let outcomes = validate(&table.dataset, &table.source(), &folds, &candidates, wanted, &monitor).unwrap();
+        for (outcome, params) in outcomes[0].iter().zip(&candidates) {
+            let alone = Forest::fit(&table.dataset, Some(&train), params, 0..params.n_trees(), &monitor).unwrap();
+            prop_assert!(outcome.forest.as_ref() == Some(&alone));
+        }
+    }
+}

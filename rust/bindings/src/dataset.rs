@@ -54,7 +54,8 @@ impl PyDataset {
     ) -> PyResult<Self> {
         let (outcomes, view) = (outcomes(y, n_classes, weights, groups)?, source.get().view());
         let cost = view.n_rows().saturating_mul(8 * view.n_features());
-        let dataset = run_sized(py, n_threads, cost, |monitor| Dataset::new(view, outcomes, monitor))?;
+        let dataset =
+            run_sized(py, n_threads, cost, |monitor| Dataset::new(view, outcomes, monitor))?;
         Ok(Self { dataset, source })
     }
 }

@@ -14,8 +14,14 @@ use crate::run::{run, run_sized, to_py_err};
 use crate::source::PySource;
 
 /// Hands `cells` to NumPy, `width` to a row, without a copy.
-pub fn to_matrix<T: Element>(py: Python<'_>, cells: Vec<T>, width: usize) -> Bound<'_, PyArray2<T>> {
-    Array2::from_shape_vec((cells.len() / width, width), cells).expect("the cells fill whole rows").into_pyarray(py)
+pub fn to_matrix<T: Element>(
+    py: Python<'_>,
+    cells: Vec<T>,
+    width: usize,
+) -> Bound<'_, PyArray2<T>> {
+    Array2::from_shape_vec((cells.len() / width, width), cells)
+        .expect("the cells fill whole rows")
+        .into_pyarray(py)
 }
 
 #[pyclass(frozen, get_all, name = "OutOfBag", module = "rfcv._core")]
@@ -59,13 +65,17 @@ impl PyForest {
         trees: Option<(usize, usize)>,
     ) -> PyResult<Self> {
         let (rows, (start, end)) = (rows.map(to_vec), trees.unwrap_or((0, params.0.n_trees())));
-        let forest = run(py, n_threads, progress.as_ref(), |monitor| Forest::fit(&dataset.dataset, rows.as_deref(), &params.0, start..end, monitor))?;
+        let forest = run(py, n_threads, progress.as_ref(), |monitor| {
+            Forest::fit(&dataset.dataset, rows.as_deref(), &params.0, start..end, monitor)
+        })?;
         Ok(Self(Arc::new(forest)))
     }
 
     #[staticmethod]
     fn concat(parts: Vec<PyRef<'_, Self>>) -> PyResult<Self> {
-        Forest::concat(parts.iter().map(|part| &*part.0)).map(|forest| Self(Arc::new(forest))).map_err(to_py_err)
+        Forest::concat(parts.iter().map(|part| &*part.0))
+            .map(|forest| Self(Arc::new(forest)))
+            .map_err(to_py_err)
     }
 
     #[pyo3(signature = (dataset, params, n_threads, rows=None))]
@@ -78,9 +88,16 @@ impl PyForest {
         rows: Option<PyReadonlyArray1<'_, u32>>,
     ) -> PyResult<Option<PyOutOfBag>> {
         let rows = rows.map(to_vec);
-        let figures = run_sized(py, n_threads, self.cost_of(dataset.dataset.n_rows()), |monitor| {
-            self.0.out_of_bag(&dataset.dataset, dataset.source(), rows.as_deref(), &params.0, monitor)
-        })?;
+        let figures =
+            run_sized(py, n_threads, self.cost_of(dataset.dataset.n_rows()), |monitor| {
+                self.0.out_of_bag(
+                    &dataset.dataset,
+                    dataset.source(),
+                    rows.as_deref(),
+                    &params.0,
+                    monitor,
+                )
+            })?;
         Ok(figures.map(|figures| PyOutOfBag::new(py, figures, self.0.n_outputs())))
     }
 
@@ -104,17 +121,33 @@ impl PyForest {
     }
 
     fn tree(&self, index: usize) -> PyResult<Self> {
-        let tree = self.0.trees.get(index).ok_or_else(|| to_py_err(Error::Invalid(format!("there is no tree {index}"))))?;
+        let tree = self
+            .0
+            .trees
+            .get(index)
+            .ok_or_else(|| to_py_err(Error::Invalid(format!("there is no tree {index}"))))?;
         Ok(Self(Arc::new(self.0.with_trees(vec![tree.clone()]))))
     }
 
-    fn predict<'py>(&self, py: Python<'py>, source: &PySource, n_threads: usize) -> PyResult<Bound<'py, PyArray2<f64>>> {
+    fn predict<'py>(
+        &self,
+        py: Python<'py>,
+        source: &PySource,
+        n_threads: usize,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
         let source = source.view();
-        let cells = run_sized(py, n_threads, self.cost_of(source.n_rows()), |monitor| self.0.predict(source, monitor))?;
+        let cells = run_sized(py, n_threads, self.cost_of(source.n_rows()), |monitor| {
+            self.0.predict(source, monitor)
+        })?;
         Ok(to_matrix(py, cells, self.0.n_outputs()))
     }
 
-    fn apply<'py>(&self, py: Python<'py>, source: &PySource, n_threads: usize) -> PyResult<Bound<'py, PyArray2<i64>>> {
+    fn apply<'py>(
+        &self,
+        py: Python<'py>,
+        source: &PySource,
+        n_threads: usize,
+    ) -> PyResult<Bound<'py, PyArray2<i64>>> {
         let cells = run(py, n_threads, None, |monitor| self.0.apply(source.view(), monitor))?;
         Ok(to_matrix(py, cells, self.0.trees.len()))
     }

@@ -1,12 +1,17 @@
 //! `rfcv._core`: conversion, GIL release, signals and error mapping. No algorithms.
 
 mod cores;
+mod dataset;
+mod forest;
 mod metrics;
+mod params;
 mod resample;
 mod run;
 mod source;
+mod validate;
 
 use pyo3::prelude::*;
+use rfcv_core::limits;
 
 #[pymodule]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -16,5 +21,20 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     resample::register(module)?;
     module.add_class::<source::PyLayout>()?;
     module.add_class::<source::PySource>()?;
+    module.add("MAX_ROWS", limits::MAX_ROWS)?;
+    module.add("MAX_FEATURES", limits::MAX_FEATURES)?;
+    module.add("MAX_CLASSES", limits::MAX_CLASSES)?;
+    module.add("MAX_LEVELS", limits::MAX_LEVELS)?;
+    module.add("MAX_TREES", limits::MAX_TREES)?;
+    module.add("MAX_MAGNITUDE", limits::MAX_MAGNITUDE)?;
+    module.add_class::<dataset::PyDataset>()?;
+    module.add_class::<params::PyParams>()?;
+    module.add_class::<forest::PyForest>()?;
+    module.add_class::<forest::PyOutOfBag>()?;
+    module.add_class::<validate::PyOutcome>()?;
+    module.add_function(wrap_pyfunction!(dataset::draw_rows, module)?)?;
+    module.add_function(wrap_pyfunction!(run::instruction_levels, module)?)?;
+    module.add_function(wrap_pyfunction!(run::use_instruction_level, module)?)?;
+    module.add_function(wrap_pyfunction!(validate::validate, module)?)?;
     Ok(())
 }

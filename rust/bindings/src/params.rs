@@ -24,7 +24,10 @@ impl PyParams {
         Ok(Self(settings.check().map_err(to_py_err)?, arguments.unbind()))
     }
 
-    fn __getnewargs_ex__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyTuple>, Bound<'py, PyDict>)> {
+    fn __getnewargs_ex__<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> PyResult<(Bound<'py, PyTuple>, Bound<'py, PyDict>)> {
         Ok((PyTuple::empty(py), self.1.bind(py).copy()?))
     }
 }
@@ -65,5 +68,9 @@ fn count(value: &Bound<'_, PyAny>) -> PyResult<usize> {
 }
 
 fn size(value: &Bound<'_, PyAny>) -> PyResult<Size> {
-    Ok(if value.is_instance_of::<PyFloat>() { Size::Share(value.extract()?) } else { Size::Count(count(value)?) })
+    Ok(if value.is_instance_of::<PyFloat>() {
+        Size::Share(value.extract()?)
+    } else {
+        Size::Count(count(value)?)
+    })
 }

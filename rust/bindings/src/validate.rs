@@ -25,9 +25,15 @@ impl PyOutcome {
         Ok(Self {
             test: to_matrix(py, outcome.test, width).unbind(),
             train: outcome.train.map(|cells| to_matrix(py, cells, width).unbind()),
-            oob: outcome.out_of_bag.map(|figures| Py::new(py, PyOutOfBag::new(py, figures, width))).transpose()?,
+            oob: outcome
+                .out_of_bag
+                .map(|figures| Py::new(py, PyOutOfBag::new(py, figures, width)))
+                .transpose()?,
             n_leaves: outcome.n_leaves,
-            forest: outcome.forest.map(|forest| Py::new(py, PyForest(Arc::new(forest)))).transpose()?,
+            forest: outcome
+                .forest
+                .map(|forest| Py::new(py, PyForest(Arc::new(forest))))
+                .transpose()?,
         })
     }
 }
@@ -46,13 +52,24 @@ pub fn validate(
     oob: bool,
     keep_forests: bool,
 ) -> PyResult<Vec<Vec<PyOutcome>>> {
-    let splits: Vec<_> = splits.into_iter().map(|(train, test)| (to_vec(train), to_vec(test))).collect();
+    let splits: Vec<_> =
+        splits.into_iter().map(|(train, test)| (to_vec(train), to_vec(test))).collect();
     let folds: Vec<_> = splits.iter().map(|(train, test)| Fold { train, test }).collect();
     let candidates: Vec<_> = candidates.iter().map(|params| params.0.clone()).collect();
     let wanted = Wanted { train, out_of_bag: oob, forests: keep_forests };
     let outcomes = run(py, n_threads, progress.as_ref(), |monitor| {
-        rfcv_core::validate::validate(&dataset.dataset, dataset.source(), &folds, &candidates, wanted, monitor)
+        rfcv_core::validate::validate(
+            &dataset.dataset,
+            dataset.source(),
+            &folds,
+            &candidates,
+            wanted,
+            monitor,
+        )
     })?;
     let width = dataset.dataset.outcomes().target.n_outputs();
-    outcomes.into_iter().map(|fold| fold.into_iter().map(|outcome| PyOutcome::new(py, outcome, width)).collect()).collect()
+    outcomes
+        .into_iter()
+        .map(|fold| fold.into_iter().map(|outcome| PyOutcome::new(py, outcome, width)).collect())
+        .collect()
 }

@@ -49,8 +49,12 @@ impl Totals {
 
 fn lowest_risk(case: &Case, table: &Table, rows: &[Row]) -> Option<f64> {
     let mut risks = Vec::new();
-    for (feature, missing) in (0..case.n_features).flat_map(|feature| [(feature, -1.0), (feature, 2.0)]) {
-        let value = |&(row, _): &Row| Some(table.x[[row, feature]]).filter(|value| !value.is_nan()).unwrap_or(missing);
+    for (feature, missing) in
+        (0..case.n_features).flat_map(|feature| [(feature, -1.0), (feature, 2.0)])
+    {
+        let value = |&(row, _): &Row| {
+            Some(table.x[[row, feature]]).filter(|value| !value.is_nan()).unwrap_or(missing)
+        };
         let mut sorted = rows.to_vec();
         sorted.sort_by(|a, b| value(a).total_cmp(&value(b)));
         let (mut left, mut right) = (Totals::of(table, &[]), Totals::of(table, rows));
@@ -58,7 +62,9 @@ fn lowest_risk(case: &Case, table: &Table, rows: &[Row]) -> Option<f64> {
             let (row, weight) = sorted[n_left - 1];
             left.add(table, (row, weight));
             right.add(table, (row, -weight));
-            if value(&sorted[n_left - 1]) < value(&sorted[n_left]) && n_left.min(rows.len() - n_left) >= case.min_samples_leaf {
+            if value(&sorted[n_left - 1]) < value(&sorted[n_left])
+                && n_left.min(rows.len() - n_left) >= case.min_samples_leaf
+            {
                 risks.push(left.risk(case.criterion) + right.risk(case.criterion));
             }
         }

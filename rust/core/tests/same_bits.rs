@@ -16,7 +16,8 @@ fn random_features(case: &Case, n_trees: usize) -> Settings {
 
 /// Everything that a fit gives, as text, since NaN does not equal itself.
 fn fingerprint(case: &Case) -> String {
-    let (table, params, monitor) = (case.table(), random_features(case, 3).check().unwrap(), Monitor::default());
+    let (table, params, monitor) =
+        (case.table(), random_features(case, 3).check().unwrap(), Monitor::default());
     let forest = table.fit(&params);
     let out_of_bag = forest.out_of_bag(&table.dataset, &table.source(), None, &params, &monitor);
     format!("{:?}", (&forest.trees, forest.predict(&table.source(), &monitor), out_of_bag))

@@ -10,7 +10,12 @@ use rfcv_core::rng::Rng;
 use rfcv_core::tree::Criterion;
 
 pub fn seeded(cases: u32) -> ProptestConfig {
-    ProptestConfig { cases, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..ProptestConfig::default() }
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(0),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -26,14 +31,14 @@ pub struct Case {
 
 pub fn cases() -> impl Strategy<Value = Case> {
     let n_rows = prop_oneof![2..20usize, 60..70usize, 70..700usize, 1000..3000usize];
-    let criteria = prop::sample::select(&[Criterion::Gini, Criterion::Entropy, Criterion::SquaredError]);
+    let criteria =
+        prop::sample::select(&[Criterion::Gini, Criterion::Entropy, Criterion::SquaredError]);
     let n_classes = prop::sample::select(&[2, 2, 3, 12]);
     let min_samples_leaf = prop::sample::select(&[1, 1, 3, 40]);
-    (any::<u64>(), n_rows, 1..12usize, criteria, n_classes, any::<bool>(), min_samples_leaf).prop_map(
-        |(seed, n_rows, n_features, criterion, n_classes, weighted, min_samples_leaf)| Case {
-            seed, n_rows, n_features, criterion, n_classes, weighted, min_samples_leaf,
-        },
-    )
+    (any::<u64>(), n_rows, 1..12usize, criteria, n_classes, any::<bool>(), min_samples_leaf)
+        .prop_map(|(seed, n_rows, n_features, criterion, n_classes, weighted, min_samples_leaf)| {
+            Case { seed, n_rows, n_features, criterion, n_classes, weighted, min_samples_leaf }
+        })
 }
 
 pub struct Table {
@@ -66,7 +71,8 @@ impl Case {
         let mut x = Array2::zeros((self.n_rows, self.n_features));
         for mut column in x.columns_mut() {
             let n_values = [2, 5, 40, 300, 1_000_000][rng.below(5)];
-            let [missing, lowest, middle] = [(); 3].map(|()| [0.0, 0.0, 0.0, 0.1, 0.7][rng.below(5)]);
+            let [missing, lowest, middle] =
+                [(); 3].map(|()| [0.0, 0.0, 0.0, 0.1, 0.7][rng.below(5)]);
             column.map_inplace(|cell| {
                 *cell = match rng.below(n_values) as f64 {
                     _ if rng.unit() < missing => f64::NAN,
@@ -77,15 +83,21 @@ impl Case {
             });
         }
         let noise = [0.05, 0.5, 5.0][rng.below(3)];
-        let signal = x.rows().into_iter().map(|row| (7.0 * row[0].min(1.0)).sin().abs() + noise * rng.unit().powi(3));
+        let signal = x
+            .rows()
+            .into_iter()
+            .map(|row| (7.0 * row[0].min(1.0)).sin().abs() + noise * rng.unit().powi(3));
         let target = match self.criterion {
             Criterion::SquaredError => Target::Values(signal.collect()),
             _ => Target::Classes {
-                codes: signal.map(|value| (value * self.n_classes as f64) as u32 % self.n_classes as u32).collect(),
+                codes: signal
+                    .map(|value| (value * self.n_classes as f64) as u32 % self.n_classes as u32)
+                    .collect(),
                 n_classes: self.n_classes,
             },
         };
-        let weights = self.weighted.then(|| (0..self.n_rows).map(|_| 0.1 + 3.0 * rng.unit()).collect());
+        let weights =
+            self.weighted.then(|| (0..self.n_rows).map(|_| 0.1 + 3.0 * rng.unit()).collect());
         let outcomes = Outcomes { target, weights, groups: None };
         let dataset = Dataset::new(&Matrix::new(x.view()), outcomes, &Monitor::default()).unwrap();
         Table { x, dataset }

@@ -315,7 +315,7 @@ fn scan<S: Simd>(
 #[inline(always)]
 pub fn span<S: Simd>(simd: S, ranks: &[i32], len: usize) -> [i32; 2] {
     let first = S::i32s::splat(simd, ranks[0]);
-    let whole = len - len % S::i32s::LEN;
+    let whole = (len - 1) / S::i32s::LEN * S::i32s::LEN;
     let tail = before(simd, whole, len).select(load(simd, ranks, whole), first);
     let (mut lowest, mut highest) = (tail, tail);
     for vector in ranks[..whole].chunks_exact(S::i32s::LEN) {

@@ -10,6 +10,7 @@ pub mod data;
 mod error;
 pub mod explain;
 pub mod forest;
+pub mod format;
 pub mod limits;
 pub mod metrics;
 mod monitor;

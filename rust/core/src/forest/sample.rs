@@ -164,7 +164,7 @@ impl Sample {
         &self.classes
     }
 
-    pub(super) fn weights<'a>(&'a self, outcomes: &'a Outcomes) -> Option<&'a [f64]> {
+    pub(crate) fn weights<'a>(&'a self, outcomes: &'a Outcomes) -> Option<&'a [f64]> {
         self.weights.as_deref().or(outcomes.weights.as_deref())
     }
 

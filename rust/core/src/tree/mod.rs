@@ -20,6 +20,7 @@ pub use leaves::{ClassShare, LeafValue, Leaves};
 pub use nodes::{Node, NodeFork, NodeTable, Test};
 pub use params::Criterion;
 pub(crate) use params::{Extent, Growth};
+pub(crate) use prune::ROUNDING;
 pub use prune::{Complexities, Pruning, Subtree};
 pub use stored::{Child, LevelOrder, Rule, Split, Tree};
 pub use summary::{ClassWeight, Summary};

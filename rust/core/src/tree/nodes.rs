@@ -73,23 +73,18 @@ impl NodeTable {
         n_outputs: usize,
         criterion: Criterion,
     ) -> Result<Self> {
-        let n_nodes = 2 * tree.n_forks() + 1;
+        let n_nodes = tree.n_nodes();
         ensure_memory(n_nodes * (size_of::<Node>() + n_outputs * size_of::<f64>()), REMEDY)?;
         let mut table = Self { values: vec![0.0; n_nodes * n_outputs], ..Self::default() };
         table.nodes.reserve_exact(n_nodes);
         table.add_structure(tree, schema)?;
 
-        // Forks and leaves alternate from left to right.
-        let place = |node| match node {
-            Child::Leaf(leaf) => 2 * leaf,
-            Child::Fork(fork) => 2 * fork + 1,
-        };
         let mut numbers = vec![0; n_nodes];
         for (number, (node, _)) in tree.preorder().enumerate() {
-            numbers[place(node)] = number;
+            numbers[node.place()] = number;
         }
         tree.summarise(|node, summary, _| {
-            let number = numbers[place(node)];
+            let number = numbers[node.place()];
             let row = &mut table.nodes[number];
             (row.n_rows, row.weight) = (summary.n_rows, summary.weight);
             row.impurity = summary.impurity(criterion);

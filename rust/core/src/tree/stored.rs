@@ -33,6 +33,16 @@ pub enum Child {
     Leaf(usize),
 }
 
+impl Child {
+    /// The node's number from left to right, where leaves and forks alternate.
+    pub fn place(self) -> usize {
+        match self {
+            Self::Leaf(leaf) => 2 * leaf,
+            Self::Fork(fork) => 2 * fork + 1,
+        }
+    }
+}
+
 /// The order that one tree gives to a feature's levels.
 #[derive(Clone, Debug, PartialEq)]
 pub struct LevelOrder {
@@ -95,6 +105,10 @@ impl Tree {
 
     pub fn n_forks(&self) -> usize {
         self.forks.len()
+    }
+
+    pub fn n_nodes(&self) -> usize {
+        2 * self.forks.len() + 1
     }
 
     /// The features that the tree splits on, in ascending order.

@@ -1,0 +1,210 @@
+//! The cross-validated error of every subtree in a cp table, as rpart's `xerror` and `xstd`.
+//!
+//! A held-out row adds its loss to each node on its path, and each node then serves the run of
+//! table rows in which it is a leaf. So the work is rows × depth, however long the table is.
+
+use std::ops::{AddAssign, Mul};
+
+use super::Fold;
+use crate::data::{Dataset, Feature, Key, MISSING, Target, level_key};
+use crate::forest::{Forest, Params, Sample, Settings};
+use crate::tree::{Child, Complexities, ROUNDING, Subtree, Tree};
+use crate::{Monitor, Result, ensure, parallel};
+
+/// Gathers the held-out losses of one tree's subtrees, some folds at a time.
+#[derive(Debug)]
+pub struct CpErrors<'a> {
+    dataset: &'a Dataset,
+    /// The model's, less its `cp`.
+    params: Params,
+    /// Sample weight times class weight, scaled to a mean of 1; 0 outside the training rows.
+    weights: Vec<f64>,
+    /// Whether each row has been held out.
+    held_out: Vec<bool>,
+    subtrees: Vec<Subtree>,
+    root_error: f64,
+    /// For each subtree, over all folds so far.
+    sums: Vec<Sums>,
+}
+
+/// A subtree's held-out error and its standard error, as shares of the root's training error.
+/// Both are NaN if the root makes no error.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct CpError {
+    pub mean: f64,
+    pub std: f64,
+}
+
+/// Over held-out rows of weight w and loss l: Σw, Σwl, Σw², Σw²l and Σw²l².
+#[derive(Clone, Copy, Debug, Default)]
+struct Sums([f64; 5]);
+
+impl Sums {
+    fn of_row(w: f64, l: f64) -> Self {
+        Self([w, w * l, w * w, w * w * l, w * w * l * l])
+    }
+}
+
+impl AddAssign for Sums {
+    fn add_assign(&mut self, other: Self) {
+        self.0.iter_mut().zip(other.0).for_each(|(sum, term)| *sum += term);
+    }
+}
+
+impl Mul<f64> for Sums {
+    type Output = Self;
+
+    fn mul(self, factor: f64) -> Self {
+        Self(self.0.map(|sum| sum * factor))
+    }
+}
+
+impl<'a> CpErrors<'a> {
+    /// `tree` was fitted with `params` on `rows` of the dataset, or on all of them.
+    pub fn new(
+        dataset: &'a Dataset,
+        rows: Option<&[u32]>,
+        params: &Params,
+        tree: &Tree,
+    ) -> Result<Self> {
+        let sample = Sample::new(dataset.outcomes(), rows, params)?;
+        let given = sample.weights(dataset.outcomes());
+        let weight = |&row: &u32| given.map_or(1.0, |weights| weights[row as usize]);
+        let mean = sample.rows().iter().map(weight).sum::<f64>() / sample.rows().len() as f64;
+        let mut weights = vec![0.0; dataset.n_rows()];
+        sample.rows().iter().for_each(|row| weights[*row as usize] = weight(row) / mean);
+
+        let complexities = Complexities::cp(tree);
+        let subtrees = complexities.subtrees(params.cp.unwrap_or(0.0));
+        Ok(Self {
+            dataset,
+            params: Settings { cp: None, ..Settings::clone(params) }.check()?,
+            weights,
+            held_out: vec![false; dataset.n_rows()],
+            sums: vec![Sums::default(); subtrees.len()],
+            subtrees,
+            root_error: complexities.root_error(),
+        })
+    }
+
+    /// Grows and scores a tree for each fold. A step is a fold.
+    pub fn add(&mut self, folds: &[Fold<'_>], monitor: &Monitor) -> Result<()> {
+        for &row in folds.iter().flat_map(|fold| fold.test) {
+            ensure!((row as usize) < self.held_out.len(), "a test row is beyond the table");
+            self.held_out[row as usize] = true;
+        }
+        for steps in parallel::map(folds, |fold| self.score(fold, monitor))? {
+            let mut running = Sums::default();
+            for (sums, step) in self.sums.iter_mut().zip(steps) {
+                running += step;
+                *sums += running;
+            }
+        }
+        Ok(())
+    }
+
+    /// The error of each of the tree's [`Complexities::subtrees`].
+    ///
+    /// With equal weights the standard error is rpart's. It does not change with the scale of
+    /// the weights, nor shrink when repeats hold the same rows out again.
+    pub fn finish(&self) -> Vec<CpError> {
+        let distinct = self.weights.iter().zip(&self.held_out).filter(|&(_, &held_out)| held_out);
+        let distinct_weight: f64 = distinct.map(|(weight, _)| weight).sum();
+        let unit = self.loss_unit() / self.root_error;
+        let error = |&Sums([w, wl, ww, wwl, wwll]): &Sums| {
+            if self.root_error == 0.0 {
+                return CpError { mean: f64::NAN, std: f64::NAN };
+            }
+            let mean = (wl / w).max(0.0);
+            let spread = (wwll - 2.0 * mean * wwl + mean * mean * ww).max(0.0);
+            CpError { mean: mean * unit, std: (spread / (w * distinct_weight)).sqrt() * unit }
+        };
+        self.sums.iter().map(error).collect()
+    }
+
+    /// Squared errors are counted in variances of the target, so that their squares stay finite.
+    fn loss_unit(&self) -> f64 {
+        match self.dataset.outcomes().target {
+            Target::Values(_) => self.root_error,
+            Target::Classes { .. } => 1.0,
+        }
+    }
+
+    /// How one fold's sums change from each subtree to the next.
+    fn score(&self, fold: &Fold<'_>, monitor: &Monitor) -> Result<Vec<Sums>> {
+        let model = Forest::fit(self.dataset, Some(fold.train), &self.params, 0..1, monitor)?;
+        let tree = &model.trees[0];
+        let by_node = self.sums_by_node(&model, fold.test, monitor)?;
+
+        // A subtree stands for the geometric middle of its range of prices, per unit of weight.
+        let complexities = Complexities::cp(tree);
+        let rescale = self.root_error / complexities.root_error();
+        let middle = |pair: &[Subtree]| pair[0].price.sqrt() * pair[1].price.sqrt() * rescale;
+        let middles: Vec<f64> = self.subtrees.windows(2).map(middle).collect();
+        let first_to_split =
+            |node| 1 + middles.partition_point(|&middle| middle >= complexities.price(node));
+
+        let mut steps = vec![Sums::default(); self.subtrees.len() + 1];
+        steps[0] = by_node[tree.root().place()];
+        for fork in 0..tree.n_forks() {
+            if complexities.price(Child::Fork(fork)) > 0.0 {
+                let mut change = by_node[Child::Fork(fork).place()] * -1.0;
+                change += by_node[tree.child(fork, false).place()];
+                change += by_node[tree.child(fork, true).place()];
+                steps[first_to_split(Child::Fork(fork))] += change;
+            }
+        }
+        Ok(steps)
+    }
+
+    /// The sums over the `rows` that pass through each node, were it a leaf.
+    fn sums_by_node(&self, model: &Forest, rows: &[u32], monitor: &Monitor) -> Result<Vec<Sums>> {
+        let tree = &model.trees[0];
+        let mut predictions = vec![0.0; tree.n_nodes()];
+        tree.summarise(|node, summary, _| {
+            let code = summary.majority().map(|class| model.classes[class.class as usize]);
+            predictions[node.place()] = code.map_or(summary.mean, f64::from);
+        });
+        let unit = self.loss_unit();
+        let loss = |row: usize, prediction: f64| match &self.dataset.outcomes().target {
+            Target::Values(values) => (values[row] - prediction).powi(2) / unit,
+            Target::Classes { codes, .. } => f64::from(f64::from(codes[row]) != prediction),
+        };
+
+        let mut sums = vec![Sums::default(); tree.n_nodes()];
+        for &row in rows.iter().filter(|&&row| self.weights[row as usize] > 0.0) {
+            monitor.check()?;
+            let mut node = tree.root();
+            loop {
+                let loss = loss(row as usize, predictions[node.place()]);
+                sums[node.place()] += Sums::of_row(self.weights[row as usize], loss);
+                let Child::Fork(fork) = node else { break };
+                let split = tree.split(fork);
+                let key = self.key(&model.schema, split.feature, row);
+                node = tree.child(fork, tree.goes_right(&split, key));
+            }
+        }
+        Ok(sums)
+    }
+
+    /// A cell's key under the schema of a fold, which may list fewer levels than the dataset.
+    fn key(&self, schema: &[Feature], feature: usize, row: u32) -> Key {
+        let key = self.dataset.key(feature, row);
+        match (&self.dataset.schema()[feature], &schema[feature]) {
+            (Feature::Categorical(all), Feature::Categorical(known))
+                if key != MISSING && known.n_keys() < all.n_keys() =>
+            {
+                known.key_of(&all.texts()[(key - level_key(0)) as usize])
+            }
+            _ => key,
+        }
+    }
+}
+
+/// The first, and so smallest, subtree within `n_std` standard errors of the least error.
+pub fn choose_subtree(errors: &[CpError], n_std: f64) -> usize {
+    let least = errors.iter().map(|error| error.mean).fold(f64::INFINITY, f64::min);
+    let first_within =
+        |limit: f64| errors.iter().position(|error| error.mean <= limit + ROUNDING).unwrap_or(0);
+    first_within(least + n_std * errors[first_within(least)].std)
+}

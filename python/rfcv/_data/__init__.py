@@ -9,10 +9,11 @@ from rfcv._data._containers import (
     as_table,
     column_names,
     count_rows,
+    listed,
     take,
 )
 from rfcv._data._labels import Coded, Labels, encode
-from rfcv._data._roles import Data, get_column, resolve
+from rfcv._data._roles import Data, columns_read, get_column, resolve
 from rfcv._data._schema import Schema
 from rfcv._data._selection import Selection
 from rfcv._data._targets import DataConversionWarning, Target, Task
@@ -33,10 +34,12 @@ __all__ = [
     "as_table",
     "as_times",
     "column_names",
+    "columns_read",
     "count_rows",
     "encode",
     "get_column",
     "is_continuous",
+    "listed",
     "resolve",
     "take",
 ]

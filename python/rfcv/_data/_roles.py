@@ -161,6 +161,11 @@ def get_column(X: Table, spec: ColumnLike, role: str) -> Vector:
     return vector
 
 
+def columns_read(X: Table, spec: ColumnLike, role: str) -> list[str]:
+    """The columns of `X` that a name, an expression or a named Series stands for."""
+    return _columns_read(spec, X, column_names(X), role)
+
+
 def _need_names(names: list[str] | None, role: str) -> list[str]:
     if names is None:
         raise TypeError(f"{role} refers to a column by name, but X is no frame; pass the values")

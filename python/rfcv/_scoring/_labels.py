@@ -10,14 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rfcv import _core
+from rfcv._data import Labels, listed
 
 Classes: TypeAlias = Sequence[Any] | NDArray[Any]
 """The labels, in the order of their codes."""
 
 Threshold: TypeAlias = tuple[int, float]
 """A class's code, and the probability from which it is predicted."""
-
-_MOST_LISTED = 8
 
 
 def predicted_codes(
@@ -31,7 +30,7 @@ def resolve_threshold(threshold: object, classes: Classes) -> Threshold | None:
     """Check a classifier's `threshold` parameter against its classes."""
     if threshold is None:
         return None
-    labels = _plain(classes)
+    labels = np.asarray(classes).tolist()
     if not isinstance(threshold, Mapping) or len(threshold) != 1:
         kind = ValueError if isinstance(threshold, Mapping) else TypeError
         raise kind(
@@ -55,30 +54,16 @@ def positive_code(pos_label: object, classes: Classes, needed_by: str) -> int:
     """The code of `pos_label`, which may be left out only for labels such as 0 and 1."""
     if pos_label is not None:
         return _code_of(pos_label, classes, "pos_label")
-    labels = _plain(classes)
+    labels = np.asarray(classes).tolist()
     if labels in ([0, 1], [-1, 1], [1]):
-        return labels.index(1)
+        return len(labels) - 1
     raise ValueError(
         f"{needed_by} depends on which class is the positive one: "
-        f"set pos_label to one of {_listed(labels)}"
+        f"set pos_label to one of {listed(labels)}"
     )
 
 
 def _code_of(label: object, classes: Classes, parameter: str) -> int:
-    labels = _plain(classes)
-    if np.ndim(label) == 0:
-        # A date equals NumPy's scalar of any unit, though not always its plain value.
-        for candidates in (labels, list(classes)):
-            if label in candidates:
-                return candidates.index(label)
-    raise ValueError(
-        f"{parameter} names {label!r}, which is not a class; use one of {_listed(labels)}"
-    )
-
-
-def _plain(classes: Classes) -> list[Any]:
-    return list(classes.tolist() if isinstance(classes, np.ndarray) else classes)
-
-
-def _listed(labels: list[Any]) -> str:
-    return ", ".join(map(repr, labels[:_MOST_LISTED])) + ", ..." * (len(labels) > _MOST_LISTED)
+    if np.ndim(label) != 0:
+        raise TypeError(f"{parameter} must name one class, not {label!r}")
+    return Labels(np.asarray(classes)).code_of(label, parameter)

@@ -1,0 +1,188 @@
+"""One random test set, or several drawn independently."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from rfcv import _core
+from rfcv._data import as_table, count_rows, take
+from rfcv._running import RandomState, is_integer, resolve_seed
+from rfcv._splitting._base import MAX_REPEATS, Splitter, check_count, check_flag
+from rfcv._splitting._repeats import Codes, Partition, Repeat
+from rfcv._splitting._table import Table
+
+_DEFAULT_TEST_SIZE = 0.25
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Holdout(Splitter):
+    """One random test set for each repeat. With `groups`, it is made of whole groups.
+
+    It stands for scikit-learn's ShuffleSplit, StratifiedShuffleSplit and GroupShuffleSplit.
+    Unlike the last, it measures `test_size` in rows, and comes as near as whole groups allow.
+
+    Parameters
+    ----------
+    test_size : float or int, default 0.25
+        The share of the rows to hold out, rounded up, or their number.
+    n_repeats : int, default 1
+        How many test sets to draw. They may overlap.
+    stratify : True, column name, polars expression, list of those, or 1-D array, optional
+        What to keep in proportion on both sides; True is the target. See `StratifiedKFold`.
+    random_state : int or None, default 0
+        None draws a fresh seed at each call of `split`.
+
+    Examples
+    --------
+    >>> import rfcv
+    >>> [(len(train), len(test)) for train, test in rfcv.Holdout(0.2).split(range(50))]
+    [(40, 10)]
+    """
+
+    _groups = "kept"
+
+    test_size: float | int = _DEFAULT_TEST_SIZE
+    _: KW_ONLY
+    n_repeats: int = 1
+    stratify: Any = None
+    random_state: RandomState = 0
+
+    def __post_init__(self) -> None:
+        _check_size("test_size", self.test_size)
+        check_count("n_repeats", self.n_repeats, 1, MAX_REPEATS)
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """The number of repeats."""
+        return int(self.n_repeats)
+
+    def _repeats(self, table: Table) -> Iterator[Repeat]:
+        _, n_test = _sizes(table.n_rows, None, self.test_size)
+        strata = table.strata(self.stratify, coarse=table.groups is not None)
+        seed = resolve_seed(self.random_state)
+        for repeat in range(self.n_repeats):
+            yield _draw(table.n_rows, n_test, strata, table.groups, (seed, repeat))
+
+
+def train_test_split(
+    *data: Any,
+    test_size: float | int | None = None,
+    train_size: float | int | None = None,
+    shuffle: bool = True,
+    stratify: Any = None,
+    groups: Any = None,
+    random_state: RandomState = 0,
+) -> list[Any]:
+    """Split frames, Series, arrays or lists of one length into a training and a test part.
+
+    Unlike scikit-learn's, it is seeded by default, takes `groups` and column names, and
+    stratifies continuous values and classes of any size.
+
+    Parameters
+    ----------
+    *data
+        What to split. Column names and expressions refer to the first.
+    test_size, train_size : float or int, optional
+        A share of the rows or their number. One left out is the rest; with neither, a quarter
+        is held out.
+    shuffle : bool, default True
+        False keeps the order, and trains on the first rows.
+    stratify : column name, polars expression, list of those, or 1-D array, optional
+        What to keep in proportion in both parts. See `StratifiedKFold`.
+    groups : column name, polars expression or 1-D array, optional
+        Keeps each group in one part; the sizes are then as near as whole groups allow.
+    random_state : int or None, default 0
+        None draws a fresh seed.
+
+    Returns
+    -------
+    list
+        The training part and then the test part of each of `data`, in the type that it had.
+
+    Examples
+    --------
+    >>> import rfcv
+    >>> tosses = rfcv.datasets.coin_toss(1000)
+    >>> train, test = rfcv.train_test_split(tosses, test_size=0.2, stratify="response")
+    >>> len(train), len(test)
+    (800, 200)
+    """
+    if not data:
+        raise ValueError("train_test_split needs a frame or an array to split")
+    check_flag("shuffle", shuffle)
+    if stratify is True:
+        raise ValueError("stratify must be a column's name or its values, not True")
+    # A query may give its rows in another order each time, so it is run once.
+    eager = [as_table(each) if isinstance(each, pl.LazyFrame) else each for each in data]
+    lengths = [count_rows(each) for each in eager]
+    if len(set(lengths)) > 1:
+        raise ValueError(f"the data to split must be of one length, not {lengths}")
+    n_train, n_test = _sizes(lengths[0], train_size, test_size)
+    if shuffle:
+        table = Table.of_user(eager[0], None, groups)
+        sides = _draw_both(table, n_train, n_test, stratify, resolve_seed(random_state))
+    elif stratify is None and groups is None:
+        sides = np.split(np.arange(n_train + n_test, dtype=np.uint32), [n_train])
+    else:
+        raise ValueError("stratify and groups need shuffle=True")
+    return [
+        take(each, rows).lazy() if isinstance(given, pl.LazyFrame) else take(each, rows)
+        for given, each in zip(data, eager, strict=True)
+        for rows in sides
+    ]
+
+
+def _draw(
+    n_rows: int, n_drawn: int, strata: Codes | None, groups: Codes | None, draw: tuple[int, int]
+) -> Partition:
+    return Partition(_core.holdout(n_rows, n_drawn, strata, groups, draw), first=1)
+
+
+def _draw_both(table: Table, n_train: int, n_test: int, stratify: Any, seed: int) -> list[Codes]:
+    """The training and the test rows, each in random order."""
+    strata, groups = table.strata(stratify, coarse=table.groups is not None), table.groups
+    train, test = _draw(table.n_rows, n_test, strata, groups, (seed, 0)).rows(0, np.uint32)
+    if n_train + n_test < table.n_rows and n_train < len(train):
+        strata, groups = (None if each is None else each[train] for each in (strata, groups))
+        if groups is None or (groups != groups[0]).any():
+            _, drawn = _draw(len(train), n_train, strata, groups, (seed, 1)).rows(0, np.uint32)
+            train = train[drawn]
+    _core.shuffle_rows(train, (seed, 2))
+    _core.shuffle_rows(test, (seed, 3))
+    return [train, test]
+
+
+def _check_size(name: str, size: Any) -> None:
+    forms = "a share between 0 and 1, or a whole number of rows"
+    if not is_integer(size) and not isinstance(size, float | np.floating):
+        raise TypeError(f"{name} must be {forms}, not {size!r}")
+    if not (size >= 1 if is_integer(size) else 0 < size < 1):
+        raise ValueError(f"{name} must be {forms}, not {size}")
+
+
+def _sizes(n_rows: int, train_size: Any, test_size: Any) -> tuple[int, int]:
+    """The numbers of training and test rows, rounded as scikit-learn rounds them."""
+    if train_size is None and test_size is None:
+        test_size = _DEFAULT_TEST_SIZE
+    n_train = n_test = 0
+    if train_size is not None:
+        _check_size("train_size", train_size)
+        n_train = int(train_size) if is_integer(train_size) else math.floor(train_size * n_rows)
+    if test_size is not None:
+        _check_size("test_size", test_size)
+        n_test = int(test_size) if is_integer(test_size) else math.ceil(test_size * n_rows)
+    n_train = n_rows - n_test if train_size is None else n_train
+    n_test = n_rows - n_train if test_size is None else n_test
+    if min(n_train, n_test) < 1 or n_train + n_test > n_rows:
+        given = {"train_size": train_size, "test_size": test_size}
+        sizes = " and ".join(f"{name}={size}" for name, size in given.items() if size is not None)
+        raise ValueError(
+            f"{n_rows} rows cannot be split with {sizes}: both parts need a row, and they cannot "
+            "overlap; change the size"
+        )
+    return n_train, n_test

@@ -1,0 +1,98 @@
+"""From any `cv` argument to a plan."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from rfcv._data import columns_read
+from rfcv._running import RandomState, is_integer
+from rfcv._splitting._base import Splitter, check_count
+from rfcv._splitting._folds import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
+from rfcv._splitting._listed import read_pairs
+from rfcv._splitting._plan import Plan
+from rfcv._splitting._repeats import Codes, Partition
+from rfcv._splitting._table import Table
+from rfcv._splitting._time import TimeSeriesSplit
+
+
+def columns_of_cv(cv: Any, X: Any) -> tuple[list[str], list[str]]:
+    """The columns that `cv` reads: those that are no longer features, and those that still are."""
+    if _is_fold_column(cv):
+        return columns_read(X, cv, "cv"), []
+    if not isinstance(cv, Splitter):
+        return [], []
+    given = getattr(cv, "time", getattr(cv, "stratify", None))
+    specs = given if isinstance(given, list | tuple) else [given]
+    named = [spec for spec in specs if isinstance(spec, str | pl.Expr)]
+    return [], [name for spec in named for name in columns_read(X, spec, "cv")]
+
+
+def plan_splits(
+    cv: Any,
+    X: Any,
+    y: NDArray[Any],
+    n_classes: int | None,
+    groups: Codes | None = None,
+    weights: NDArray[np.float64] | None = None,
+    random_state: RandomState = 0,
+    name: str = "cv",
+) -> Plan:
+    """Resolve and check `cv`, leaving out the rows of weight 0 before anything is drawn.
+
+    `y` holds class codes if `n_classes` is given. `X` is read only for the columns that `cv`
+    names, and by another library's splitter. `random_state` seeds a number of folds.
+    """
+    table = Table.of_training(X, y, n_classes is not None, groups, weights)
+    return plan_table(cv, table, n_classes is not None, random_state, name)
+
+
+def plan_table(cv: Any, table: Table, stratify: bool, random_state: RandomState, name: str) -> Plan:
+    """As `plan_splits`; `stratify` says whether a number of folds is stratified."""
+    if is_integer(cv):
+        check_count(f"{name}, as a number of folds,", cv, 2)
+        if table.groups is None:
+            cv = (StratifiedKFold if stratify else KFold)(cv, random_state=random_state)
+        else:
+            cv = (StratifiedGroupKFold if stratify else GroupKFold)(cv, random_state=random_state)
+    plan = _plan(cv, table, name)
+    if plan.shares_groups and not plan.is_time:
+        raise ValueError(
+            f"{name} puts rows of one group on both sides of a split, which leaks; give {name} as "
+            "a number of folds, or use GroupKFold, StratifiedGroupKFold or LeaveOneGroupOut"
+        )
+    return plan
+
+
+def _plan(cv: Any, table: Table, name: str) -> Plan:
+    if isinstance(cv, Splitter):
+        return Plan(table, list(cv._repeats(table)), isinstance(cv, TimeSeriesSplit))
+    if _is_fold_column(cv):
+        folds = table.coded(cv, name)
+        if len(folds.labels) < 2:
+            raise ValueError(f"the column given as {name} must hold at least 2 distinct folds")
+        return Plan(table, [Partition(folds.codes)], False, folds.labels)
+    if isinstance(cv, type):
+        raise TypeError(f"{name} is the class {cv.__name__}; make one, as in {cv.__name__}()")
+    if hasattr(cv, "test_fold"):
+        # scikit-learn's PredefinedSplit numbers all the rows, whichever it is shown.
+        cv = cv.split()
+    if hasattr(cv, "split") and not isinstance(cv, bytes):
+        pairs = cv.split(*table.for_foreign_splitter())
+        return Plan(table, *read_pairs(pairs, table.n_rows, None, name))
+    if isinstance(cv, Iterable) and not isinstance(cv, bytes):
+        return Plan(table, *read_pairs(cv, table.n_given, table.kept, name))
+    raise TypeError(
+        f"{name} must be a number of folds, a splitter, the name of a column of folds, or "
+        f"(train, test) pairs of row numbers, not {cv!r}"
+    )
+
+
+def _is_fold_column(cv: Any) -> bool:
+    if isinstance(cv, str | pl.Expr | pl.Series):
+        return True
+    return getattr(cv, "ndim", 0) == 1 and len(cv) > 0 and np.ndim(next(iter(cv))) == 0

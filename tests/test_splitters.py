@@ -158,8 +158,11 @@ def test_grouped_stratifying_spreads_a_rare_class_and_a_continuous_target():
     for tests in partitions(rfcv.StratifiedGroupKFold(n_repeats=5), rare, groups):
         assert [len(set(groups[test][rare[test]])) for test in tests] == [2] * 5
         assert spread(tests) < 40
-    for tests in partitions(rfcv.StratifiedGroupKFold(n_repeats=5), level, groups):
-        assert np.std([level[test].mean() for test in tests]) < 0.12
+    plain, stratified = (
+        np.std([level[test].mean() for _, test in kind(n_repeats=20).split(level, level, groups)])
+        for kind in (rfcv.GroupKFold, rfcv.StratifiedGroupKFold)
+    )
+    assert stratified < plain / 2
     for _, test in rfcv.Holdout(0.3, n_repeats=10, stratify=True).split(rare, rare, groups):
         assert rare[test].sum() / rare.sum() == pytest.approx(0.3, abs=0.07)
 

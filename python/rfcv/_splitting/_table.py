@@ -119,10 +119,16 @@ class Table:
 
     def _stratum(self, spec: Any, role: str, coarse: bool) -> Codes:
         coded = _data.encode(self._column(spec, role), role, allow_missing=True)
-        labels = coded.labels
-        is_ordered = labels.values.dtype.kind in "iufmM" or labels.dtype in (pl.Decimal, pl.Time)
-        if not (coarse and is_ordered and len(labels) > max(_FEW_VALUES, math.isqrt(self.n_rows))):
+        if not coarse or not _is_continuous(coded.labels, self.n_rows):
             return coded.codes
         bins = _core.quantile_bins(coded.codes, _N_BINS)
-        bins[coded.codes == len(labels)] = _N_BINS
+        bins[coded.codes == len(coded.labels)] = _N_BINS
         return bins
+
+
+def _is_continuous(labels: _data.Labels, n_rows: int) -> bool:
+    """Whether these values are measurements: fractions, or too many whole numbers for classes."""
+    is_ordered = labels.values.dtype.kind in "iufmM" or labels.dtype in (pl.Decimal, pl.Time)
+    if not is_ordered or len(labels) <= _FEW_VALUES:
+        return False
+    return len(labels) > math.isqrt(n_rows) or _data.is_continuous(labels.values)

@@ -90,13 +90,14 @@ def class_weights(class_weight: Any, labels: Labels) -> list[float] | str | None
             f'class_weight must be a dict of class to weight, "balanced" or None, '
             f"not {class_weight!r}"
         )
-    classes = labels.values.tolist()
-    known = set(classes)
-    strangers = [label for label in class_weight if label not in known]
+    by_code, stranger = {}, None
+    for label, weight in class_weight.items():
+        checked = number(f"class_weight[{label!r}]", weight)
+        try:
+            by_code[labels.code_of(label, "class_weight")] = checked
+        except ValueError as error:
+            stranger = error
     # A fold may lack a class, but a stranger beside a class with no weight is a misspelling.
-    if strangers and (unweighted := [label for label in classes if label not in class_weight]):
-        raise ValueError(
-            f"class_weight names {strangers[0]!r}, which is not a class of y; "
-            f"classes that it leaves out include {unweighted[:5]}"
-        )
-    return [number(f"class_weight[{c!r}]", class_weight.get(c, 1.0)) for c in classes]
+    if stranger is not None and len(by_code) < len(labels):
+        raise stranger
+    return [by_code.get(code, 1.0) for code in range(len(labels))]

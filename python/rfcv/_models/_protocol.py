@@ -49,7 +49,8 @@ def _clone_value(value: Any) -> Any:
 @functools.cache
 def parameter_defaults(kind: type) -> dict[str, Any]:
     """The constructor's parameters, in its order."""
-    return {name: p.default for name, p in inspect.signature(kind).parameters.items()}
+    parameters = inspect.signature(kind).parameters.values()
+    return {p.name: p.default for p in parameters if p.kind is not p.VAR_KEYWORD}
 
 
 class Estimator:

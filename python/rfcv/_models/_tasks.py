@@ -63,7 +63,7 @@ class Regressor(Predictor):
             A frame's columns are found by name, in any order, and others are ignored. An array's
             are taken by position.
         """
-        return self._outputs(self._fitted or self._state, X).ravel()
+        return self._outputs(self._state, X).ravel()
 
 
 class Classifier(Predictor):
@@ -101,13 +101,16 @@ class Classifier(Predictor):
             A frame's columns are found by name, in any order, and others are ignored. An array's
             are taken by position.
         """
-        fitted = self._fitted or self._state
-        threshold = None if self.threshold is None else self._threshold(fitted)
-        return _classes(fitted).values.take(predicted_codes(self._outputs(fitted, X), threshold))
+        fitted = self._state
+        labels, proba = _classes(fitted).values, self._outputs(fitted, X)
+        if self.threshold is None and len(proba) == 1:
+            # On one row, NumPy's argmax saves a microsecond; on many it is the slower.
+            return labels.take(proba.argmax(1))
+        return labels.take(predicted_codes(proba, self._threshold(fitted)))
 
     def predict_proba(self, X: Table) -> Floats:
         """Return each row's probability of each of `classes_`, for `X` as in `predict`."""
-        return self._outputs(self._fitted or self._state, X)
+        return self._outputs(self._state, X)
 
     def predict_log_proba(self, X: Table) -> Floats:
         """Return the natural logarithm of `predict_proba`; that of 0 is ``-inf``."""

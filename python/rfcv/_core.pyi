@@ -49,9 +49,7 @@ class Source:
         """None unless it is a plain, aligned 2-D array of native numbers that suits `layout`."""
 
     @staticmethod
-    def from_arrow(
-        table: object, layout: Layout, suspects: dict[int, str] | None = None
-    ) -> Source:
+    def from_arrow(table: object, layout: Layout, suspects: dict[int, str] | None = None) -> Source:
         """The columns of a polars frame, or of a list of Series.
 
         `suspects` names the text columns that encoding refuses if they hold misread numbers.
@@ -285,3 +283,55 @@ def validate(
 # Pruning
 
 # Explaining
+# Unless it says otherwise, progress counts rows times trees.
+
+def expected_value(forest: Forest) -> _Floats: ...
+def shap_values(forest: Forest, source: Source, n_threads: int, progress: _Progress) -> _Floats:
+    """(rows * features, outputs)"""
+
+def grid_rows(forest: Forest, source: Source, feature: int, size: int) -> list[int]:
+    """Rows whose values of `feature` make a grid of at most `size`, and then a missing one."""
+
+def partial_dependence(
+    forest: Forest, source: Source, feature: int, grid: Source, n_threads: int, progress: _Progress
+) -> _Floats:
+    """(values in `grid`, outputs)"""
+
+def shuffled_rows(n_rows: int, n_repeats: int, seed: int) -> _Indices:
+    """(repeats, rows)"""
+
+def predict_shuffled(
+    forest: Forest,
+    source: Source,
+    features: tuple[int, int],
+    donors: _Indices,
+    n_threads: int,
+    progress: _Progress,
+) -> _Floats:
+    """Predictions with nothing shuffled, and then with each of a range of features shuffled.
+
+    `donors` holds the shuffles end to end, and each variant has a prediction for each donor.
+    """
+
+def out_of_bag_importance(
+    forest: Forest,
+    dataset: Dataset,
+    params: Params,
+    rows: _Indices | None,
+    n_threads: int,
+    progress: _Progress,
+) -> _Floats | None:
+    """A row of means and a row of standard deviations. Progress counts trees."""
+
+@final
+class Quantiles:
+    """A regression forest with the training targets in each of its leaves."""
+
+    @staticmethod
+    def fit(
+        forest: Forest, dataset: Dataset, rows: _Indices | None, n_threads: int
+    ) -> Quantiles: ...
+    def predict(
+        self, source: Source, levels: Sequence[float], n_threads: int, progress: _Progress
+    ) -> _Floats:
+        """(rows, levels)"""

@@ -97,6 +97,15 @@ def progress_bar(
             bar.close()
 
 
+@contextmanager
+def row_progress(
+    progress: Progress, n_rows: int, n_trees: int, description: str
+) -> Iterator[Callable[[int], None] | None]:
+    """As `progress_bar`, with a bar of rows for a job that counts rows times trees."""
+    with progress_bar(progress, n_rows, description, unit="row") as report:
+        yield None if report is None else lambda done: report(done // n_trees)
+
+
 def _is_watched() -> bool:
     """Whether this is a notebook or a terminal."""
     return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())

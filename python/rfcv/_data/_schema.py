@@ -13,6 +13,7 @@ import polars as pl
 
 from rfcv import _core
 from rfcv._data._containers import Table, as_table, column_names, is_pandas, listed, select
+from rfcv._data._convert import from_numpy
 from rfcv._data._dtypes import dtype_of, kind_of, name_of, name_of_numpy, refuse_type
 from rfcv._data._features import (
     array_source,
@@ -24,6 +25,7 @@ from rfcv._data._features import (
 )
 from rfcv._data._labels import spell
 from rfcv._data._selection import Selection, choose
+from rfcv._data._vectors import as_vector
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,26 @@ class Schema:
         """The features of `X`: by name if it and the training data have names, else by position."""
         if self.positions is None and (source := _from_array(X, self._layout)) is not None:
             return source
+        return self._read(self._columns(X, model))
+
+    def source_and_column(
+        self, X: Table, feature: int, model: str
+    ) -> tuple[_core.Source, pl.Series]:
+        """`source`, and one feature's column as it was given."""
+        columns = self._columns(X, model)
+        is_array = isinstance(columns, np.ndarray)
+        column = from_numpy(columns[:, feature], "") if is_array else columns.to_series(feature)
+        return self._read(columns), column
+
+    def source_of_values(self, values: Any, feature: int) -> tuple[_core.Source, pl.Series]:
+        """Some values of one feature: as a source of one column, and as they were given."""
+        name, vector = self.feature_names[feature], as_vector(values, "values")
+        column = vector if isinstance(vector, pl.Series) else from_numpy(vector, name)
+        levels = (0,) if feature in self.numeric_levels else ()
+        alone = Schema((name,), (self.dtypes[feature],), levels, 1)
+        return alone._read(column.to_frame(name)), column
+
+    def _columns(self, X: Table, model: str) -> Any:
         names = column_names(X)
         if names is not None and self.names is not None:
             X = as_table(select(X, self.feature_names))
@@ -69,7 +91,7 @@ class Schema:
             if X.shape[1] != self.n_inputs:
                 raise ValueError(self._wrong_width(X.shape[1], model))
             X = _at_positions(X, names, self.positions)
-        return self._read(as_columns(X, self.feature_names))
+        return as_columns(X, self.feature_names)
 
     def _wrong_width(self, width: int, model: str) -> str:
         order = "" if self.names is None else f": {listed(self.names)}, in that order"

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from rfcv import _core
 from rfcv._data import ColumnLike, Data, Labels, Selection, Table, Task, resolve
 from rfcv._models import _params
+from rfcv._models._evaluation import Evaluation
 from rfcv._models._fitted import Criterion, Fitted, Floats, Training
 from rfcv._models._params import MaxFeatures, Size
 from rfcv._models._protocol import (
@@ -21,7 +22,7 @@ from rfcv._models._protocol import (
     sklearn_tags,
 )
 from rfcv._running import Progress, RandomState, progress_bar, resolve_seed, thread_count
-from rfcv._scoring import Scorer, Scoring, Threshold, predicted_codes
+from rfcv._scoring import Scorer, Scoring, Threshold
 
 
 class Model(Estimator):
@@ -200,6 +201,18 @@ class Model(Estimator):
             Each metric's value, or None where it is undefined on these rows.
         """
         fitted = self._state
+        test = self._evaluation(fitted, X, y, scoring, pos_label, sample_weight)
+        return test.score(fitted.forest.predict(test.source, thread_count(self.n_jobs))).values
+
+    def _evaluation(
+        self,
+        fitted: Fitted,
+        X: Table,
+        y: ColumnLike,
+        scoring: Scoring,
+        pos_label: object,
+        sample_weight: ColumnLike | None,
+    ) -> Evaluation:
         data = resolve(
             X,
             y,
@@ -211,13 +224,7 @@ class Model(Estimator):
         classes = data.target.classes
         scorer = Scorer(scoring, None if classes is None else classes.values, pos_label)
         source = data.source(fitted.schema, type(self).__name__)
-        outputs = fitted.forest.predict(source, thread_count(self.n_jobs))
-        labels = None
-        if classes is not None:
-            labels = predicted_codes(outputs, self._threshold(fitted))
-            if n_unseen := len(classes) - outputs.shape[1]:
-                outputs = np.pad(outputs, [(0, 0), (0, n_unseen)])
-        return scorer.score(data.target.values, outputs, data.weights, labels=labels).values
+        return Evaluation(data, source, scorer, self._threshold(fitted))
 
     def score(self, X: Table, y: ColumnLike, sample_weight: ColumnLike | None = None) -> float:
         """Return a classifier's accuracy or a regressor's R², which is NaN for a constant `y`."""

@@ -92,6 +92,7 @@ class Fitted:
     """Out-of-bag permutation importance: a row of means and a row of standard deviations."""
     draw: tuple[_core.Params, Outcomes] | None = None
     """What a forest's rows were drawn by and from. A model file leaves it out."""
+    quantiles: _core.Quantiles | None = None
 
     def with_trees(self, forest: _core.Forest) -> Fitted:
         """Other trees on the same columns and classes, without what was measured on these."""

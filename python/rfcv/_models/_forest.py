@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 from rfcv import _core
 from rfcv._data import Labels, Selection, Table
 from rfcv._models import _params
-from rfcv._models._base import Model
+from rfcv._models._explaining import Explaining
 from rfcv._models._fitted import Fitted, Outcomes, OutOfBagRows, Training
 from rfcv._models._out_of_bag import OutOfBag
 from rfcv._models._params import ClassWeight, MaxFeatures, Size, Threshold
+from rfcv._models._permuting import OutOfBagPermuting, Permuting
 from rfcv._models._protocol import UnavailableError, parameter_defaults
+from rfcv._models._quantiles import Quantiles
 from rfcv._models._shared_docs import with_shared_docs
 from rfcv._models._tasks import Classifier, Regressor
 from rfcv._models._tree import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
@@ -48,7 +50,7 @@ class PerTree(Sequence[_T]):
         return f"<an item for each of {len(self)} trees>"
 
 
-class RandomForest(Model):
+class RandomForest(Explaining, Permuting, OutOfBagPermuting):
     """What the two forests share."""
 
     _tree_kind: ClassVar[type[DecisionTree]]
@@ -243,7 +245,7 @@ class RandomForestClassifier(Classifier, RandomForest):
 
 
 @with_shared_docs
-class RandomForestRegressor(Regressor, RandomForest):
+class RandomForestRegressor(Regressor, RandomForest, Quantiles):
     """A random forest of exact CART regression trees.
 
     It takes numeric, temporal, categorical and missing values as they are.

@@ -25,6 +25,12 @@ def integer(name: str, value: Any) -> int:
     return int(value)
 
 
+def positive_integer(name: str, value: Any) -> int:
+    if not 0 < integer(name, value) < 2**63:
+        raise ValueError(f"{name} must be from 1 to 2**63 - 1, not {value}")
+    return int(value)
+
+
 def number(name: str, value: Any) -> float:
     if not (isinstance(value, float | np.floating) or is_integer(value)):
         raise TypeError(f"{name} must be a number, not {value!r}")

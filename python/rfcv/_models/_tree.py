@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from rfcv._data import Labels, Selection, Table
 from rfcv._models import _params
-from rfcv._models._base import Model
+from rfcv._models._explaining import Explaining
 from rfcv._models._params import ClassWeight, MaxFeatures, Size, Threshold
+from rfcv._models._permuting import Permuting
 from rfcv._models._shared_docs import with_shared_docs
 from rfcv._models._tasks import Classifier, Regressor
 from rfcv._running import RandomState
@@ -18,7 +19,7 @@ from rfcv._running import RandomState
 CP_RULES = ("best", "one_se")
 
 
-class DecisionTree(Model):
+class DecisionTree(Explaining, Permuting):
     """What the two trees share."""
 
     cp: float | Literal["best", "one_se"] | None

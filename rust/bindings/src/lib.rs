@@ -2,6 +2,7 @@
 
 mod cores;
 mod dataset;
+mod explain;
 mod forest;
 mod metrics;
 mod params;
@@ -17,6 +18,7 @@ use rfcv_core::limits;
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(cores::usable_cores, module)?)?;
+    explain::register(module)?;
     metrics::register(module)?;
     resample::register(module)?;
     module.add_class::<source::PyLayout>()?;

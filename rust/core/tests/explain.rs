@@ -88,7 +88,7 @@ fn forest_of(trees: Vec<Tree>, n_features: usize, n_classes: usize, hard_voting:
 }
 
 fn forests() -> impl Strategy<Value = (Forest, Keys)> {
-    let sizes = (1..6_usize, 0..5_usize, 1..4_usize, 1..150_usize);
+    let sizes = (1..6_usize, 0..5_usize, 1..4_usize, 2..150_usize);
     (any::<u64>(), sizes, any::<bool>()).prop_map(|(seed, sizes, hard_voting)| {
         let (rng, (n_features, n_classes, n_trees, n_rows)) = (&mut Rng::new(seed), sizes);
         let trees = (0..n_trees).map(|_| random_tree(rng, n_features, n_classes)).collect();

@@ -61,6 +61,7 @@ pub fn partial_dependence(
 ) -> Result<Vec<f64>> {
     check(forest, source, feature)?;
     ensure!(grid.n_features() == 1, "a grid has one column, not {}", grid.n_features());
+    ensure!(grid.n_rows() > 0, "there are no values to set the feature to; pass some as values=");
     let len = grid.n_rows() * forest.n_outputs();
     ensure_memory(3 * len * size_of::<f64>(), "ask for fewer values")?;
     let grid = read_column(grid, 0, &forest.schema[feature]);

@@ -24,6 +24,7 @@ impl Shuffles<'_> {
     /// One permutation of the rows per repeat, end to end. All features share them, so the
     /// differences between features owe less to chance.
     pub fn draw(n_rows: usize, n_repeats: usize, seed: u64) -> Result<Vec<u32>> {
+        ensure!(n_rows > 1, "shuffling a column needs at least two rows, not {n_rows}");
         let len = n_rows.saturating_mul(n_repeats);
         ensure_memory(len.saturating_mul(size_of::<u32>()), "lower n_repeats")?;
         let mut donors = Vec::with_capacity(len);

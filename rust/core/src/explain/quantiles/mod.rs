@@ -151,6 +151,11 @@ impl Quantiles {
         Packed::new(&leaves)
     }
 
+    /// Roughly the nanoseconds that [`Self::predict`] takes per row.
+    pub fn cost_per_row(&self) -> usize {
+        self.members.iter().map(|tree| 20 + 4 * tree.ranks.len() / tree.starts.len()).sum()
+    }
+
     /// For each row and each of `levels`, the smallest training target at which the row's weights
     /// add up to that level.
     ///

@@ -1,0 +1,29 @@
+"""Rows with known targets, ready to score a fitted model's outputs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rfcv import _core
+from rfcv._data import Data
+from rfcv._models._fitted import Floats
+from rfcv._scoring import Scorer, Scores, Threshold, predicted_codes
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    data: Data
+    source: _core.Source
+    scorer: Scorer
+    threshold: Threshold | None
+
+    def score(self, outputs: Floats) -> Scores:
+        """A class that the model never saw has probability 0."""
+        target, labels = self.data.target, None
+        if target.classes is not None:
+            labels = predicted_codes(outputs, self.threshold)
+            if n_unseen := len(target.classes) - outputs.shape[1]:
+                outputs = np.pad(outputs, [(0, 0), (0, n_unseen)])
+        return self.scorer.score(target.values, outputs, self.data.weights, labels=labels)

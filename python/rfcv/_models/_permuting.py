@@ -1,0 +1,144 @@
+"""Permutation importance, on given rows and out of bag."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from rfcv import _core
+from rfcv._data import ColumnLike, Data, Table
+from rfcv._models import _params
+from rfcv._models._base import Model
+from rfcv._models._fitted import Fitted, Floats, Indices, Training
+from rfcv._models._frames import importance_frame
+from rfcv._running import (
+    Progress,
+    RandomState,
+    progress_bar,
+    resolve_seed,
+    row_progress,
+    thread_count,
+)
+from rfcv._scoring import Scoring
+
+MAX_PREDICTIONS = 2**23
+"""Features are shuffled in batches whose predictions are about this many numbers."""
+
+
+class Permuting(Model):
+    """Permutation importance on given rows."""
+
+    def permutation_importance(
+        self,
+        X: Table,
+        y: ColumnLike,
+        *,
+        scoring: Scoring = None,
+        n_repeats: int = 5,
+        pos_label: object = None,
+        sample_weight: ColumnLike | None = None,
+        random_state: RandomState = 0,
+        progress: Progress = "auto",
+    ) -> pl.DataFrame:
+        """Measure how much worse the model scores when each feature is shuffled.
+
+        Give it held-out rows: on its training rows, a deep tree depends on noise too.
+
+        Parameters
+        ----------
+        X, y, sample_weight, progress
+            As in `fit`.
+        scoring : str, or dict of one name to a `Metric`, optional
+            The default is brier or rmse, where scikit-learn's is accuracy or R².
+        n_repeats : int, default=5
+            How often each feature is shuffled.
+        pos_label : optional
+            As in `evaluate`.
+        random_state : int, NumPy generator or None, default=0
+            The seed of the shuffles.
+
+        Returns
+        -------
+        DataFrame
+            ``feature``, and the ``mean`` and ``std`` of the change over the repeats. It is
+            positive when the feature helps, whichever way the metric points.
+
+        Examples
+        --------
+        >>> import rfcv
+        >>> train, test = rfcv.train_test_split(rfcv.datasets.coin_toss())
+        >>> forest = rfcv.RandomForestClassifier(min_samples_leaf=20).fit(train, "response")
+        >>> forest.permutation_importance(test, "response").sort("mean")["feature"][-1]
+        'inst'
+        """
+        fitted, n_threads = self._state, thread_count(self.n_jobs)
+        n_repeats = _params.positive_integer("n_repeats", n_repeats)
+        test = self._evaluation(fitted, X, y, scoring, pos_label, sample_weight)
+        if scoring is not None and len(test.scorer.names) > 1:
+            raise ValueError(f"scoring must be one metric here, not {test.scorer.names}")
+        name = test.scorer.ranking
+        test = replace(test, scorer=test.scorer.only(name))
+        sign = 1 if test.scorer.greater_is_better[name] else -1
+
+        def merit(outputs: Floats) -> float:
+            scores = test.score(outputs)
+            if (value := scores.values[name]) is None:
+                raise ValueError(
+                    f"{name} is undefined on these rows, as {scores.reasons[name]}; "
+                    "give more rows or another scoring"
+                )
+            return sign * value
+
+        forest, n_features = fitted.forest, len(fitted.schema.dtypes)
+        donors = _donors(test.data, n_repeats, resolve_seed(random_state))
+        n_outputs = max(len(forest.classes), 1)
+        step = max(MAX_PREDICTIONS // (len(donors) * n_outputs), 1)
+        batches = [(first, min(first + step, n_features)) for first in range(0, n_features, step)]
+        n_rows, drops = len(batches) * len(donors), []
+        with row_progress(progress, n_rows, forest.n_trees, "Shuffling") as report:
+            for n_done, batch in enumerate(batches):
+                onward = _after(n_done * len(donors) * forest.n_trees, report)
+                found = _core.predict_shuffled(
+                    forest, test.source, batch, donors, n_threads, onward
+                )
+                shuffled = found.reshape(-1, test.data.n_rows, n_outputs)
+                intact = merit(shuffled[0])
+                drops += [intact - merit(outputs) for outputs in shuffled[n_repeats:]]
+        table = np.reshape(drops, (n_features, n_repeats))
+        return importance_frame(fitted.schema, np.array([table.mean(axis=1), table.std(axis=1)]))
+
+
+def _donors(data: Data, n_repeats: int, seed: int) -> Indices:
+    """For each repeat and row, the row whose cell it takes. Rows of weight 0 take no part."""
+    if data.weights is None:
+        return _core.shuffled_rows(data.n_rows, n_repeats, seed).ravel()
+    counted = np.flatnonzero(data.weights).astype(np.uint32)
+    shuffled = counted[_core.shuffled_rows(len(counted), n_repeats, seed)]
+    donors = np.tile(np.arange(data.n_rows, dtype=np.uint32), (n_repeats, 1))
+    donors[:, counted] = shuffled
+    return donors.ravel()
+
+
+def _after(n_done: int, report: Callable[[int], None] | None) -> Callable[[int], None] | None:
+    return None if report is None else lambda done: report(n_done + done)
+
+
+class OutOfBagPermuting(Model):
+    """A forest's ``oob_importance``."""
+
+    oob_importance: bool
+
+    def _complete(
+        self, fitted: Fitted, training: Training, params: _core.Params, progress: Progress
+    ) -> Fitted:
+        if self.oob_importance:
+            forest, n_threads = fitted.forest, thread_count(self.n_jobs)
+            with progress_bar(progress, forest.n_trees, "Shuffling") as report:
+                importance = _core.out_of_bag_importance(
+                    forest, training.dataset, params, training.rows, n_threads, report
+                )
+            fitted = replace(fitted, importance=importance)
+        return super()._complete(fitted, training, params, progress)

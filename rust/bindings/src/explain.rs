@@ -1,0 +1,158 @@
+//! Shapley values, permutation importance, partial dependence and quantiles.
+
+use std::sync::Arc;
+
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1};
+use pyo3::prelude::*;
+use rfcv_core::explain::{self, Quantiles, Shuffles};
+
+use crate::dataset::{PyDataset, to_vec};
+use crate::forest::{PyForest, to_matrix};
+use crate::params::PyParams;
+use crate::run::{run, run_inline, run_sized};
+use crate::source::PySource;
+
+type Matrix<'py> = Bound<'py, PyArray2<f64>>;
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<PyQuantiles>()?;
+    module.add_function(wrap_pyfunction!(expected_value, module)?)?;
+    module.add_function(wrap_pyfunction!(shap_values, module)?)?;
+    module.add_function(wrap_pyfunction!(grid_rows, module)?)?;
+    module.add_function(wrap_pyfunction!(partial_dependence, module)?)?;
+    module.add_function(wrap_pyfunction!(shuffled_rows, module)?)?;
+    module.add_function(wrap_pyfunction!(predict_shuffled, module)?)?;
+    module.add_function(wrap_pyfunction!(out_of_bag_importance, module)?)
+}
+
+#[pyfunction]
+fn expected_value<'py>(py: Python<'py>, forest: &PyForest) -> Bound<'py, PyArray1<f64>> {
+    py.detach(|| explain::expected_value(&forest.0)).into_pyarray(py)
+}
+
+#[pyfunction]
+fn shap_values<'py>(
+    py: Python<'py>,
+    forest: &PyForest,
+    source: &PySource,
+    n_threads: usize,
+    progress: Option<Py<PyAny>>,
+) -> PyResult<Matrix<'py>> {
+    let values = run(py, n_threads, progress.as_ref(), |monitor| {
+        explain::shap_values(&forest.0, source.view(), monitor)
+    })?;
+    Ok(to_matrix(py, values, forest.0.n_outputs()))
+}
+
+#[pyfunction]
+fn grid_rows(
+    py: Python<'_>,
+    forest: &PyForest,
+    source: &PySource,
+    feature: usize,
+    size: usize,
+) -> PyResult<Vec<usize>> {
+    run_inline(py, |_| explain::grid_rows(&forest.0, source.view(), feature, size))
+}
+
+#[pyfunction]
+fn partial_dependence<'py>(
+    py: Python<'py>,
+    forest: &PyForest,
+    source: &PySource,
+    feature: usize,
+    grid: &PySource,
+    n_threads: usize,
+    progress: Option<Py<PyAny>>,
+) -> PyResult<Matrix<'py>> {
+    let means = run(py, n_threads, progress.as_ref(), |monitor| {
+        explain::partial_dependence(&forest.0, source.view(), feature, grid.view(), monitor)
+    })?;
+    Ok(to_matrix(py, means, forest.0.n_outputs()))
+}
+
+#[pyfunction]
+fn shuffled_rows(
+    py: Python<'_>,
+    n_rows: usize,
+    n_repeats: usize,
+    seed: u64,
+) -> PyResult<Bound<'_, PyArray2<u32>>> {
+    let donors = run_inline(py, |_| Shuffles::draw(n_rows, n_repeats, seed))?;
+    Ok(to_matrix(py, donors, n_rows))
+}
+
+#[pyfunction]
+fn predict_shuffled<'py>(
+    py: Python<'py>,
+    forest: &PyForest,
+    source: &PySource,
+    features: (usize, usize),
+    donors: PyReadonlyArray1<'_, u32>,
+    n_threads: usize,
+    progress: Option<Py<PyAny>>,
+) -> PyResult<Matrix<'py>> {
+    let shuffles = Shuffles { features: features.0..features.1, donors: &to_vec(donors) };
+    let predictions = run(py, n_threads, progress.as_ref(), |monitor| {
+        explain::predict_shuffled(&forest.0, source.view(), &shuffles, monitor)
+    })?;
+    Ok(to_matrix(py, predictions, forest.0.n_outputs()))
+}
+
+#[pyfunction]
+fn out_of_bag_importance<'py>(
+    py: Python<'py>,
+    forest: &PyForest,
+    dataset: &PyDataset,
+    params: &PyParams,
+    rows: Option<PyReadonlyArray1<'_, u32>>,
+    n_threads: usize,
+    progress: Option<Py<PyAny>>,
+) -> PyResult<Option<Matrix<'py>>> {
+    let (forest, dataset, rows) = (&forest.0, &dataset.dataset, rows.map(to_vec));
+    let found = run(py, n_threads, progress.as_ref(), |monitor| {
+        explain::out_of_bag_importance(forest, dataset, rows.as_deref(), &params.0, monitor)
+    })?;
+    Ok(found.map(|found| to_matrix(py, [found.mean, found.std].concat(), forest.schema.len())))
+}
+
+#[pyclass(frozen, name = "Quantiles", module = "rfcv._core")]
+pub struct PyQuantiles(pub Arc<Quantiles>);
+
+#[pymethods]
+impl PyQuantiles {
+    #[staticmethod]
+    fn fit(
+        py: Python<'_>,
+        forest: &PyForest,
+        dataset: &PyDataset,
+        rows: Option<PyReadonlyArray1<'_, u32>>,
+        n_threads: usize,
+    ) -> PyResult<Self> {
+        let (forest, rows) = (Arc::clone(&forest.0), rows.map(to_vec));
+        let (source, outcomes) = (dataset.source(), dataset.dataset.outcomes());
+        let quantiles = run(py, n_threads, None, |monitor| {
+            Quantiles::fit(forest, source, outcomes, rows.as_deref(), monitor)
+        })?;
+        Ok(Self(Arc::new(quantiles)))
+    }
+
+    fn predict<'py>(
+        &self,
+        py: Python<'py>,
+        source: &PySource,
+        levels: Vec<f64>,
+        n_threads: usize,
+        progress: Option<Py<PyAny>>,
+    ) -> PyResult<Matrix<'py>> {
+        let source = source.view();
+        let job = |monitor: &_| self.0.predict(source, &levels, monitor);
+        let quantiles = match progress {
+            Some(progress) => run(py, n_threads, Some(&progress), job),
+            None => {
+                run_sized(py, n_threads, source.n_rows().saturating_mul(self.0.cost_per_row()), job)
+            }
+        }?;
+        Ok(to_matrix(py, quantiles, levels.len()))
+    }
+}

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use super::encode::Encoder;
-use super::{Column, Feature, Key, MISSING, Outcomes, Source};
+use super::{Column, Feature, Key, MISSING, Outcomes, Source, level_key};
 use crate::limits::{MAX_FEATURES, ensure_memory};
 use crate::{Monitor, Result, ensure, parallel};
 
@@ -77,14 +77,23 @@ impl Dataset {
         &self.schema
     }
 
-    /// A cell's key under [`Self::schema`].
-    #[inline]
-    pub fn key(&self, feature: usize, row: u32) -> Key {
+    /// A feature's keys by row, under the schema of a model fitted on some of these rows, which
+    /// may list fewer levels.
+    #[inline(always)]
+    pub fn keys<'a>(&'a self, schema: &'a [Feature], feature: usize) -> impl Fn(u32) -> Key + 'a {
         let column = &self.columns[feature];
-        match (&self.schema[feature], column.ranks.get(row)) {
-            (Feature::Ordered(_), rank) => column.key_of_rank(rank),
-            (Feature::Categorical(_), 0) => MISSING,
-            (Feature::Categorical(_), key) => key.into(),
+        let levels = match (&self.schema[feature], &schema[feature]) {
+            (Feature::Categorical(all), Feature::Categorical(known)) => Some((all, known)),
+            _ => None,
+        };
+        let has_all = levels.is_some_and(|(all, known)| known.n_keys() == all.n_keys());
+        move |row| match (levels, column.ranks.get(row)) {
+            (None, rank) => column.key_of_rank(rank),
+            (_, 0) => MISSING,
+            (_, key) if has_all => key.into(),
+            (Some((all, known)), key) => {
+                known.key_of(&all.texts()[(Key::from(key) - level_key(0)) as usize])
+            }
         }
     }
 

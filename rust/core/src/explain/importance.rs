@@ -37,7 +37,7 @@ pub fn out_of_bag_importance(
     const SHUFFLE: u64 = 2;
     let sample = Sample::new(dataset.outcomes(), training, params)?;
     ensure!(
-        sample.classes() == forest.classes && *dataset.schema() == forest.schema,
+        sample.classes() == forest.classes && dataset.schema().len() == forest.schema.len(),
         "the forest was fitted on other rows"
     );
     if !has_out_of_bag(&sample, dataset.n_rows()) {
@@ -54,10 +54,10 @@ pub fn out_of_bag_importance(
         let rows = sample.rows().iter().enumerate();
         let rows = rows.filter(|&(place, _)| sample.is_out_of_bag(bag, place)).map(|(_, &row)| row);
         let rng = Rng::new(params.seed).stream(index as u64).stream(SHUFFLE);
-        let left_out = LeftOutRows::new(dataset, rows.collect(), rng);
+        let left_out = LeftOutRows::new(forest, dataset, rows.collect(), rng);
         detours.find(tree, &left_out, monitor)?;
         monitor.advance(1);
-        Ok((!left_out.rows.is_empty()).then(|| (tree, left_out.rises(forest, tree, detours))))
+        Ok((!left_out.rows.is_empty()).then(|| (tree, left_out.rises(tree, detours))))
     })?;
     let rises: Vec<_> = rises.into_iter().flatten().collect();
     Ok((!rises.is_empty()).then(|| summarise(&rises, forest.schema.len())))
@@ -81,6 +81,7 @@ fn summarise(rises: &[(&Tree, Vec<f64>)], n_features: usize) -> Importance {
 }
 
 struct LeftOutRows<'a> {
+    forest: &'a Forest,
     dataset: &'a Dataset,
     rows: Vec<u32>,
     /// The same rows, shuffled.
@@ -88,15 +89,15 @@ struct LeftOutRows<'a> {
 }
 
 impl<'a> LeftOutRows<'a> {
-    fn new(dataset: &'a Dataset, rows: Vec<u32>, mut rng: Rng) -> Self {
+    fn new(forest: &'a Forest, dataset: &'a Dataset, rows: Vec<u32>, mut rng: Rng) -> Self {
         let mut donors = rows.clone();
         rng.shuffle(&mut donors);
-        Self { dataset, rows, donors }
+        Self { forest, dataset, rows, donors }
     }
 
     /// The rise in the weighted mean loss, for each of the tree's features.
-    fn rises(&self, forest: &Forest, tree: &Tree, detours: &Detours) -> Vec<f64> {
-        let outcomes = self.dataset.outcomes();
+    fn rises(&self, tree: &Tree, detours: &Detours) -> Vec<f64> {
+        let (forest, outcomes) = (self.forest, self.dataset.outcomes());
         let total: f64 = self.rows.iter().map(|&row| outcomes.weight(row)).sum();
         let loss = |row: u32, leaf: u32| match &outcomes.target {
             Target::Values(values) => {
@@ -135,11 +136,13 @@ impl Cells for LeftOutRows<'_> {
 
     #[inline(always)]
     fn own(&self, feature: usize) -> impl Fn(usize) -> Key {
-        move |row| self.dataset.key(feature, self.rows[row])
+        let (key_of, rows) = (self.dataset.keys(&self.forest.schema, feature), &self.rows[..]);
+        move |row| key_of(rows[row])
     }
 
     #[inline(always)]
     fn replacements(&self, feature: usize) -> impl Fn(usize) -> Key {
-        move |row| self.dataset.key(feature, self.donors[row])
+        let (key_of, donors) = (self.dataset.keys(&self.forest.schema, feature), &self.donors[..]);
+        move |row| key_of(donors[row])
     }
 }

@@ -6,7 +6,7 @@
 use std::ops::{AddAssign, Mul};
 
 use super::Fold;
-use crate::data::{Dataset, Feature, Key, MISSING, Target, level_key};
+use crate::data::{Dataset, Target};
 use crate::forest::{Forest, Params, Sample, Settings};
 use crate::tree::{Child, Complexities, ROUNDING, Subtree, Tree};
 use crate::{Monitor, Result, ensure, parallel};
@@ -180,24 +180,11 @@ impl<'a> CpErrors<'a> {
                 sums[node.place()] += Sums::of_row(self.weights[row as usize], loss);
                 let Child::Fork(fork) = node else { break };
                 let split = tree.split(fork);
-                let key = self.key(&model.schema, split.feature, row);
+                let key = self.dataset.keys(&model.schema, split.feature)(row);
                 node = tree.child(fork, tree.goes_right(&split, key));
             }
         }
         Ok(sums)
-    }
-
-    /// A cell's key under the schema of a fold, which may list fewer levels than the dataset.
-    fn key(&self, schema: &[Feature], feature: usize, row: u32) -> Key {
-        let key = self.dataset.key(feature, row);
-        match (&self.dataset.schema()[feature], &schema[feature]) {
-            (Feature::Categorical(all), Feature::Categorical(known))
-                if key != MISSING && known.n_keys() < all.n_keys() =>
-            {
-                known.key_of(&all.texts()[(key - level_key(0)) as usize])
-            }
-            _ => key,
-        }
     }
 }
 

@@ -311,3 +311,21 @@ def test_train_test_split_honours_stratify_and_groups():
         rfcv.train_test_split(frame, groups="g", shuffle=False)
     with pytest.raises(ValueError, match="one length"):
         rfcv.train_test_split(frame, [1, 2])
+
+
+@pytest.mark.parametrize(
+    ("splitter", "expected"),
+    [
+        (rfcv.KFold(3), [0, 2, 4, 6]),
+        (rfcv.StratifiedKFold(3), [0, 1, 9, 11]),
+        (rfcv.GroupKFold(3), [4, 5, 6, 7]),
+        (rfcv.StratifiedGroupKFold(3), [4, 5, 6, 7]),
+        (rfcv.Holdout(), [0, 2, 5]),
+        (rfcv.Holdout(stratify=True), [4, 5, 6]),
+    ],
+    ids=str,
+)
+def test_a_seed_means_the_same_rows_in_every_release(splitter, expected):
+    rows = np.arange(12)
+    groups = rows // 2 if "Group" in repr(splitter) else None
+    assert next(splitter.split(rows, rows % 3, groups))[1].tolist() == expected

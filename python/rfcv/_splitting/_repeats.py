@@ -89,6 +89,7 @@ class Windows(Repeat):
 
     def __init__(self, windows: list[Window], ranks: Codes | None, starts: Sequence[int]) -> None:
         self._windows, self.ranks = windows, ranks
+        self._all_rows: dict[RowType, NDArray[Any]] = {}
         self.n_train, self.n_test = np.array(
             [[starts[stop] - starts[start] for start, stop in window] for window in windows],
             np.int64,
@@ -97,7 +98,11 @@ class Windows(Repeat):
     def rows(self, fold: int, dtype: RowType) -> Pair:
         train, test = self._windows[fold]
         if self.ranks is None:
-            return np.arange(*train, dtype=dtype), np.arange(*test, dtype=dtype)
+            if dtype not in self._all_rows:
+                self._all_rows[dtype] = np.arange(self._windows[-1].test[1], dtype=dtype)
+                # The splits are views of it, so a write to one would change the others.
+                self._all_rows[dtype].flags.writeable = False
+            return self._all_rows[dtype][slice(*train)], self._all_rows[dtype][slice(*test)]
         return (
             select(self.ranks, train, True, self.n_train[fold], dtype),
             select(self.ranks, test, True, self.n_test[fold], dtype),

@@ -41,7 +41,7 @@ class TimeSeriesSplit(Splitter):
         Each row's time, as a date, a time or a number; scikit-learn has no such parameter. Rows
         may then come in any order, and equal times stay together: a number of rows is rounded
         up to whole times for `test_size` and `gap`, and down for `max_train_size`. Without it,
-        the rows are taken to be in time order.
+        the rows are taken to be in time order, and the index arrays are read-only.
     gap : int or duration, default 0
         How much to leave out between the training rows and the test rows.
     test_size : int or duration, optional

@@ -25,18 +25,31 @@ pub enum Selection {
 
 /// Fills `rows`, in ascending order, with those of the selected parts, which it must just hold.
 pub fn select<T: From<u32>>(parts: &[u32], selection: Selection, rows: &mut [T]) -> Result<()> {
+    // Parts often come in runs, and then most blocks are taken or skipped whole.
+    const BLOCK: usize = 1024;
     let (range, inside) = match selection {
         Selection::Within(range) => (range, true),
         Selection::Outside(range) => (range, false),
     };
     let width = range.end.saturating_sub(range.start);
+    let is_selected = |part: &u32| (part.wrapping_sub(range.start) < width) == inside;
     let mut filled = 0;
-    for (row, part) in (0..).zip(parts) {
-        // Every row is written and only the selected are kept, which needs no guess at a branch.
-        if let Some(slot) = rows.get_mut(filled) {
-            *slot = T::from(row);
+    for (start, block) in (0..).step_by(BLOCK).zip(parts.chunks(BLOCK)) {
+        let count = block.iter().map(|part| u32::from(is_selected(part))).sum::<u32>() as usize;
+        ensure!(filled + count <= rows.len(), "more than {} rows are selected", rows.len());
+        let slots = &mut rows[filled..filled + count];
+        filled += count;
+        if count == block.len() {
+            slots.iter_mut().zip(start..).for_each(|(slot, row)| *slot = T::from(row));
+        } else if count > 0 {
+            // Every row is written and only the selected are kept, so no branch is a guess.
+            let mut next = 0;
+            for (row, part) in (start..).zip(block) {
+                let Some(slot) = slots.get_mut(next) else { break };
+                *slot = T::from(row);
+                next += usize::from(is_selected(part));
+            }
         }
-        filled += usize::from((part.wrapping_sub(range.start) < width) == inside);
     }
     ensure!(filled == rows.len(), "{filled} rows are selected, not {}", rows.len());
     Ok(())
@@ -48,4 +61,32 @@ pub fn has_shared_group(parts: &[u32], groups: &[u32]) -> Result<bool> {
     let mut homes = vec![None; counts(groups)?.len()];
     let mut rows = parts.iter().zip(groups);
     Ok(rows.any(|(&part, &group)| *homes[group as usize].get_or_insert(part) != part))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::{Selection, select};
+
+    proptest! {
+        #[test]
+        fn selecting_equals_a_plain_filter(
+            runs in vec((0..4u32, prop_oneof![1..4usize, 1000..2100usize]), 0..12),
+            range in (0..4u32, 0..5u32).prop_map(|(start, end)| start..end),
+            inside: bool,
+        ) {
+            let parts: Vec<u32> = runs.iter().flat_map(|&(part, len)| vec![part; len]).collect();
+            let is_selected = |&row: &u32| range.contains(&parts[row as usize]) == inside;
+            let expected: Vec<u32> = (0..parts.len() as u32).filter(is_selected).collect();
+            let selection = if inside { Selection::Within(range) } else { Selection::Outside(range) };
+
+            let mut rows = vec![0; expected.len()];
+            select(&parts, selection.clone(), &mut rows).unwrap();
+            prop_assert_eq!(&rows, &expected);
+            rows.push(0);
+            prop_assert!(select(&parts, selection, &mut rows).is_err());
+        }
+    }
 }

@@ -92,6 +92,24 @@ def test_durations_in_any_spelling_count_back_from_the_last_time(week, dtype):
     assert found == [[9, 15, 18, 24], [16, 22, 25, 31]]
 
 
+@pytest.mark.parametrize("ages", ["1000y", "200000d", "9" * 30 + "d", timedelta.max], ids=str)
+def test_a_duration_past_the_range_of_the_column_does_not_wrap_around(ages):
+    frame = days(date(2024, 1, 1), date(2024, 1, 31)).cast(pl.Datetime("ns"))
+    unlimited = spans(rfcv.TimeSeriesSplit(time="day"), frame)
+    assert spans(rfcv.TimeSeriesSplit(time="day", max_train_size=ages), frame) == unlimited
+    with pytest.raises(ValueError, match="lower gap"):
+        spans(rfcv.TimeSeriesSplit(time="day", gap=ages), frame)
+
+
+def test_a_period_may_start_in_an_hour_that_the_clocks_skip_or_repeat():
+    for last in (datetime(2024, 4, 1, 2), datetime(2024, 10, 28, 2)):
+        hours = pl.datetime_range(
+            last - timedelta(9), last, "1h", time_zone="Europe/Paris", eager=True
+        )
+        splits = rfcv.TimeSeriesSplit(2, time=hours, test_size="1d").split(hours)
+        assert all(23 <= len(test) <= 25 for _, test in splits)
+
+
 def test_months_are_calendar_months():
     frame = days(date(2023, 1, 1), date(2023, 4, 30))
     found = spans(rfcv.TimeSeriesSplit(3, time="day", test_size="1mo"), frame)
@@ -114,8 +132,6 @@ def test_months_are_calendar_months():
         ({"time": "day", "test_size": "1y"}, ValueError, "no rows to train"),
         ({"time": "day", "test_size": "1h"}, ValueError, "holds no rows"),
         ({"time": "day", "gap": "1y"}, ValueError, "lower gap"),
-        ({"time": "day", "gap": "999999999y"}, ValueError, "duration|gap"),
-        ({"time": "day", "gap": "9" * 30 + "d"}, ValueError, "duration|gap"),
         ({"time": "number", "gap": "1d"}, TypeError, "Date or Datetime"),
         ({"time": "number", "max_train_size": 1}, ValueError, "rows of one time"),
         ({"time": "number", "n_splits": 5}, ValueError, "more than 5 distinct times"),

@@ -63,7 +63,7 @@ def positive_code(pos_label: object, classes: Classes, needed_by: str) -> int:
     )
 
 
-def _code_of(label: object, classes: Classes, parameter: str) -> int:
+def _code_of(label: Any, classes: Classes, parameter: str) -> int:
     if np.ndim(label) != 0:
         raise TypeError(f"{parameter} must name one class, not {label!r}")
     return Labels(np.asarray(classes)).code_of(label, parameter)

@@ -39,7 +39,7 @@ class Loss:
         """Each row's loss. The arguments are those of `Scorer.score`."""
         rows = scored_rows(self._n_classes > 0, truth, predictions, labels, None)
         if self._kind == "misclassification":
-            return np.not_equal(rows.truth, self._labels(rows, threshold)).astype(np.float64)
+            return np.asarray(rows.truth != self._labels(rows, threshold), np.float64)
         losses = _core.probability_losses if self.needs_proba else _core.value_losses
         return losses(self._kind, rows.truth, self._predictions(rows))
 

@@ -68,7 +68,7 @@ class Splitter(ABC):
 
     def __repr__(self) -> str:
         def shown(value: Any) -> str:
-            return f"<{len(value)} values>" if getattr(value, "ndim", 0) else repr(value)
+            return f"<{len(value)} values>" if getattr(value, "shape", ()) else repr(value)
 
         fields = ((each.name, getattr(self, each.name)) for each in dataclasses.fields(self))
         return f"{type(self).__name__}({', '.join(f'{k}={shown(v)}' for k, v in fields)})"

@@ -22,7 +22,12 @@ from rfcv._splitting._table import Table
 
 Size: TypeAlias = "int | str | timedelta | np.timedelta64"
 
-_DURATION = re.compile(r"(\d+(ns|us|ms|s|mo|m|h|d|w|q|y))+")
+_DAY = 86_400
+# The least that each unit can last, whatever the calendar and the clocks do.
+_SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1, "mo": 27 * _DAY, "m": 60, "h": 3600}
+_SECONDS |= {"d": 0.9 * _DAY, "w": 6 * _DAY, "q": 88 * _DAY, "y": 364 * _DAY}
+_TERM = re.compile(rf"(\d+)({'|'.join(_SECONDS)})")
+_DURATION = re.compile(f"({_TERM.pattern})+")
 _WHOLE_MONTHS = re.compile(r"(\d+(mo|q|y))+")
 
 
@@ -106,13 +111,13 @@ class TimeSeriesSplit(Splitter):
 
     def _test_edges(self, line: _Timeline) -> list[int]:
         """The rank at which each test period starts, and the one at which the last ends."""
-        edges, size = [line.n_times], self.test_size
-        for count in range(1, self.n_splits + 1):
+        edges, size, n_splits = [line.n_times], self.test_size, self.get_n_splits()
+        for count in range(1, n_splits + 1):
             if size is None:
                 n_rows = line.starts[-1]
-                nearest = line.nearest(n_rows - count * (n_rows // (self.n_splits + 1)))
+                nearest = line.nearest(n_rows - count * (n_rows // (n_splits + 1)))
                 # Many equal times must not use up a period, or the first training set.
-                edges.append(max(min(nearest, edges[-1] - 1), self.n_splits - count + 1))
+                edges.append(max(min(nearest, edges[-1] - 1), n_splits - count + 1))
             elif _is_rows(size):
                 edges.append(line.at_least(size, before=edges[-1]))
             else:
@@ -173,16 +178,20 @@ class _Timeline:
         """The place `count` durations before the time of `rank`; `side` settles a tie."""
         times = self._datetimes
         duration = re.sub(r"\d+", lambda number: str(count * int(number[0])), _duration(size))
+        # A duration far longer than the data could wrap around in polars' arithmetic.
+        seconds = sum(float(number) * _SECONDS[unit] for number, unit in _TERM.findall(duration))
+        if seconds > (times[-1] - times[0]).total_seconds() + _DAY:
+            return 0
         origin = times.slice(rank, 1)
         try:
             moved = origin.dt.offset_by(f"-{duration}")
             # A month before 30 June is the end of May.
             if _WHOLE_MONTHS.fullmatch(duration) and origin.equals(origin.dt.month_end()):
                 moved = moved.dt.month_end()
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        except pl.exceptions.PolarsError as error:
             raise ValueError(
-                f"there is no time {duration} before {origin[0]}; shorten the duration, or "
-                "convert the time column to UTC"
+                f"no single time lies {duration} before {origin[0]}; give the duration in hours, "
+                "or convert the time column to UTC"
             ) from error
         return int(times.search_sorted(moved, side)[0])
 

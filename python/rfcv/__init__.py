@@ -21,10 +21,22 @@ from rfcv._splitting import (
     assign_folds,
     train_test_split,
 )
+from rfcv._validation import (
+    Comparison,
+    CVResult,
+    GridSearchCV,
+    bootstrap_error,
+    compare,
+    cross_validate,
+    learning_curve,
+)
 
 __all__ = [
+    "CVResult",
+    "Comparison",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
+    "GridSearchCV",
     "GroupKFold",
     "Holdout",
     "KFold",
@@ -38,6 +50,10 @@ __all__ = [
     "TimeSeriesSplit",
     "__version__",
     "assign_folds",
+    "bootstrap_error",
+    "compare",
+    "cross_validate",
     "datasets",
+    "learning_curve",
     "train_test_split",
 ]

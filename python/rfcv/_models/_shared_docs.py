@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import inspect
-from typing import TypeVar
-
-_Model = TypeVar("_Model", bound=type)
+from rfcv._docstrings import filled_from
 
 _PARTS = {
     "classifier_criterion": """
@@ -72,12 +69,4 @@ _PARTS = {
         """,
 }
 
-
-def with_shared_docs(model: _Model) -> _Model:
-    """Replace each line ``{part}`` of a class's docstring."""
-    # `python -OO` strips docstrings.
-    lines = inspect.cleandoc(model.__doc__ or "").splitlines()
-    model.__doc__ = "\n".join(
-        inspect.cleandoc(_PARTS[line[1:-1]]) if line.startswith("{") else line for line in lines
-    )
-    return model
+with_shared_docs = filled_from(_PARTS)

@@ -79,8 +79,11 @@ class Plan:
         """`cv` as it applies within one split's `train` rows: under time splits, in time order."""
         if not self.is_time or not is_integer(cv):
             return cv
+        return TimeSeriesSplit(cv, time=self.times(train))
+
+    def times(self, rows: Codes) -> Codes:
+        """Under time splits, numbers that order as the times of `rows` do."""
         windows = self.by_repeat[0]
         if not isinstance(windows, Windows) or windows.ranks is None:
-            return TimeSeriesSplit(cv, time=train)
-        places = train if self._kept is None else np.searchsorted(self._kept, train)
-        return TimeSeriesSplit(cv, time=windows.ranks[places])
+            return rows
+        return windows.ranks[rows if self._kept is None else np.searchsorted(self._kept, rows)]

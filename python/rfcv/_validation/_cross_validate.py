@@ -1,0 +1,97 @@
+"""Cross-validation of one model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from rfcv._data import ColumnLike, Table
+from rfcv._models._params import flag
+from rfcv._running import Progress, RandomState
+from rfcv._scoring import Scorer, Scoring
+from rfcv._splitting import Plan
+from rfcv._validation._copies import copied_share
+from rfcv._validation._job import Job, Request
+from rfcv._validation._learner import Learner, plan_for
+from rfcv._validation._problem import Problem, as_learner, resolve_for, scorer_for
+from rfcv._validation._result import CVResult
+from rfcv._validation._scheduler import Running, results_by_learner
+from rfcv._validation._scores import ranking_metric
+from rfcv._validation._shared_docs import with_shared_docs
+
+
+@with_shared_docs
+def cross_validate(
+    estimator: Any,
+    X: Table,
+    y: ColumnLike,
+    *,
+    cv: Any = 5,
+    groups: ColumnLike | None = None,
+    sample_weight: ColumnLike | None = None,
+    scoring: Scoring = None,
+    pos_label: object = None,
+    keep_models: bool = False,
+    random_state: RandomState = 0,
+    n_jobs: int | None = None,
+    progress: Progress = "auto",
+) -> CVResult:
+    """Estimate how a model does on rows that it has not seen.
+
+    Each fold's model is the one that ``fit`` gives on that fold's training rows. Unlike
+    scikit-learn's, the result has every held-out prediction, and the training, out-of-bag and
+    baseline scores beside the held-out ones.
+
+    Parameters
+    ----------
+    {estimator}
+    {data}
+    {cv}
+    {roles}
+    {scoring}
+    keep_models : bool, default=False
+        Whether to keep each fold's fitted model, in ``models``.
+    {running}
+    {progress}
+
+    Returns
+    -------
+    CVResult
+
+    Examples
+    --------
+    >>> import rfcv
+    >>> tosses = rfcv.datasets.coin_toss()
+    >>> result = rfcv.cross_validate(rfcv.DecisionTreeClassifier(max_depth=1), tosses, "response")
+    >>> result.summary["metric"].to_list()
+    ['accuracy', 'roc_auc', 'brier']
+    >>> result.predictions.columns
+    ['row', 'repeat', 'fold', 'truth', 'prediction', 'proba_head', 'proba_tail']
+    """
+    learner, keep_models = as_learner(estimator), flag("keep_models", keep_models)
+    running = Running.of([learner], n_jobs, progress, "Validating")
+    data = resolve_for([learner], X, y, cv, groups, sample_weight)
+    scorer, plan = scorer_for(data, scoring, pos_label), plan_for(data, cv, random_state)
+    ranking = ranking_metric(scorer, scoring, [learner])
+    learners = {learner.name: learner}
+    [result] = validate_all(learners, Problem(data), plan, scorer, ranking, keep_models, running)
+    return result
+
+
+def validate_all(
+    learners: Mapping[str, Learner],
+    problem: Problem,
+    plan: Plan,
+    scorer: Scorer,
+    ranking: str,
+    keep_models: bool,
+    running: Running,
+) -> list[CVResult]:
+    """A result for each of the named learners, from one job."""
+    request = Request(scorer, train=True, diagnostics=True, predictions=True, models=keep_models)
+    found = results_by_learner(Job(problem, plan, list(learners.values()), request), running)
+    data, reports = problem.data, []
+    for (name, learner), results in zip(learners.items(), found, strict=True):
+        copied = copied_share(learner.inputs(data), data.target.values, plan)
+        reports.append(CVResult(name, data, plan, scorer, ranking, results, copied))
+    return reports

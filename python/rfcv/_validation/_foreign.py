@@ -1,0 +1,109 @@
+"""Estimators and Pipelines in scikit-learn's style."""
+
+from __future__ import annotations
+
+import inspect
+from typing import Any, Self
+
+import numpy as np
+
+from rfcv._data import Data, Labels, Selection, Table, Task, as_table, column_names
+from rfcv._data._containers import select
+from rfcv._models._protocol import clone
+from rfcv._validation._learner import Codes, Floats, InnerCV, Learner, Predicted, with_all_classes
+
+_TASKS: dict[str | None, Task] = {"classifier": "classification", "regressor": "regression"}
+
+
+class ForeignLearner(Learner):
+    """Gets X in the container given, less the columns with a role. It never sees groups."""
+
+    def __init__(self, estimator: Any, columns: list[str] | None = None) -> None:
+        super().__init__(estimator)
+        self._columns = columns
+
+    def features(self, X: Table) -> Table:
+        """The columns that the estimator was fitted on, in that order, if both have names."""
+        has_names = self._columns is not None and column_names(X) is not None
+        return as_table(select(X, self._columns or []) if has_names else X)
+
+    @property
+    def task(self) -> Task | None:
+        kind = getattr(self.estimator, "_estimator_type", None)
+        if kind is None and hasattr(self._final_step()[1], "__sklearn_tags__"):
+            kind = self._final_step()[1].__sklearn_tags__().estimator_type
+        return _TASKS.get(kind, "classification" if self.has_probabilities else None)
+
+    def _final_step(self) -> tuple[str, Any]:
+        """The last estimator of a Pipeline, and the prefix that reaches its parameters."""
+        prefix, step = "", self.estimator
+        while isinstance(getattr(step, "steps", None), list | tuple):
+            name, step = step.steps[-1]
+            prefix += f"{name}__"
+        return prefix, step
+
+    def reads(self, X: Table) -> tuple[list[str], list[Selection]]:
+        return [], [None]
+
+    def check(self, data: Data, inner_cv: InnerCV) -> None:
+        if data.weights is None:
+            return
+        _, step = self._final_step()
+        parameters = inspect.signature(step.fit).parameters.values()
+        if not any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters):
+            raise TypeError(
+                f"{type(step).__name__}.fit takes no sample_weight; leave the weights out, or "
+                "use an estimator that takes them"
+            )
+
+    def check_columns(self, train: Data, test: Data) -> None:
+        ForeignLearner(self.estimator, column_names(train.X)).features(test.X)
+
+    def fit(self, data: Data, inner_cv: InnerCV, n_threads: int) -> Self:
+        model, weights = clone(self.estimator), {}
+        if data.weights is not None:
+            # Rows of weight 0 must not reach the steps that take no weights.
+            data = data if data.weights.all() else data.take(np.flatnonzero(data.weights))
+            weights[f"{self._final_step()[0]}sample_weight"] = data.weights
+        X = data.X
+        fitted = type(self)(model, column_names(X))
+        model.fit(X, data.target.original(), **weights)
+        return fitted
+
+    def predict(self, data: Data, n_threads: int) -> Predicted:
+        model, X, classes = self.estimator, self.features(data.X), data.target.classes
+        if classes is None:
+            return Predicted(self._numbers(model.predict(X), (data.n_rows, 1), "predict"))
+        labels = self._codes(model.predict(X), classes)
+        if not self.has_probabilities:
+            return Predicted(None, labels=labels)
+        known = self._codes(model.classes_, classes)
+        proba = self._numbers(model.predict_proba(X), (data.n_rows, len(known)), "predict_proba")
+        return Predicted(with_all_classes(proba, known, len(classes)), labels=labels)
+
+    def _numbers(self, given: Any, shape: tuple[int, int], method: str) -> Floats:
+        values = np.asarray(given, np.float64)
+        if values.shape[:1] != shape[:1] or values.size != shape[0] * shape[1]:
+            raise ValueError(f"{self.name}.{method} gave shape {values.shape}, not {shape}")
+        if not np.isfinite(values).all():
+            raise ValueError(f"{self.name}.{method} gave NaN or infinity, which cannot be scored")
+        return values.reshape(shape)
+
+    def _codes(self, given: Any, classes: Labels) -> Codes:
+        labels = np.asarray(given).reshape(-1)
+        codes = classes.positions(labels)
+        if (codes < 0).any():
+            raise ValueError(
+                f"{self.name} predicted {labels[codes.argmin()]!r}, which is not a class of y; "
+                "if it is a regressor, derive it from scikit-learn's RegressorMixin"
+            )
+        return codes.astype(np.uint32)
+
+    def n_leaves(self) -> int | None:
+        _, step = self._final_step()
+        trees = [step] if hasattr(step, "get_n_leaves") else getattr(step, "estimators_", [])
+        # Gradient boosting keeps its trees in a matrix.
+        trees = trees.ravel() if isinstance(trees, np.ndarray) else trees
+        if len(trees) == 0 or not all(hasattr(tree, "get_n_leaves") for tree in trees):
+            return None
+        return sum(int(tree.get_n_leaves()) for tree in trees)

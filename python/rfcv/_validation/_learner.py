@@ -1,0 +1,116 @@
+"""What the scheduler needs of an estimator, whoever wrote it."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rfcv._data import Data, Selection, Table, Task
+from rfcv._running import RandomState
+from rfcv._scoring import Scorer, Scores, Threshold, predicted_codes
+from rfcv._splitting import Plan, plan_splits
+
+Floats: TypeAlias = NDArray[np.float64]
+Codes: TypeAlias = NDArray[np.uint32]
+
+InnerCV: TypeAlias = Callable[[Any], Any]
+"""From an estimator's own `cv` to the one that it must use on the rows at hand."""
+
+
+def plan_for(data: Data, cv: Any, random_state: RandomState, name: str = "cv") -> Plan:
+    target, groups = data.target, data.group_codes
+    return plan_splits(
+        cv, data.table, target.values, target.n_classes, groups, data.weights, random_state, name
+    )
+
+
+class Predicted(NamedTuple):
+    """What a model says of some rows, in terms of all the data's classes."""
+
+    values: Floats | None
+    """(rows, outputs); None for a classifier that gives no probabilities."""
+    threshold: Threshold | None = None
+    labels: Codes | None = None
+    """A foreign classifier's own choice of class, which need not be the most probable."""
+
+    def codes(self) -> Codes:
+        if self.labels is not None:
+            return self.labels
+        assert self.values is not None
+        return predicted_codes(self.values, self.threshold)
+
+    def score(self, scorer: Scorer, truth: NDArray[Any], weights: Floats | None) -> Scores:
+        values, threshold, labels = self
+        return scorer.score(truth, values, weights, threshold=threshold, labels=labels)
+
+    def take(self, rows: NDArray[Any]) -> Predicted:
+        values, labels = (None if a is None else a[rows] for a in (self.values, self.labels))
+        return Predicted(values, self.threshold, labels)
+
+
+def with_all_classes(values: Floats, codes: Any, n_classes: int | None) -> Floats:
+    """Probabilities of the classes `codes`, with 0 for the others."""
+    if n_classes is None or np.array_equal(codes, range(n_classes)):
+        return values
+    padded = np.zeros((len(values), n_classes))
+    padded[:, codes] = values
+    return padded
+
+
+class Learner(ABC):
+    """An estimator, which is never changed: `fit` wraps a fitted copy in another learner."""
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    @property
+    def name(self) -> str:
+        return type(self.estimator).__name__
+
+    @property
+    @abstractmethod
+    def task(self) -> Task | None:
+        """None if the target must tell."""
+
+    @property
+    def has_probabilities(self) -> bool:
+        return hasattr(self.estimator, "predict_proba")
+
+    @property
+    def n_jobs(self) -> int | None:
+        """The threads that the estimator asks rfcv to use."""
+        return None
+
+    @abstractmethod
+    def reads(self, X: Table) -> tuple[list[str], list[Selection]]:
+        """The columns that it gives a role, and those that it uses otherwise."""
+
+    @abstractmethod
+    def check(self, data: Data, inner_cv: InnerCV) -> None:
+        """Raise whatever can be known to be wrong without fitting."""
+
+    @abstractmethod
+    def check_columns(self, train: Data, test: Data) -> None:
+        """Raise if a model fitted on `train` could not read `test`."""
+
+    def inputs(self, data: Data) -> Table:
+        """The columns that the estimator learns from."""
+        return data.X
+
+    @abstractmethod
+    def fit(self, data: Data, inner_cv: InnerCV, n_threads: int) -> Self: ...
+
+    @abstractmethod
+    def predict(self, data: Data, n_threads: int) -> Predicted: ...
+
+    @abstractmethod
+    def n_leaves(self) -> int | None:
+        """The size of a fitted model, if it is made of trees."""
+
+    def chosen(self) -> dict[str, Any] | None:
+        """The parameters that won, if this is a fitted search."""
+        return None

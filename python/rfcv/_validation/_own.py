@@ -1,0 +1,142 @@
+"""rfcv's own trees and forests."""
+
+from __future__ import annotations
+
+import copy
+import pickle
+from functools import cached_property
+from typing import Any, Self
+
+from rfcv import _core
+from rfcv._data import Data, Selection, Table, Task, column_names
+from rfcv._data._containers import select
+from rfcv._data._features import as_matrix
+from rfcv._data._selection import choose
+from rfcv._models._base import Model
+from rfcv._models._fitted import Training
+from rfcv._models._protocol import clone
+from rfcv._scoring import Threshold, predicted_codes, resolve_threshold
+from rfcv._splitting import columns_of_cv
+from rfcv._validation._learner import (
+    Codes,
+    InnerCV,
+    Learner,
+    Predicted,
+    plan_for,
+    with_all_classes,
+)
+
+_DEFAULT_CP_FOLDS = 10
+
+
+class OwnLearner(Learner):
+    """Groups and weights reach its draw, its impurities and its own folds."""
+
+    estimator: Model
+
+    @property
+    def task(self) -> Task:
+        return self.estimator._task
+
+    @property
+    def n_jobs(self) -> int | None:
+        return self.estimator.n_jobs
+
+    @property
+    def n_trees(self) -> int:
+        return int(self.estimator._n_trees())
+
+    @property
+    def scores_oob(self) -> bool:
+        return bool(getattr(self.estimator, "oob_score", False))
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a fit is only a matter of growing trees, with no folds of its own."""
+        return self._cp_cv is None
+
+    @property
+    def _cp_cv(self) -> Any:
+        cv = getattr(self.estimator, "cp_cv", None)
+        picks_cp = isinstance(getattr(self.estimator, "cp", None), str)
+        return _DEFAULT_CP_FOLDS if cv is None and picks_cp else cv
+
+    @cached_property
+    def columns_key(self) -> bytes:
+        """Equal for learners that can share one encoding."""
+        return pickle.dumps((self.estimator.features, self.estimator.categorical_features))
+
+    def reads(self, X: Table) -> tuple[list[str], list[Selection]]:
+        roles, kept = columns_of_cv(self._cp_cv, X)
+        features, marked = self.estimator.features, self.estimator.categorical_features
+        return roles, [features, *(each for each in (marked, kept or None) if each is not None)]
+
+    def params(self, data: Data) -> _core.Params:
+        return self.estimator._core_params(data.target.classes)
+
+    def threshold(self, data: Data) -> Threshold | None:
+        threshold, classes = getattr(self.estimator, "threshold", None), data.target.classes
+        return None if classes is None else resolve_threshold(threshold, classes.values)
+
+    def check(self, data: Data, inner_cv: InnerCV) -> None:
+        self.params(data)
+        data.features(self.estimator.features, self.estimator.categorical_features)
+        if not self.is_plain:
+            plan_for(data, inner_cv(self._cp_cv), 0, "cp_cv")
+
+    def inputs(self, data: Data) -> Table:
+        features, names = self.estimator.features, column_names(data.table)
+        if features is None:
+            return data.X
+        if names is None:
+            return as_matrix(data.table)[:, data.features(features)[0].positions or slice(None)]
+        chosen = (names[index] for index in choose(features, data.table, names, "features"))
+        return select(data.table, [name for name in chosen if name not in data.roles])
+
+    def encode(self, data: Data, n_threads: int) -> Training:
+        schema, source = data.features(self.estimator.features, self.estimator.categorical_features)
+        return Training.encode(data, schema, source, n_threads)
+
+    def fit(self, data: Data, inner_cv: InnerCV, n_threads: int) -> Self:
+        settings = {} if self.is_plain else {"cp_cv": inner_cv(self._cp_cv)}
+        model = self._stand_in(n_jobs=n_threads, **settings)
+        model._fit_prepared(self.encode(data, n_threads), self.params(data), progress=False)
+        return self._fitted_as(model)
+
+    def adopt(
+        self,
+        training: Training,
+        rows: Codes,
+        params: _core.Params,
+        forest: _core.Forest,
+        n_threads: int,
+    ) -> Self:
+        """The fitted learner whose trees were grown elsewhere, on `rows`."""
+        model = self._stand_in(n_jobs=n_threads)
+        return self._fitted_as(model._adopt(training.on(rows), params, forest))
+
+    def _stand_in(self, **settings: Any) -> Model:
+        """A copy with settings that hold only while it is fitted."""
+        return copy.copy(self.estimator).set_params(**settings)
+
+    def _fitted_as(self, stand_in: Model) -> Self:
+        model = clone(self.estimator)
+        model._fitted = stand_in._state
+        return type(self)(model)
+
+    def predict(self, data: Data, n_threads: int) -> Predicted:
+        fitted, n_classes = self.estimator._state, data.target.n_classes
+        own = fitted.forest.predict(data.source(fitted.schema, self.name), n_threads)
+        values = with_all_classes(own, fitted.forest.classes, n_classes)
+        if n_classes is None or n_classes <= 2:
+            return Predicted(values, self.threshold(data))
+        # A model has a threshold here only if these rows bring a class that it never saw.
+        threshold = self.estimator._threshold(fitted)
+        return Predicted(values, labels=threshold and predicted_codes(own, threshold))
+
+    def check_columns(self, train: Data, test: Data) -> None:
+        schema, _ = train.features(self.estimator.features, self.estimator.categorical_features)
+        test.source(schema, self.name)
+
+    def n_leaves(self) -> int:
+        return self.estimator._state.forest.n_leaves

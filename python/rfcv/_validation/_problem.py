@@ -1,0 +1,123 @@
+"""The data of a job, resolved once and encoded once, and the ways of splitting it."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rfcv._data import ColumnLike, Data, Selection, Table, resolve
+from rfcv._models._base import Model
+from rfcv._models._fitted import Training
+from rfcv._scoring import Scorer, Scoring
+from rfcv._splitting import Plan, Split, columns_of_cv
+from rfcv._validation._foreign import ForeignLearner
+from rfcv._validation._learner import Codes, Learner
+from rfcv._validation._own import OwnLearner
+
+
+def as_learner(estimator: Any) -> Learner:
+    if isinstance(estimator, type):
+        raise TypeError(f"expected an estimator, not its class: write {estimator.__name__}()")
+    if isinstance(estimator, Model):
+        return OwnLearner(estimator)
+    if hasattr(type(estimator), "_as_learner"):
+        learner: Learner = estimator._as_learner()
+        return learner
+    if not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):
+        raise TypeError(f"estimator must be a model with fit and predict, not {estimator!r}")
+    return ForeignLearner(estimator)
+
+
+def columns_read(learners: Iterable[Learner], X: Table) -> tuple[list[str], list[Selection]]:
+    """The columns that any of the learners gives a role, and the others that they will ask for."""
+    roles: dict[str, None] = {}
+    uses: dict[int, Selection] = {}
+    for learner in learners:
+        own_roles, own_uses = learner.reads(X)
+        roles |= dict.fromkeys(own_roles)
+        uses |= {id(selection): selection for selection in own_uses}
+    return list(roles), list(uses.values())
+
+
+def resolve_for(
+    learners: Sequence[Learner],
+    X: Table,
+    y: ColumnLike,
+    cv: Any,
+    groups: ColumnLike | None,
+    sample_weight: ColumnLike | None,
+) -> Data:
+    """The data, as all of `learners` need it."""
+    tasks = {learner.task for learner in learners} - {None}
+    if len(tasks) > 1:
+        raise ValueError("classifiers and regressors cannot be validated together; use one kind")
+    (fold_column, kept), (roles, uses) = columns_of_cv(cv, X), columns_read(learners, X)
+    roles, uses = [*fold_column, *roles], [kept, *uses]
+    task = tasks.pop() if tasks else None
+    return resolve(X, y, task, sample_weight=sample_weight, groups=groups, roles=roles, uses=uses)
+
+
+def scorer_for(data: Data, scoring: Scoring, pos_label: object) -> Scorer:
+    classes = data.target.classes
+    return Scorer(scoring, None if classes is None else classes.values, pos_label)
+
+
+class Splits(Protocol):
+    """Splits whose rows are listed only when asked for. Sizes may be approximate."""
+
+    @property
+    def n_train(self) -> NDArray[np.int64]: ...
+    @property
+    def n_test(self) -> NDArray[np.int64]: ...
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: int) -> Split: ...
+    def inner_cv(self, cv: Any, train: Codes) -> Any: ...
+
+
+class AllRows:
+    """One split that trains on every row. Inner folds are in time order if `plan` is."""
+
+    def __init__(self, data: Data, plan: Plan | None = None) -> None:
+        self._plan, self._weights = plan, data.weights
+        self.n_train, self.n_test = np.array([data.n_rows]), np.array([0])
+
+    def __len__(self) -> int:
+        return 1
+
+    def __getitem__(self, index: int) -> Split:
+        rows = np.arange(self.n_train[0], dtype=np.uint32)
+        return Split(0, 0, rows, rows[:0])
+
+    def inner_cv(self, cv: Any, train: Codes) -> Any:
+        if self._plan is None:
+            return cv
+        if self._weights is not None:
+            # The plan has no time for a row of weight 0, and any will do.
+            train = np.where(self._weights > 0, train, self._weights.argmax()).astype(np.uint32)
+        return self._plan.inner_cv(cv, train)
+
+
+class Problem:
+    """The data that all jobs of one call share, with its columns encoded when first needed.
+
+    Only the latest choice of columns stays encoded, so memory does not grow with their number.
+    """
+
+    def __init__(self, data: Data) -> None:
+        self.data = data
+        self._lock = threading.Lock()
+        self._latest: tuple[bytes, Training] | None = None
+
+    def training(self, learner: OwnLearner, n_threads: int) -> Training:
+        with self._lock:
+            if self._latest is None or self._latest[0] != learner.columns_key:
+                self._latest = None
+                self._latest = learner.columns_key, learner.encode(self.data, n_threads)
+            return self._latest[1]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Problem, (self.data,)

@@ -1,0 +1,300 @@
+"""What one cross-validation found."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from rfcv._data import Data, Labels
+from rfcv._scoring import Scorer, confusion_table, estimate_mean, positive_code, threshold_table
+from rfcv._splitting import Plan
+from rfcv._validation import _text
+from rfcv._validation._grid import point_columns
+from rfcv._validation._job import Result
+from rfcv._validation._learner import Codes, Predicted
+from rfcv._validation._notes import write_notes
+from rfcv._validation._scores import Kind, PerFold, differences, direction, mean, per_fold
+
+_MOST_FOLDS_PRINTED = 20
+_HEADINGS: dict[Kind, str] = {
+    "test": "held-out",
+    "oob": "out-of-bag",
+    "train": "training",
+    "baseline": "baseline",
+}
+
+
+class Figures(NamedTuple):
+    """One metric over all folds: a row of `CVResult.summary`."""
+
+    metric: str
+    mean: float | None
+    std: float | None
+    ci_low: float | None
+    ci_high: float | None
+    pooled: float | None
+    oob: float | None
+    train: float | None
+    gap: float | None
+    baseline: float | None
+
+    def printed(self) -> dict[str, float | None]:
+        """The figures that a report shows side by side, by their headings."""
+        margin = None if self.ci_high is None or self.mean is None else self.ci_high - self.mean
+        return {
+            "held-out": self.mean,
+            "+/- 95%": margin,
+            "pooled": self.pooled,
+            "out-of-bag": self.oob,
+            "training": self.train,
+            "gap": self.gap,
+            "baseline": self.baseline,
+        }
+
+
+class HeldOut:
+    """The held-out rows of all splits, one split after another, with what was predicted."""
+
+    def __init__(self, data: Data, results: Sequence[Result]) -> None:
+        parts = [result.predicted for result in results if result.predicted is not None]
+        self.rows: Codes = np.concatenate([r.rows for r in results if r.rows is not None])
+        self.target = data.target.take(self.rows)
+        self.weights = None if data.weights is None else data.weights[self.rows]
+        self.groups = None if data.groups is None else data.groups.take(self.rows)
+        values = [part.values for part in parts if part.values is not None]
+        classifies = data.target.classes is not None
+        self.predicted = Predicted(
+            np.concatenate(values) if len(values) == len(parts) else None,
+            labels=np.concatenate([part.codes() for part in parts]) if classifies else None,
+        )
+        for result in results:
+            result.rows = result.predicted = None
+
+
+class CVResult:
+    """What `cross_validate` found. Print it for a report.
+
+    Attributes
+    ----------
+    notes : list of str
+        What could mislead here. Ordinary data has none.
+    models : list or None
+        The fitted model of each row of `folds`, if ``keep_models`` was on.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        data: Data,
+        plan: Plan,
+        scorer: Scorer,
+        ranking: str,
+        results: Sequence[Result],
+        copied_share: float,
+    ) -> None:
+        self._name, self._plan, self._scorer, self._results = name, plan, scorer, results
+        self._held_out = HeldOut(data, results)
+        self.notes = write_notes(results, plan, scorer, ranking, data.target.classes, copied_share)
+        self.models = [result.fitted.estimator for result in results if result.fitted] or None
+
+    def _per_fold(self, kind: Kind, metric: str) -> PerFold:
+        return per_fold(self._results, kind, metric)
+
+    @cached_property
+    def folds(self) -> pl.DataFrame:
+        """A row per fold.
+
+        It has ``repeat``, ``fold``, ``n_train``, ``n_test``, and for each metric ``test_<m>``,
+        ``train_<m>`` and, for forests, ``oob_<m>``. For a search, ``params`` is a struct of the
+        parameters that won in that fold.
+        """
+        plan, results = self._plan, self._results
+        has_oob = any(result.oob or result.repeats_rows for result in results)
+        kinds: list[Kind] = ["test", "train", "oob"] if has_oob else ["test", "train"]
+        columns = {
+            "repeat": pl.Series(plan.repeats),
+            "fold": plan.fold_labels(),
+            "n_train": pl.Series(plan.n_train),
+            "n_test": pl.Series(plan.n_test),
+        } | {
+            f"{kind}_{metric}": pl.Series(self._per_fold(kind, metric), dtype=pl.Float64)
+            for metric in self._scorer.names
+            for kind in kinds
+        }
+        if chosen := [result.chosen for result in results if result.chosen]:
+            columns["params"] = pl.DataFrame(point_columns(chosen)).to_struct()
+        return pl.DataFrame(columns)
+
+    @cached_property
+    def _figures(self) -> list[Figures]:
+        held_out, scorer = self._held_out, self._scorer
+        pooled = held_out.predicted.score(scorer, held_out.target.values, held_out.weights).values
+
+        def figures(metric: str) -> Figures:
+            test, train = self._per_fold("test", metric), self._per_fold("train", metric)
+            better, worse = (train, test) if direction(scorer, metric) > 0 else (test, train)
+            return Figures(
+                metric,
+                *estimate_mean(test, self._plan.test_ratio)[:4],
+                pooled=pooled[metric],
+                oob=mean(self._per_fold("oob", metric)),
+                train=mean(train),
+                gap=mean(differences(better, worse)),
+                baseline=mean(self._per_fold("baseline", metric)),
+            )
+
+        return list(map(figures, scorer.names))
+
+    @cached_property
+    def summary(self) -> pl.DataFrame:
+        """A row per ``metric``.
+
+        ``mean`` and ``std`` are over the folds in which the metric is defined. ``ci_low`` and
+        ``ci_high`` are Nadeau and Bengio's 95% interval, null for one split and for time splits.
+        ``pooled`` scores all held-out predictions at once. ``oob``, ``train``, ``gap`` (positive
+        when training looks better) and ``baseline`` (always predicting the training prior or
+        mean) are means over folds.
+        """
+        schema = dict.fromkeys(Figures._fields, pl.Float64) | {"metric": pl.String}
+        return pl.DataFrame(list(map(tuple, self._figures)), schema, orient="row")
+
+    @cached_property
+    def predictions(self) -> pl.DataFrame:
+        """A row for each time that a row was held out, sorted by repeat and then by row.
+
+        It has ``row``, ``repeat``, ``fold``, ``group`` (if given), ``truth``, ``prediction``,
+        and for classifiers ``proba_<class>``. Rows of weight 0 are never held out.
+        """
+        held_out, plan = self._held_out, self._plan
+        splits = np.arange(len(plan)).repeat(plan.n_test)
+        rows, repeats = held_out.rows.astype(np.int64), plan.repeats[splits]
+        order = np.argsort(repeats << 32 | rows, kind="stable")
+        columns: dict[str, Any] = {
+            "row": rows[order],
+            "repeat": repeats[order],
+            "fold": plan.fold_labels().gather(splits[order]),
+        }
+        if held_out.groups is not None:
+            columns["group"] = held_out.groups.series(order)
+        columns["truth"] = held_out.target.series(order)
+        classes, (values, _, labels) = held_out.target.classes, held_out.predicted.take(order)
+        if classes is None:
+            assert values is not None
+            return pl.DataFrame(columns | {"prediction": values[:, 0]})
+        columns["prediction"] = classes.series(labels)
+        if values is not None:
+            names = (f"proba_{name}" for name in classes.names)
+            columns.update(zip(names, values.T.copy(), strict=True))
+        return pl.DataFrame(columns)
+
+    @cached_property
+    def confusion_matrix(self) -> pl.DataFrame | None:
+        """``truth``, ``prediction`` and ``count`` over all held-out rows; None for a regressor.
+
+        With ``sample_weight``, a count is a sum of weights.
+        """
+        held_out = self._held_out
+        classes, truth = held_out.target.classes, held_out.target.values
+        if classes is None:
+            return None
+        return confusion_table(
+            truth, held_out.predicted.codes(), held_out.weights, classes.series()
+        )
+
+    def thresholds(self, pos_label: object = None) -> pl.DataFrame:
+        """What predicting one class from each probability up would give on the held-out rows.
+
+        A threshold picked from this table has seen those rows, so its figures are optimistic.
+        To judge the choice, put ``threshold`` in a `GridSearchCV` and cross-validate that.
+
+        Parameters
+        ----------
+        pos_label : optional
+            The class. The default is that of `cross_validate`, or else ``True`` or ``1``.
+
+        Returns
+        -------
+        polars.DataFrame
+            ``threshold``, ``tp``, ``fp``, ``fn``, ``tn``, ``precision``, ``recall``, ``f1``.
+        """
+        held_out, positive = self._held_out, self._scorer.positive
+        classes: Labels | None = held_out.target.classes
+        if classes is None or held_out.predicted.values is None:
+            raise ValueError(
+                f"thresholds needs a classifier's probabilities; {self._name} has none"
+            )
+        if pos_label is not None or positive is None:
+            positive = positive_code(pos_label, classes.values, "thresholds")
+        truth, proba = held_out.target.values, held_out.predicted.values
+        return threshold_table(truth, proba, held_out.weights, positive)
+
+    def __repr__(self) -> str:
+        return _text.report(
+            _text.paragraph(f"{self._name}: {describe(self._plan)}"),
+            _text.table(self._summary_cells()),
+            self._fold_lines(),
+            _text.notes_section(self.notes),
+        )
+
+    def _summary_cells(self) -> list[list[str]]:
+        is_patchy = any(result.test and result.test.reasons for result in self._results)
+        printed = {figures.metric: figures.printed() for figures in self._figures}
+        return figure_cells(printed, pooled=is_patchy or self._plan.is_leave_one_out)
+
+    def _fold_lines(self) -> list[str]:
+        """The first metric in full, and the others' held-out scores."""
+        plan, (first, *others) = self._plan, self._scorer.names
+        if len(plan) == 1 or plan.is_leave_one_out:
+            return []
+        shown = len(plan) if len(plan) <= _MOST_FOLDS_PRINTED else _MOST_FOLDS_PRINTED // 2
+        labels = list(map(str, plan.fold_labels()[:shown]))
+        if plan.n_repeats > 1:
+            labels = [
+                f"{repeat}/{label}" for repeat, label in zip(plan.repeats, labels, strict=False)
+            ]
+        columns = [
+            ["", "repeat/fold" if plan.n_repeats > 1 else "fold", *labels],
+            ["", "rows", *(f"{count:,}" for count in plan.n_test[:shown])],
+        ]
+        for metric in [first, *others]:
+            kinds: list[Kind] = list(_HEADINGS) if metric == first else ["test"]
+            values = {kind: self._per_fold(kind, metric)[:shown] for kind in kinds}
+            spell = _text.number_format(value for each in values.values() for value in each)
+            for kind, each in values.items():
+                columns.append([metric * (kind == "test"), _HEADINGS[kind], *map(spell, each)])
+        if self._results[0].chosen:
+            winners = (result.chosen or {} for result in self._results[:shown])
+            texts = (", ".join(f"{k}={v!r}" for k, v in winner.items()) for winner in winners)
+            columns.append(["", "params", *texts])
+        lines = _text.table(list(zip(*columns, strict=True)), n_header_rows=2)
+        return lines + [f"and {len(plan) - shown:,} more in .folds"] * (shown < len(plan))
+
+
+def figure_cells(
+    rows: dict[str, dict[str, float | None]], pooled: bool, corner: str = "", alike: bool = False
+) -> list[list[str]]:
+    """A table of figures by heading. Rows that are `alike` share one format of numbers."""
+    headings = [heading for heading in next(iter(rows.values())) if pooled or heading != "pooled"]
+    cells = [[corner, *headings]]
+    for label, figures in rows.items():
+        together = rows.values() if alike else [figures]
+        spell = _text.number_format(each[heading] for each in together for heading in headings)
+        cells.append([label, *(spell(figures[heading]) for heading in headings)])
+    return cells
+
+
+def describe(plan: Plan) -> str:
+    """Such as "5 folds of 344 rows"."""
+    n_rows = _text.counted(int((plan.n_train + plan.n_test).max()), "row")
+    if plan.is_leave_one_out:
+        return f"leave-one-out on {n_rows}"
+    if plan.is_time:
+        return f"{_text.counted(len(plan), 'time split')} of {n_rows}"
+    if len(plan) == plan.n_repeats:
+        return f"{_text.counted(len(plan), 'split')} of {n_rows}"
+    repeats = f" in {plan.n_repeats:,} repeats" if plan.n_repeats > 1 else ""
+    return f"{len(plan):,} folds{repeats} of {n_rows}"

@@ -1,0 +1,219 @@
+"""A grid search that is itself a model."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, Literal, Self
+
+import numpy as np
+import polars as pl
+
+from rfcv._data import ColumnLike, Table, Task, resolve
+from rfcv._models._base import Model
+from rfcv._models._protocol import Estimator, not_fitted, sklearn_routing, sklearn_tags
+from rfcv._running import Progress, RandomState
+from rfcv._scoring import Scoring
+from rfcv._validation._foreign import ForeignLearner
+from rfcv._validation._grid import ParamGrid
+from rfcv._validation._problem import Problem, as_learner, resolve_for, scorer_for
+from rfcv._validation._scheduler import Running
+from rfcv._validation._shared_docs import with_shared_docs
+from rfcv._validation._tuning import Found, Tuner
+
+_FOREIGN_METHODS = ("predict_proba", "predict_log_proba", "decision_function", "apply")
+
+
+@with_shared_docs
+class GridSearchCV(Estimator):
+    """Try every combination of some parameters, then act as the winner fitted on all rows.
+
+    Nested cross-validation is ``cross_validate(GridSearchCV(...), X, y)``. Candidates of rfcv's
+    models that differ only in ``n_estimators``, ``max_depth``, ``min_samples_split`` or pruning
+    are scored by cutting one growth short, with the same result as separate fits.
+
+    Once fitted, it has the winner's methods and fitted attributes, such as ``predict_proba``,
+    ``predict_expr`` and ``oob_``. Unlike scikit-learn's, it keeps a metric's natural sign, its
+    ``score`` is always accuracy or R², and a fit that fails raises.
+
+    Parameters
+    ----------
+    {estimator}
+    param_grid : dict of parameter name to list of values, or a list of such dicts
+        The candidates.
+    cv : "oob", or anything that `cross_validate` takes, default=5
+        "oob" scores a forest on the rows that its trees did not draw, with no folds.
+    scoring : str, list of str, or dict of name to `Metric`, optional
+        The first metric picks the winner. The default is brier or rmse, not accuracy or R² as in
+        scikit-learn; for a classifier without probabilities it is accuracy.
+    select : {"best", "one_se"}, default="best"
+        "one_se" takes the fewest leaves within one standard error of the best score.
+    n_candidates : int, optional
+        Try only this many points of the grid, drawn at random.
+    pos_label : optional
+        The class that metrics such as recall are about. Labels such as 0 and 1 need none.
+    random_state : int, NumPy generator or None, default=0
+        The seed of the folds and of the sample of candidates.
+    n_jobs : int, optional
+        Threads for rfcv's models. The default is the estimator's, or else every usable core.
+
+    Examples
+    --------
+    >>> import rfcv
+    >>> tosses = rfcv.datasets.coin_toss()
+    >>> search = rfcv.GridSearchCV(rfcv.DecisionTreeClassifier(), {"max_depth": [2, 20]})
+    >>> search.fit(tosses, "response").best_params_
+    {'max_depth': 2}
+    >>> search.results_.columns
+    ['max_depth', 'mean', 'std', 'rank']
+    """
+
+    _found: Found | None = None
+
+    def __init__(
+        self,
+        estimator: Any,
+        param_grid: ParamGrid,
+        *,
+        cv: Any = 5,
+        scoring: Scoring = None,
+        select: Literal["best", "one_se"] = "best",
+        n_candidates: int | None = None,
+        pos_label: object = None,
+        random_state: RandomState = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.param_grid = param_grid
+        self.cv = cv
+        self.scoring = scoring
+        self.select = select
+        self.n_candidates = n_candidates
+        self.pos_label = pos_label
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    @with_shared_docs
+    def fit(
+        self,
+        X: Table,
+        y: ColumnLike,
+        sample_weight: ColumnLike | None = None,
+        *,
+        groups: ColumnLike | None = None,
+        progress: Progress = "auto",
+    ) -> Self:
+        """Score the candidates and fit the winner. If this fails, the search stays as it was.
+
+        Parameters
+        ----------
+        {data}
+        {roles}
+        {progress}
+
+        Returns
+        -------
+        self
+        """
+        tuner = self._as_learner()
+        running = Running.of([tuner], None, progress, "Searching")
+        data = resolve_for([tuner], X, y, None, groups, sample_weight)
+        self._found = tuner.search(Problem(data), self.cv, running)
+        return self
+
+    def _as_learner(self) -> Tuner:
+        return Tuner(self)
+
+    def _state(self) -> Found:
+        if self._found is None:
+            raise not_fitted(self)
+        return self._found
+
+    @property
+    def best_estimator_(self) -> Any:
+        """The winner, fitted on all rows."""
+        return self._state().winner.estimator
+
+    @property
+    def best_params_(self) -> dict[str, Any]:
+        """The winner's point of the grid."""
+        return dict(self._state().params)
+
+    @property
+    def best_index_(self) -> int:
+        """The winner's row in `results_`."""
+        return self._state().place
+
+    @property
+    def best_score_(self) -> float:
+        """The winner's mean score.
+
+        It is optimistic, because the winner was picked for it. For an honest figure,
+        cross-validate the search itself.
+        """
+        return self._state().score
+
+    @property
+    def results_(self) -> pl.DataFrame:
+        """A row per candidate, in the grid's order: its parameters, ``mean``, ``std``, ``rank``.
+
+        Each further metric adds ``mean_<metric>``. A parameter of mixed types is given as text.
+        """
+        return self._state().results
+
+    def predict(self, X: Table) -> Any:
+        """Return the winner's predictions."""
+        return self._call("predict", X)
+
+    def evaluate(
+        self,
+        X: Table,
+        y: ColumnLike,
+        *,
+        scoring: Scoring = None,
+        pos_label: object = None,
+        sample_weight: ColumnLike | None = None,
+    ) -> dict[str, float | None]:
+        """Score the winner on some rows, as the ``evaluate`` of rfcv's models does."""
+        found = self._state()
+        task: Task = "regression" if found.classes is None else "classification"
+        data = resolve(X, y, task, sample_weight=sample_weight, classes=found.classes)
+        scorer = scorer_for(data, scoring, self.pos_label if pos_label is None else pos_label)
+        n_threads = Running.of([found.winner], self.n_jobs, False, "").n_threads
+        predicted = found.winner.predict(data, n_threads)
+        return predicted.score(scorer, data.target.values, data.weights).values
+
+    def score(self, X: Table, y: ColumnLike, sample_weight: ColumnLike | None = None) -> float:
+        """Return the winner's accuracy or R², whichever metric it was picked by."""
+        metric = "r2" if self._state().classes is None else "accuracy"
+        score = self.evaluate(X, y, scoring=metric, sample_weight=sample_weight)[metric]
+        return np.nan if score is None else score
+
+    def _call(self, method: str, /, *args: Any, **kwargs: Any) -> Any:
+        winner = self._state().winner
+        if isinstance(winner, ForeignLearner):
+            X, *rest = args or [kwargs.pop("X")]
+            args = (winner.features(X), *rest)
+        return getattr(winner.estimator, method)(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith("_") and "estimator" in vars(self):
+            if name.endswith("_"):
+                return getattr(self._state().winner.estimator, name)
+            model = self.estimator if self._found is None else self._found.winner.estimator
+            is_offered = isinstance(model, Model | GridSearchCV) or name in _FOREIGN_METHODS
+            if is_offered and name not in vars(model) and callable(getattr(model, name, None)):
+                return functools.wraps(getattr(model, name))(functools.partial(self._call, name))
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._found is not None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = sklearn_tags(as_learner(self.estimator).task == "classification")
+        if hasattr(self.estimator, "__sklearn_tags__"):
+            tags.input_tags = self.estimator.__sklearn_tags__().input_tags
+        return tags
+
+    def get_metadata_routing(self) -> Any:
+        """Ask scikit-learn's metadata routing for ``sample_weight`` and ``groups``."""
+        return sklearn_routing(self)

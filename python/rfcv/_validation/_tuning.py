@@ -1,0 +1,255 @@
+"""How a search scores its candidates and picks one."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from rfcv._data import Data, Labels, Selection, Table, Task
+from rfcv._models._base import Model
+from rfcv._models._params import choice
+from rfcv._models._protocol import clone
+from rfcv._running import is_integer, resolve_seed
+from rfcv._scoring import Scorer, estimate_mean
+from rfcv._splitting import Plan, columns_of_cv
+from rfcv._validation._grid import Point, grid_points, point_columns
+from rfcv._validation._job import Job, Request, Result
+from rfcv._validation._learner import InnerCV, Learner, Predicted, plan_for
+from rfcv._validation._problem import AllRows, Problem, as_learner, columns_read, scorer_for
+from rfcv._validation._scheduler import Running, results_by_learner
+from rfcv._validation._scores import direction, first_reason, mean, per_fold, ranking_metric, ranks
+
+_N_BLOCKS = 10
+
+
+class Found(NamedTuple):
+    """All that a search has learned."""
+
+    winner: Learner
+    place: int
+    params: Point
+    score: float
+    metric: str
+    results: pl.DataFrame
+    classes: Labels | None
+
+
+class Tuner(Learner):
+    """A `GridSearchCV`."""
+
+    @property
+    def name(self) -> str:
+        return f"{super().name} of {self._base.name}"
+
+    @cached_property
+    def _base(self) -> Learner:
+        return as_learner(self.estimator.estimator)
+
+    @cached_property
+    def _points(self) -> list[Point]:
+        search = self.estimator
+        return grid_points(
+            search.param_grid, search.n_candidates, resolve_seed(search.random_state)
+        )
+
+    @cached_property
+    def _candidates(self) -> list[Learner]:
+        base = self._base.estimator
+        if not hasattr(base, "set_params"):
+            raise TypeError(
+                f"a search needs an estimator with set_params; {self._base.name} has none"
+            )
+        # Candidates that differed in their seeds would be compared on luck, and share no trees.
+        if isinstance(base, Model) and not is_integer(base.random_state):
+            base = clone(base).set_params(random_state=resolve_seed(base.random_state))
+        return [as_learner(clone(base).set_params(**clone(point))) for point in self._points]
+
+    @property
+    def _is_out_of_bag(self) -> bool:
+        return isinstance(self.estimator.cv, str) and self.estimator.cv == "oob"
+
+    @property
+    def task(self) -> Task | None:
+        return self._candidates[0].task
+
+    @property
+    def has_probabilities(self) -> bool:
+        return all(candidate.has_probabilities for candidate in self._candidates)
+
+    @property
+    def n_jobs(self) -> int | None:
+        n_jobs: int | None = self.estimator.n_jobs
+        return self._base.n_jobs if n_jobs is None else n_jobs
+
+    def reads(self, X: Table) -> tuple[list[str], list[Selection]]:
+        fold_column, kept = columns_of_cv(None if self._is_out_of_bag else self.estimator.cv, X)
+        roles, uses = columns_read(self._candidates, X)
+        return [*fold_column, *roles], [kept, *uses]
+
+    def check(self, data: Data, inner_cv: InnerCV) -> None:
+        self._job(Problem(data), inner_cv(self.estimator.cv)).check()
+
+    def check_columns(self, train: Data, test: Data) -> None:
+        self._candidates[0].check_columns(train, test)
+
+    def inputs(self, data: Data) -> Table:
+        return self._candidates[0].inputs(data)
+
+    def fit(self, data: Data, inner_cv: InnerCV, n_threads: int) -> Self:
+        search = clone(self.estimator)
+        search._found = self.search(Problem(data), inner_cv(search.cv), Running(n_threads))
+        return type(self)(search)
+
+    def predict(self, data: Data, n_threads: int) -> Predicted:
+        return self._found.winner.predict(data, n_threads)
+
+    def n_leaves(self) -> int | None:
+        return self._found.winner.n_leaves()
+
+    def chosen(self) -> Point:
+        return self._found.params
+
+    @property
+    def _found(self) -> Found:
+        found: Found = self.estimator._found
+        return found
+
+    def _job(self, problem: Problem, cv: Any) -> Job:
+        search, data, candidates = self.estimator, problem.data, self._candidates
+        choice("select", search.select, ("best", "one_se"))
+        scorer = scorer_for(data, search.scoring, search.pos_label)
+        ranking = scorer.only(ranking_metric(scorer, search.scoring, candidates))
+        if ranking.needs_proba and not self.has_probabilities:
+            raise ValueError(
+                f"scoring={ranking.ranking!r} needs predict_proba, which {self._base.name} lacks; "
+                "put a metric of labels first, such as accuracy"
+            )
+        if self._is_out_of_bag:
+            self._check_out_of_bag()
+        splits = AllRows(data) if self._is_out_of_bag else plan_for(data, cv, search.random_state)
+        request = Request(
+            ranking if search.scoring is None else scorer, test_is_out_of_bag=self._is_out_of_bag
+        )
+        return Job(problem, splits, candidates, request)
+
+    def _check_out_of_bag(self) -> None:
+        for candidate in self._candidates:
+            model: Any = candidate.estimator
+            if not isinstance(model, Model) or not hasattr(model, "bootstrap"):
+                raise ValueError(
+                    f'cv="oob" needs one of rfcv\'s forests, not {candidate.name}; '
+                    "give cv as a number of folds"
+                )
+            if not model.bootstrap and getattr(model, "max_samples", None) is None:
+                raise ValueError(
+                    'cv="oob" needs a draw that leaves rows out; set bootstrap=True or max_samples'
+                )
+
+    def search(self, problem: Problem, cv: Any, running: Running) -> Found:
+        """Score every candidate, pick one, and fit it on all rows."""
+        job = self._job(problem, cv)
+        scorer, results = job.request.scorer, results_by_learner(job, running)
+        assert scorer is not None
+        metric = scorer.ranking
+        scores = [per_fold(each, "test", metric) for each in results]
+        order = ranks(scores, direction(scorer, metric))
+        index = order.index(1)
+        if mean(scores[index]) is None:
+            reason = first_reason(results[index], metric) or "no row is out of bag"
+            raise ValueError(
+                f"{metric} is undefined on every split ({reason}), so no candidate can be picked; "
+                "change scoring or cv"
+            )
+        quietly = dataclasses.replace(running, progress=running.progress and "auto")
+        if self.estimator.select == "one_se":
+            index = _simplest_near(index, job, scorer, results, order, quietly)
+
+        rows = AllRows(problem.data, job.splits if isinstance(job.splits, Plan) else None)
+        refit = Job(problem, rows, [self._candidates[index]], Request(None, models=True))
+        [[fit]] = results_by_learner(refit, dataclasses.replace(quietly, description="Fitting"))
+        score, table = mean(scores[index]), self._table(scorer, results, order)
+        assert fit.fitted is not None
+        assert score is not None
+        classes = problem.data.target.classes
+        return Found(fit.fitted, index, self._points[index], score, metric, table, classes)
+
+    def _table(self, scorer: Scorer, results: list[list[Result]], order: list[int]) -> pl.DataFrame:
+        estimates = [
+            estimate_mean(per_fold(each, "test", scorer.ranking), None) for each in results
+        ]
+        figures = {
+            "mean": pl.Series([estimate.mean for estimate in estimates], dtype=pl.Float64),
+            "std": pl.Series([estimate.std for estimate in estimates], dtype=pl.Float64),
+            "rank": pl.Series(order),
+        }
+        for metric in scorer.names[1:]:
+            means = [mean(per_fold(each, "test", metric)) for each in results]
+            figures[f"mean_{metric}"] = pl.Series(means, dtype=pl.Float64)
+        settings = {
+            f"param_{column.name}" if column.name in figures else column.name: column
+            for column in point_columns(self._full_points())
+        }
+        return pl.DataFrame(settings | figures)
+
+    def _full_points(self) -> list[Point]:
+        """Where one of several grids leaves a parameter alone, it has the estimator's value."""
+        names = dict.fromkeys(name for point in self._points for name in point)
+        if all(len(point) == len(names) for point in self._points):
+            return self._points
+        own = self._base.estimator.get_params()
+        return [{name: point.get(name, own.get(name)) for name in names} for point in self._points]
+
+
+def _simplest_near(
+    best: int,
+    job: Job,
+    scorer: Scorer,
+    results: Sequence[Sequence[Result]],
+    order: Sequence[int],
+    running: Running,
+) -> int:
+    """The candidate of fewest leaves among those within one standard error of `best`."""
+    sizes = [[result.n_leaves for result in each] for each in results]
+    if any(None in each for each in sizes):
+        raise ValueError(
+            f'select="one_se" prefers fewer leaves, and {job.learners[best].name} has none to '
+            'count; use select="best"'
+        )
+    metric, sign = scorer.ranking, direction(scorer, scorer.ranking)
+    scores = [per_fold(each, "test", metric) for each in results]
+    samples = scores[best] if len(job.splits) > 1 else _block_scores(best, job, scorer, running)
+    spread = estimate_mean(samples, None).std or 0
+    error = spread / math.sqrt(max(len(samples) - samples.count(None), 1))
+    floor = sign * (mean(scores[best]) or 0) - error
+    near = [
+        index
+        for index, each in enumerate(scores)
+        if each.count(None) == scores[best].count(None) and sign * (mean(each) or 0) >= floor
+    ]
+    return min(near, key=lambda index: (sum(n or 0 for n in sizes[index]), order[index]))
+
+
+def _block_scores(place: int, job: Job, scorer: Scorer, running: Running) -> list[float | None]:
+    """With a single split, scores on parts of its held-out rows stand in for those of folds."""
+    request = dataclasses.replace(job.request, scorer=None, predictions=True)
+    [[result]] = results_by_learner(
+        Job(job.problem, job.splits, [job.learners[place]], request), running
+    )
+    rows, predicted, data = result.rows, result.predicted, job.data
+    assert rows is not None
+    assert predicted is not None
+    units = rows if data.group_codes is None else data.group_codes[rows]
+    blocks = np.unique(units, return_inverse=True)[1] % _N_BLOCKS
+    scores = []
+    for block in range(_N_BLOCKS):
+        part = np.flatnonzero(blocks == block)
+        weights = None if data.weights is None else data.weights[rows[part]]
+        found = predicted.take(part).score(scorer, data.target.values[rows[part]], weights)
+        scores.append(found.values[scorer.ranking])
+    return scores

@@ -1,0 +1,153 @@
+"""Estimators that are not rfcv's own."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import rfcv
+from rfcv import GridSearchCV, cross_validate
+from sklearn import model_selection, tree
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+
+
+def logistic():
+    return make_pipeline(StandardScaler(), LogisticRegression())
+
+
+class MeanModel:
+    """The least that a regressor can be."""
+
+    def fit(self, X, y):
+        self.mean = np.mean(y)
+
+    def predict(self, X):
+        return np.full(len(X), self.mean)
+
+
+def test_scores_equal_scikit_learns(tosses):
+    X, y = tosses.drop("response", "fold").to_numpy(), tosses["response"].to_numpy()
+    cv, scoring = model_selection.KFold(4), ["accuracy", "roc_auc", "neg_log_loss"]
+    ours = cross_validate(logistic(), X, y, cv=cv, scoring=scoring).folds
+    theirs = model_selection.cross_validate(
+        logistic(), X, y, cv=cv, scoring=scoring, return_train_score=True
+    )
+    for column in ours.columns[4:]:
+        np.testing.assert_allclose(ours[column], theirs[column])
+
+
+def test_a_search_equals_scikit_learns(houses):
+    X, y, cv = houses.drop("price").to_numpy(), houses["price"].to_numpy(), rfcv.KFold(3)
+    model, grid = make_pipeline(StandardScaler(), Ridge()), {"ridge__alpha": [100, 0.1, 10]}
+    ours = GridSearchCV(model, grid, cv=cv, scoring="r2").fit(X, y)
+    theirs = model_selection.GridSearchCV(model, grid, cv=cv).fit(X, y)
+    np.testing.assert_allclose(ours.results_["mean"], theirs.cv_results_["mean_test_score"])
+    assert ours.best_params_ == theirs.best_params_
+    np.testing.assert_allclose(ours.predict(X), theirs.predict(X))
+
+
+def test_a_fitted_search_passes_on_only_the_columns_it_was_fitted_on(tosses):
+    search = GridSearchCV(logistic(), {"logisticregression__C": [0.1, 1]}, cv="fold")
+    search.fit(tosses, "response")
+    features = tosses.drop("response", "fold")
+    expected = search.best_estimator_.predict(features)
+    assert np.array_equal(search.predict(tosses[:, ::-1].lazy()), expected)
+    assert search.score(tosses, "response") == np.mean(expected == tosses["response"].to_numpy())
+
+
+def test_steps_in_a_grid_are_not_fitted_in_place(houses):
+    steps = [Ridge(1), Ridge(1000)]
+    GridSearchCV(make_pipeline(Ridge()), {"ridge": steps}, cv=2).fit(houses, "price")
+    assert not any(hasattr(step, "coef_") for step in steps)
+
+
+@pytest.mark.parametrize("container", [pl.DataFrame, pd.DataFrame])
+def test_x_arrives_in_its_container_less_the_columns_with_a_role(tosses, container):
+    seen = []
+
+    def first_items(X):
+        seen.append((type(X), list(X.columns)))
+        return np.array([[items[0]] for items in X["items"].to_list()])
+
+    columns = tosses.drop("water").to_dict(as_series=False)
+    columns |= {"items": [[value] for value in columns.pop("inst")], "w": [2.0] * 1000}
+    model = make_pipeline(FunctionTransformer(first_items), LogisticRegression())
+    result = cross_validate(model, container(columns), "response", cv="fold", sample_weight="w")
+    assert all(call == (container, ["volt", "items"]) for call in seen)
+    assert result.summary["mean"][0] > 0.65
+
+
+def test_weights_go_to_the_final_step(tosses):
+    X, y = tosses.select("inst"), tosses["response"]
+    weights = np.where(y == "head", 5.0, 1.0)
+    train, test = np.arange(500), np.arange(500, 1000)
+    nested = make_pipeline(StandardScaler(), make_pipeline(LogisticRegression()))
+    result = cross_validate(nested, X, y, cv=[(train, test)], sample_weight=weights)
+    plain = logistic().fit(X[train], y[train], logisticregression__sample_weight=weights[train])
+    np.testing.assert_allclose(result.predictions["proba_head"], plain.predict_proba(X[test])[:, 0])
+
+
+def test_weights_that_cannot_be_passed_on_raise(tosses):
+    model = make_pipeline(StandardScaler(), KNeighborsClassifier())
+    with pytest.raises(TypeError, match=r"KNeighborsClassifier.*sample_weight"):
+        cross_validate(model, tosses, "response", sample_weight="fold")
+
+
+def test_a_class_missing_from_training_has_probability_zero():
+    X, y = np.arange(30.0)[:, None], np.array(["a"] + ["b", "c"] * 14 + ["c"])
+    result = cross_validate(LogisticRegression(), X, y)
+    first = result.predictions.row(0, named=True)
+    assert (first["proba_a"], first["proba_b"] + first["proba_c"]) == pytest.approx((0, 1))
+
+
+def test_a_classifier_without_probabilities(tosses):
+    result = cross_validate(RidgeClassifier(), tosses, "response", cv="fold")
+    assert result.summary["mean"].is_null().to_list() == [False, True, True]
+    assert result.predictions.columns[-1] == "prediction"
+    assert any("probabilities" in note for note in result.notes)
+    with pytest.raises(ValueError, match="probabilities"):
+        result.thresholds("head")
+
+    grid = {"alpha": [1, 1e9]}
+    assert GridSearchCV(RidgeClassifier(), grid).fit(tosses, "response").best_score_ > 0.65
+    with pytest.raises(ValueError, match="predict_proba"):
+        GridSearchCV(RidgeClassifier(), grid, scoring="brier").fit(tosses, "response")
+    models = {"tree": rfcv.DecisionTreeClassifier(), "ridge": RidgeClassifier()}
+    ranks = rfcv.compare(models, tosses, "response", cv="fold").summary.filter(metric="accuracy")
+    assert ranks["rank"].to_list() == [2, 1]
+
+
+def test_a_model_with_only_fit_and_predict_scores_as_the_baseline(houses):
+    summary = cross_validate(MeanModel(), houses, "price").summary
+    np.testing.assert_allclose(summary["mean"], summary["baseline"])
+
+
+def test_predictions_that_are_not_numbers_raise(houses):
+    class Broken(MeanModel):
+        def predict(self, X):
+            return np.full(len(X), np.nan)
+
+    with pytest.raises(ValueError, match=r"Broken.*NaN"):
+        cross_validate(Broken(), houses, "price")
+
+
+def test_our_model_in_a_pipeline_scores_as_it_does_alone(houses):
+    forest = rfcv.RandomForestRegressor(n_estimators=5)
+    models = {"alone": forest, "piped": make_pipeline(FunctionTransformer(), forest)}
+    results = rfcv.compare(models, houses, "price").results
+    assert results["alone"].predictions.equals(results["piped"].predictions)
+
+
+def test_one_se_counts_the_leaves_of_foreign_trees(tosses):
+    model, grid = tree.DecisionTreeClassifier(random_state=0), {"max_depth": [4, 3, 2, 1]}
+    search = GridSearchCV(model, grid, cv="fold", select="one_se", scoring="accuracy")
+    results = search.fit(tosses, "response").results_
+    best = results.sort("rank").row(0, named=True)
+    close = results.filter(pl.col("mean") >= best["mean"] - best["std"] / np.sqrt(10))
+    assert search.best_params_ == {"max_depth": close["max_depth"].min()}
+    with pytest.raises(ValueError, match="leaves"):
+        GridSearchCV(Ridge(), {"alpha": [1, 2]}, select="one_se").fit(
+            tosses.drop("response"), "inst"
+        )

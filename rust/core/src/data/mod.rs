@@ -10,6 +10,7 @@ mod outcomes;
 mod packed;
 mod ranks;
 mod schema;
+mod shortcuts;
 mod source;
 
 pub use dataset::Dataset;

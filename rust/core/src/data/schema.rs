@@ -3,6 +3,7 @@ use std::sync::{Arc, OnceLock};
 use foldhash::HashMap;
 
 use super::numeric_levels::NumberKeys;
+use super::shortcuts::Shortcuts;
 use super::{Key, Scale, UNSEEN, level_key};
 
 /// What kind of column a feature is, and so what its keys mean.
@@ -17,6 +18,7 @@ pub enum Feature {
 pub struct Levels {
     texts: Vec<String>,
     keys: HashMap<Box<[u8]>, Key>,
+    shortcuts: OnceLock<Option<Shortcuts>>,
     numbers: OnceLock<NumberKeys>,
 }
 
@@ -26,7 +28,7 @@ impl Levels {
         texts.dedup();
         let keys = texts.iter().enumerate();
         let keys = keys.map(|(index, text)| (text.as_bytes().into(), level_key(index))).collect();
-        Self { texts, keys, numbers: OnceLock::new() }
+        Self { texts, keys, shortcuts: OnceLock::new(), numbers: OnceLock::new() }
     }
 
     pub fn texts(&self) -> &[String] {
@@ -41,6 +43,10 @@ impl Levels {
     #[inline]
     pub fn key_of(&self, text: impl AsRef<[u8]>) -> Key {
         self.keys.get(text.as_ref()).copied().unwrap_or(UNSEEN)
+    }
+
+    pub(super) fn shortcuts(&self) -> Option<&Shortcuts> {
+        self.shortcuts.get_or_init(|| Shortcuts::new(&self.texts)).as_ref()
     }
 
     pub(super) fn numbers(&self) -> &NumberKeys {

@@ -11,8 +11,9 @@ use foldhash::HashMap;
 pub use bits::Bits;
 pub use column::{Cells, Chunk, Column};
 pub use numbers::{Nulls, Ticks};
-pub use text::{Dictionary, Texts, View};
+pub use text::{Dictionary, Texts};
 
+pub use super::shortcuts::View;
 use super::{Feature, Key, Source};
 use crate::Result;
 
@@ -59,3 +60,6 @@ impl Source for Frame<'_> {
         self.columns[column].read(feature, first_row, keys);
     }
 }
+
+#[cfg(test)]
+mod tests;

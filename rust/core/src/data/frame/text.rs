@@ -1,15 +1,11 @@
+use std::hint::select_unpredictable;
 use std::sync::{Arc, OnceLock};
 
 use foldhash::HashSet;
 
 use super::{Cells, Chunk};
+use crate::data::shortcuts::{MAX_INLINE, Signature, View};
 use crate::data::{Feature, Key, Levels, MISSING};
-
-/// Arrow's string view: a 32-bit length, then either up to 12 bytes of text padded with zeros,
-/// or the first 4 bytes, a buffer's number and an offset into it.
-pub type View = [u8; 16];
-
-const MAX_INLINE: usize = 12;
 
 /// Strings, as views.
 pub struct Texts<'a> {
@@ -17,12 +13,16 @@ pub struct Texts<'a> {
     pub buffers: Vec<&'a [u8]>,
 }
 
+/// A view's length, buffer and offset. The last two mean nothing if the text is inline.
+#[inline(always)]
+fn fields(view: &View) -> [usize; 3] {
+    [0, 2, 3].map(|index| u32::from_le_bytes(view.as_chunks().0[index]) as usize)
+}
+
 impl<'a> Texts<'a> {
     /// A view under a null may point anywhere; it then reads as empty.
-    #[inline(always)]
     fn bytes(&self, view: &'a View) -> &'a [u8] {
-        let field = |index: usize| u32::from_le_bytes(view.as_chunks().0[index]) as usize;
-        let (len, buffer, offset) = (field(0), field(2), field(3));
+        let [len, buffer, offset] = fields(view);
         if len <= MAX_INLINE {
             return &view[4..4 + len];
         }
@@ -34,10 +34,37 @@ impl<'a> Texts<'a> {
         self.bytes(&self.views[row])
     }
 
+    /// Takes no branch on whether the text is inline, which in many columns is a coin toss.
+    #[inline(always)]
+    fn signature(&self, view: &View) -> Option<Signature> {
+        let [len, buffer, offset] = fields(view);
+        let is_inline = len <= MAX_INLINE;
+        let buffer = *self.buffers.get(select_unpredictable(is_inline, 0, buffer))?;
+        let buffer = select_unpredictable(is_inline, view.as_slice(), buffer);
+        let start = select_unpredictable(is_inline, 0, offset);
+        let bytes = buffer.get(start..start + select_unpredictable(is_inline, view.len(), len))?;
+        Some(Signature::new(bytes, len))
+    }
+
     fn write_keys(&self, levels: &Levels, first_row: usize, keys: &mut [Key]) {
-        for (key, view) in keys.iter_mut().zip(&self.views[first_row..]) {
-            *key = levels.key_of(self.bytes(view));
+        let cells = keys.iter_mut().zip(&self.views[first_row..]);
+        let look_up = |view| self.look_up(levels, view);
+        match levels.shortcuts() {
+            None => cells.for_each(|(key, view)| *key = look_up(view)),
+            Some(shortcuts) if self.buffers.is_empty() => cells.for_each(|(key, view)| {
+                let signature = Signature::new(view, fields(view)[0]);
+                *key = shortcuts.key_of(signature).unwrap_or_else(|| look_up(view));
+            }),
+            Some(shortcuts) => cells.for_each(|(key, view)| {
+                let hit = self.signature(view).and_then(|signature| shortcuts.key_of(signature));
+                *key = hit.unwrap_or_else(|| look_up(view));
+            }),
         }
+    }
+
+    #[inline(never)]
+    fn look_up(&self, levels: &Levels, view: &'a View) -> Key {
+        levels.key_of(self.bytes(view))
     }
 }
 

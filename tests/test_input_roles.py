@@ -1,0 +1,271 @@
+"""Targets, weights and groups: where they come from, and that they never become features."""
+
+import datetime as dt
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import polars.selectors as cs
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+from polars.testing import assert_series_equal
+
+from rfcv import DecisionTreeClassifier, DecisionTreeRegressor, _core
+from rfcv._data import Labels, Schema, as_times, encode, resolve, take
+
+COLUMNS = {"area": [1.0, 2, 3, 4], "town": list("abab"), "w": [1, 2, 1, 2], "price": [5.0, 6, 7, 8]}
+HOUSES = pl.DataFrame(COLUMNS)
+CONTAINERS = [pl.DataFrame, pl.LazyFrame, pd.DataFrame]
+
+
+def features_of(X, *args, params=None, **kwargs):
+    tree = DecisionTreeRegressor(**params or {}).fit(X, *args, **kwargs)
+    return tree.feature_names_in_.tolist()
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+@pytest.mark.parametrize(
+    "y",
+    [
+        "price",
+        pl.col("price").log().alias("area"),
+        pl.last() * 2,
+        cs.starts_with("pr").log(),
+        HOUSES["price"].log(),
+        HOUSES.select("price"),
+        np.log(pd.DataFrame(COLUMNS)["price"]),
+    ],
+    ids=range(7),
+)
+def test_the_target_is_no_feature(container, y):
+    assert features_of(container(COLUMNS), y) == ["area", "town", "w"]
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_every_column_that_a_role_reads_is_left_out(container):
+    X = container(COLUMNS)
+    assert features_of(X, pl.col("price") / pl.col("area"), HOUSES["w"]) == ["town"]
+    assert features_of(X, "price", groups="town", params={"features": cs.all()}) == ["area", "w"]
+    assert features_of(X, pl.col("price") - pl.sum_horizontal(cs.integer())) == ["area", "town"]
+    with pytest.raises(ValueError, match=r"0 feature.*have a role.*'price'"):
+        features_of(X, "price", params={"features": ["price"]})
+
+
+def test_a_pandas_column_number_is_a_role_only_with_the_same_values():
+    X = pd.DataFrame(np.arange(12).reshape(4, 3))
+    assert features_of(X, X[2]) == ["0", "1"]
+    assert features_of(X, pd.Series([1, 0, 1, 0], name=0)) == ["0", "1", "2"]
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+@pytest.mark.parametrize(
+    ("features", "expected"),
+    [
+        ("town", ["town"]),
+        (["w", "area", "w"], ["w", "area"]),
+        ({"w", "area"}, ["area", "w"]),
+        (cs.numeric(), ["area", "w"]),
+        (pl.exclude("w"), ["area", "town"]),
+        (["w", cs.string()], ["w", "town"]),
+    ],
+)
+def test_features_are_chosen_by_name_or_selector(container, features, expected):
+    assert features_of(container(COLUMNS), "price", params={"features": features}) == expected
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"features": ["aera"]}, "no column 'aera', which features needs.*Did you mean 'area'"),
+        ({"categorical_features": "zip"}, "no column 'zip', which categorical_features needs"),
+        ({"features": [4]}, "position 4, but X has 4 columns"),
+        ({"features": [True]}, "mask of 1 values"),
+        ({"features": pl.col("area").log()}, "cannot compute"),
+        ({"features": pl.col("area").alias("w")}, "cannot compute"),
+    ],
+)
+def test_a_bad_choice_of_features_is_refused(params, message):
+    with pytest.raises(ValueError, match=message):
+        features_of(HOUSES, "price", params=params)
+
+
+def test_a_lazy_frame_is_run_once_for_only_the_columns_used():
+    runs = []
+
+    def spy(name):
+        def record(column):
+            runs.append(name)
+            return column
+
+        return pl.col(name).map_batches(record, return_dtype=HOUSES.schema[name])
+
+    lazy = HOUSES.lazy().select(map(spy, COLUMNS))
+    tree = DecisionTreeRegressor(features=["area"]).fit(lazy, pl.col("price").log())
+    assert sorted(runs) == ["area", "price"]
+    runs.clear()
+    tree.predict(lazy)
+    assert runs == ["area"]
+
+
+@pytest.mark.parametrize("model", [DecisionTreeRegressor, DecisionTreeClassifier])
+@pytest.mark.parametrize("bad", [None, np.nan, np.inf])
+def test_a_bad_target_is_counted_unless_it_has_no_weight(model, bad):
+    frame = HOUSES.with_columns(price=pl.Series([bad, 6.0, bad, 8.0]))
+    with pytest.raises(ValueError, match=r"column 'price'.* in 2 rows"):
+        model().fit(frame, "price")
+    weighted = model().fit(frame, "price", [0, 1, 0, 1])
+    assert_array_equal(weighted.predict(frame), model().fit(frame[1::2], "price").predict(frame))
+
+
+@pytest.mark.parametrize(
+    ("weights", "message"),
+    [
+        ([1, -1, -1, 1], "negative in 2 rows"),
+        ([1, None, 1, 1], "missing .* in 1 row;"),
+        ([1, np.inf, 1, 1], "infinite in 1 row;"),
+        ([1, 1e200, 1, 1], "beyond the limit"),
+        ([0, 0, 0, 0], "zero in all 4 rows"),
+    ],
+)
+def test_bad_weights_are_counted(weights, message):
+    frame = HOUSES.with_columns(w=pl.Series(weights, dtype=pl.Float64))
+    with pytest.raises(ValueError, match=f"column 'w'.*{message}"):
+        DecisionTreeRegressor().fit(frame, "price", "w")
+
+
+@pytest.mark.parametrize(
+    ("X", "roles", "error", "message"),
+    [
+        (HOUSES, {"y": [1, 2]}, ValueError, "X has 4 rows, but y has 2 values"),
+        (HOUSES, {"y": pl.col("price").mean()}, ValueError, "X has 4 rows, but y has 1"),
+        (HOUSES.lazy(), {"y": pl.col("price").head(2)}, ValueError, "polars could not compute"),
+        (HOUSES, {"y": cs.numeric()}, ValueError, "y must be one column"),
+        (HOUSES, {"y": np.ones((4, 2))}, ValueError, "y should be a 1d array"),
+        (HOUSES, {"y": pl.col("town").cast(int)}, ValueError, "polars could not compute y"),
+        (HOUSES, {"y": pl.col("w").cast(pl.Date)}, TypeError, "must hold numbers, not Date"),
+        (HOUSES, {"y": "price", "sample_weight": "town"}, TypeError, "must hold numbers"),
+        (HOUSES, {"y": "price", "groups": ["a", None, "a", "b"]}, ValueError, "groups is missing"),
+        (np.ones((4, 2)), {"y": "price"}, TypeError, "X is no frame"),
+    ],
+)
+def test_a_bad_role_is_refused(X, roles, error, message):
+    with pytest.raises(error, match=message):
+        DecisionTreeRegressor().fit(X, **roles)
+
+
+def test_the_wrong_task_names_the_other_model():
+    X = np.arange(_core.MAX_CLASSES + 1)[:, None]
+    for y in (X[:50, 0] / 3, X[:50, 0] * 1000.0, X[:, 0]):
+        with pytest.raises(ValueError, match="RandomForestRegressor"):
+            DecisionTreeClassifier().fit(X[: len(y)], y)
+    with pytest.warns(UserWarning, match="RandomForestRegressor"):
+        DecisionTreeClassifier().fit(X[:50], X[:50, 0])
+    with pytest.raises(ValueError, match=r"column 'town'.*RandomForestClassifier"):
+        DecisionTreeRegressor().fit(HOUSES, "town")
+
+
+NOON = dt.datetime(2024, 6, 1, 12)
+LABELLED = [
+    (pl.Series([True, False]), ["false", "true"]),
+    (pl.Series([7, -1], dtype=pl.Int8), ["-1", "7"]),
+    (pl.Series([2**64 - 1, 1], dtype=pl.UInt64), ["1", str(2**64 - 1)]),
+    (pl.Series([2, 1], dtype=pl.Int128), ["1", "2"]),
+    (pl.Series([1.0, 0.0]), ["0.0", "1.0"]),
+    (pl.Series(["<script>", "$x$"]), ["$x$", "<script>"]),
+    (pl.Series(["b", "a"], dtype=pl.Categorical), ["a", "b"]),
+    (pl.Series(["b", "a"], dtype=pl.Enum(["c", "b", "a"])), ["a", "b"]),
+    (pl.Series([NOON.date(), dt.date(2020, 1, 1)]), ["2020-01-01", "2024-06-01"]),
+    (
+        pl.Series([NOON, NOON.replace(hour=9)]).dt.replace_time_zone("Europe/Oslo"),
+        ["2024-06-01 09:00:00 CEST", "2024-06-01 12:00:00 CEST"],
+    ),
+    (pl.Series([dt.timedelta(2), dt.timedelta(1)]), ["1d", "2d"]),
+]
+
+
+@pytest.mark.parametrize(("y", "names"), LABELLED, ids=[str(y.dtype) for y, _ in LABELLED])
+def test_labels_keep_their_type_through_json(y, names):
+    target = resolve([[0], [1]], y, "classification").target
+    restored = Labels.from_json(json.loads(json.dumps(target.classes.to_json())))
+    for labels in (target.classes, restored):
+        assert labels.names == names
+        assert_series_equal(labels.series(target.values), y)
+        assert labels.code_of(labels.values[1], "pos_label") == 1
+        assert labels.code_of(y[0], "pos_label") == 1
+        with pytest.raises(ValueError, match="pos_label names the class 'other'"):
+            labels.code_of("other", "pos_label")
+
+
+@pytest.mark.parametrize("dtype", ["?", "u1", "i8", "f4", "U1", "O"])
+def test_predictions_have_the_type_of_y(dtype):
+    y = np.array(["b", "a"] if dtype in ("U1", "O") else [1, 0], dtype)
+    predictions = DecisionTreeClassifier().fit([[0], [1]], y).predict([[0], [1]])
+    assert_array_equal(predictions, y, strict=True)
+
+
+def test_labels_that_a_model_never_saw_follow_its_own():
+    known = encode(["b", "d"], "y").labels
+    target = resolve(HOUSES, list("adcb"), "classification", classes=known).target
+    assert target.classes.names == list("bdac")
+    assert target.values.tolist() == [2, 1, 3, 0]
+    with pytest.raises(TypeError, match="the model's classes are 'b', 'd'"):
+        resolve(HOUSES, "w", "classification", classes=known)
+
+
+@given(
+    st.sampled_from(
+        [st.integers(-3, 3), st.integers(-(2**63), 2**63 - 1), st.text(max_size=14)]
+    ).flatmap(lambda values: st.lists(st.none() | values, min_size=1, max_size=30)),
+    st.sampled_from([list, pl.Series, pd.array]),
+)
+def test_codes_order_as_the_values_do(values, container):
+    distinct = sorted(set(values) - {None})
+    coded = encode(container(values), "groups", allow_missing=True)
+    assert coded.codes.tolist() == [[*distinct, None].index(value) for value in values]
+    assert coded.n_missing == values.count(None)
+    assert coded.series().to_list() == values
+
+
+def test_several_columns_make_one_group():
+    groups = resolve(HOUSES, "price", None, groups=pl.struct("town", "w")).groups
+    assert groups.codes.tolist() == [0, 1, 0, 1]
+    assert groups.series().to_list() == HOUSES.select("town", "w").to_dicts()
+
+
+def test_times_come_with_their_unit():
+    for values in ([dt.date(1970, 1, 3)], np.array(["1970-01-03"], "M8[h]")):
+        ticks, nanoseconds = as_times(values, "time")
+        assert int(ticks[0]) * nanoseconds == 2 * 86_400 * 10**9
+    assert as_times([1.5], "time")[1] is None
+    with pytest.raises(ValueError, match="time is missing"):
+        as_times([NOON, None], "time")
+    with pytest.raises(TypeError, match="to_datetime"):
+        as_times(["2024-01-01"], "time")
+
+
+@pytest.mark.parametrize("container", [pl.DataFrame, pd.DataFrame])
+def test_other_estimators_get_the_container_without_the_roles(container):
+    data = resolve(container(COLUMNS), "town", None, sample_weight="w", roles=["price"])
+    part = pickle.loads(pickle.dumps(data)).take(np.array([3, 0], np.uint32))
+    assert isinstance(part.X, container)
+    assert part.X.to_numpy().tolist() == [[4], [1]]
+    assert part.target.original().tolist() == ["b", "a"]
+    assert part.weights.tolist() == [2, 1]
+    assert take([[1], [2]], np.array([1])) == [[2]]
+
+
+def test_a_schema_survives_json_and_spells_its_times():
+    frame = pl.DataFrame({"day": [NOON.date()], "at": [NOON.replace(tzinfo=dt.UTC)], "on": [True]})
+    schema, _ = resolve(frame, [1], None).features(categorical_features="on")
+    state = json.loads(json.dumps(schema.to_json()))
+    assert Schema.from_json(state) == pickle.loads(pickle.dumps(schema)) == schema
+    assert schema.spell_times(0, [-0.5, 1.5]) == ["1969-12-31", "1970-01-02"]
+    assert schema.spell_times(1, [1e6]) == ["1970-01-01 00:00:01 UTC"]
+    assert schema.spell_levels(2, ["1"]) == ["true"]
+    for damage in ({"dtypes": ["eval"] * 3}, {"names": ["a"]}, {"numeric_levels": [3]}, {"x": 1}):
+        with pytest.raises(ValueError, match="malformed"):
+            Schema.from_json(state | damage)

@@ -55,7 +55,10 @@ def test_every_column_that_a_role_reads_is_left_out(container):
         features_of(X, "price", params={"features": ["price"]})
 
 
-def test_a_pandas_column_number_is_a_role_only_with_the_same_values():
+def test_a_default_name_is_a_role_only_with_the_same_values():
+    unnamed = pl.DataFrame({"": [1, 2], "a": [3, 4]})
+    assert features_of(unnamed, unnamed[""]) == ["a"]
+    assert features_of(unnamed, pl.Series([5, 6])) == ["", "a"]
     X = pd.DataFrame(np.arange(12).reshape(4, 3))
     assert features_of(X, X[2]) == ["0", "1"]
     assert features_of(X, pd.Series([1, 0, 1, 0], name=0)) == ["0", "1", "2"]
@@ -103,7 +106,7 @@ def test_a_lazy_frame_is_run_once_for_only_the_columns_used():
 
         return pl.col(name).map_batches(record, return_dtype=HOUSES.schema[name])
 
-    lazy = HOUSES.lazy().select(map(spy, COLUMNS))
+    lazy = HOUSES.lazy().with_columns(map(spy, COLUMNS))
     tree = DecisionTreeRegressor(features=["area"]).fit(lazy, pl.col("price").log())
     assert sorted(runs) == ["area", "price"]
     runs.clear()

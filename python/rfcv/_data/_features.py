@@ -122,5 +122,12 @@ def _export(
         # polars aborts on a name that is no C string.
         frame = frame.clone()
         frame.columns = position_names(frame.width)
-    columns = frame if frame.height <= _MAX_ROWS_TO_RECHUNK else frame.get_columns()
-    return _core.Source.from_arrow(columns, layout, suspects)
+    parts = [frame] if frame.height <= _MAX_ROWS_TO_RECHUNK else map(_part, frame.get_columns())
+    return _core.Source.from_arrow(list(parts), layout, suspects)
+
+
+def _part(column: pl.Series) -> pl.Series | pl.DataFrame:
+    """A Series keeps its chunks. But a Struct would pass for a frame, and polars 1.30 cannot
+    export a dictionary outside one."""
+    needs_frame = isinstance(column.dtype, pl.Struct | pl.Categorical | pl.Enum)
+    return column.to_frame() if needs_frame else column

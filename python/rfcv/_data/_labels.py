@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime as dt
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -52,7 +53,7 @@ class Labels:
     def code_of(self, label: object, parameter: str) -> int:
         """The code of a label that the user named in `parameter`."""
         if self.values.dtype.kind in "mM":
-            found = self.positions(np.array([label], self.values.dtype.kind + "8"))[0]
+            found = self.positions(_as_time(label))[0]
         else:
             found = self._codes.get(label, -1)
         if found < 0:
@@ -108,6 +109,12 @@ class Labels:
             raise ValueError("the class labels are malformed") from error
 
 
+def _as_time(label: object) -> NDArray[Any]:
+    if isinstance(label, dt.date | dt.timedelta):
+        return pl.Series([label]).to_numpy()
+    return np.array([label] if isinstance(label, np.datetime64 | np.timedelta64) else [None])
+
+
 def spell(column: pl.Series) -> list[str]:
     if column.dtype == pl.Duration:
         return column.dt.to_string("polars").to_list()
@@ -150,7 +157,7 @@ def encode(values: Any, what: str, *, allow_missing: bool = False) -> Coded:
 def _encode_series(column: pl.Series, what: str) -> Coded:
     dtype, n_missing = column.dtype, column.null_count()
     if is_text(dtype):
-        source = _core.Source.from_arrow([column.alias("")], _core.Layout(["text"], [False]))
+        source = _core.Source.from_arrow([column.to_frame("")], _core.Layout(["text"], [False]))
         texts, codes = source.levels(0)
         return Coded(codes, Labels(np.array(texts, object), dtype), n_missing)
     if dtype == pl.Object:

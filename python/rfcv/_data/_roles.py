@@ -197,20 +197,21 @@ def _columns_read(spec: Any, X: Table, names: list[str] | None, role: str) -> li
         labels = list(spec.columns)
     else:
         labels = [getattr(spec, "name", None)]
-    # pandas numbers the columns of unrelated frames alike, so a number alone proves nothing.
+    # Unrelated Series share the empty name, and in pandas numbers, so those alone prove nothing.
     return [
         str(label)
         for label in labels
         if label is not None
         and str(label) in names
-        and (isinstance(label, str) or _is_column(X, label, spec))
+        and ((isinstance(label, str) and label) or _is_column(X, label, spec))
     ]
 
 
 def _is_column(X: Table, label: object, values: Any) -> bool:
-    if not is_pandas(X, "DataFrame") or label not in X.columns:
+    if isinstance(X, pl.LazyFrame) or label not in X.columns:
         return False
-    return bool(X[label].equals(values if values.ndim == 1 else values[label]))
+    own, given = X[label], values if len(values.shape) == 1 else values[label]
+    return type(own) is type(given) and bool(own.equals(given))
 
 
 def _expression_reads(expression: pl.Expr, X: Table, names: list[str], role: str) -> list[str]:

@@ -14,7 +14,14 @@ from numpy.typing import NDArray
 from rfcv import _core
 from rfcv._data._containers import listed
 from rfcv._data._labels import Coded, Labels, encode
-from rfcv._data._vectors import Vector, as_floats, holds_text, is_continuous, refuse_missing
+from rfcv._data._vectors import (
+    Vector,
+    as_floats,
+    holds_text,
+    is_continuous,
+    refuse_missing,
+    refuse_rows,
+)
 
 Task: TypeAlias = Literal["classification", "regression"]
 Weights: TypeAlias = NDArray[np.float64] | None
@@ -79,7 +86,7 @@ def check_weights(vector: Vector, what: str) -> NDArray[np.float64]:
     low, high = weights.min(), weights.max()
     if not 0 <= low <= high <= _core.MAX_MAGNITUDE:
         refuse_missing(int(np.isnan(weights).sum()), what)
-        refuse_missing(int((weights < 0).sum()), what, "negative")
+        refuse_rows(int((weights < 0).sum()), what, "negative")
         _refuse_huge(weights, what)
     if high == 0:
         raise ValueError(
@@ -89,7 +96,7 @@ def check_weights(vector: Vector, what: str) -> NDArray[np.float64]:
 
 
 def _refuse_huge(values: NDArray[np.float64], what: str) -> None:
-    refuse_missing(int(np.isinf(values).sum()), what, "infinite")
+    refuse_rows(int(np.isinf(values).sum()), what, "infinite")
     if count := int((np.abs(values) > _core.MAX_MAGNITUDE).sum()):
         raise ValueError(
             f"{what} is beyond the limit of {_core.MAX_MAGNITUDE:g} in {count:,} of its rows; "
@@ -128,7 +135,7 @@ def class_target(vector: Vector, what: str, weights: Weights, known: Labels | No
     refuse_missing(int(counts[n_labels]), what)
     is_class = counts > 0
     classes = coded.labels.take(is_class[:n_labels])
-    _check_classes(classes, what)
+    _check_classes(classes, counts[is_class], what)
     if known is None:
         _check_class_count(classes, len(counted), what)
         if len(classes) == n_labels and not coded.n_missing:
@@ -158,10 +165,10 @@ def _recode(
     return Target(new_codes[coded.codes], classes, is_unknown if is_unknown.any() else None)
 
 
-def _check_classes(classes: Labels, what: str) -> None:
+def _check_classes(classes: Labels, counts: NDArray[Any], what: str) -> None:
     values = classes.values
-    if values.dtype.kind == "f" and np.isinf(values).any():
-        raise ValueError(f"{what} is infinite in some rows; fill them in or drop them")
+    if values.dtype.kind == "f":
+        refuse_rows(int(counts[np.isinf(values)].sum()), what, "infinite")
     if values.dtype.kind == "f" and is_continuous(values):
         raise ValueError(f"Unknown label type: {what} is continuous. {_USE_A_REGRESSOR}")
     if values.dtype.kind == "O" and not all(isinstance(v, str | int) for v in values.tolist()):

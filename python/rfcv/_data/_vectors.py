@@ -119,9 +119,13 @@ def as_times(values: Any, what: str) -> tuple[NDArray[Any], int | None]:
     return times.view(np.int64), _NANOSECONDS[np.datetime_data(times.dtype)[0]]
 
 
-def refuse_missing(count: int, what: str, problem: str = "missing (null or NaN)") -> None:
+def refuse_missing(count: int, what: str) -> None:
+    refuse_rows(count, what, "missing (null or NaN)", ".drop_nulls() and .drop_nans()")
+
+
+def refuse_rows(count: int, what: str, problem: str, remedy: str = ".filter()") -> None:
     if count:
         raise ValueError(
-            f"{what} is {problem} in {count:,} row{'s' * (count > 1)}; "
-            "fill them in or drop them, as with .drop_nulls()"
+            f"{what} is {problem} in {count:,} row{'s' * (count > 1)}; mend those, or drop them "
+            f"with {remedy}"
         )

@@ -21,12 +21,10 @@ use rfcv_core::data::frame::{Bits, Chunk, Texts, View};
 pub struct Stream {
     schema: FFI_ArrowSchema,
     batches: Vec<FFI_ArrowArray>,
-    /// A frame is exported as one struct column, and so looks like a Struct Series.
-    is_frame: bool,
 }
 
 impl Stream {
-    pub fn import(exporter: &Bound<'_, PyAny>, is_frame: bool) -> PyResult<Self> {
+    pub fn import(exporter: &Bound<'_, PyAny>) -> PyResult<Self> {
         let capsule = exporter.call_method0(intern!(exporter.py(), "__arrow_c_stream__"))?;
         let pointer = capsule.cast::<PyCapsule>()?.pointer_checked(Some(c"arrow_array_stream"))?;
         // SAFETY: a capsule of that name holds a stream, which its consumer may move out.
@@ -40,9 +38,6 @@ impl Stream {
         if unsafe { get_schema(&raw mut stream, &raw mut schema) } != 0 {
             return Err(failed());
         }
-        if is_frame && schema.format() != "+s" {
-            return Err(failed());
-        }
         let mut batches = Vec::new();
         loop {
             let mut batch = FFI_ArrowArray::empty();
@@ -51,18 +46,23 @@ impl Stream {
                 return Err(failed());
             }
             if batch.is_released() {
-                return Ok(Self { schema, batches, is_frame });
+                return Ok(Self { schema, batches });
             }
             batches.push(batch);
         }
     }
 
+    /// A Struct Series looks the same, and so must come inside a frame.
+    fn is_frame(&self) -> bool {
+        self.schema.format() == "+s"
+    }
+
     pub fn n_columns(&self) -> usize {
-        if self.is_frame { self.schema.children().count() } else { 1 }
+        if self.is_frame() { self.schema.children().count() } else { 1 }
     }
 
     pub fn fields(&self) -> impl Iterator<Item = Field<'_>> {
-        let is_frame = self.is_frame;
+        let is_frame = self.is_frame();
         (0..self.n_columns()).map(move |index| Field {
             schema: if is_frame { self.schema.child(index) } else { &self.schema },
             batches: &self.batches,

@@ -10,7 +10,6 @@ use std::collections::HashMap;
 use numpy::PyArray1;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::PyList;
 use rfcv_core::data::frame::Frame;
 use rfcv_core::data::{Feature, Key, MISSING, NumericLevels, Source, level_key, read_in_blocks};
 
@@ -56,19 +55,13 @@ impl PySource {
     }
 
     #[staticmethod]
-    #[pyo3(signature = (table, layout, suspects=None))]
+    #[pyo3(signature = (parts, layout, suspects=None))]
     fn from_arrow(
-        table: &Bound<'_, PyAny>,
+        parts: Vec<Bound<'_, PyAny>>,
         layout: &PyLayout,
         suspects: Option<HashMap<usize, String>>,
     ) -> PyResult<Self> {
-        let streams = match table.cast::<PyList>() {
-            Ok(list) => list
-                .iter()
-                .map(|series| arrow::Stream::import(&series, false))
-                .collect::<PyResult<_>>()?,
-            Err(_) => vec![arrow::Stream::import(table, true)?],
-        };
+        let streams = parts.iter().map(arrow::Stream::import).collect::<PyResult<Vec<_>>>()?;
         if streams.iter().map(arrow::Stream::n_columns).sum::<usize>() != layout.kinds.len() {
             return Err(PyValueError::new_err("the columns do not match the layout in number"));
         }

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use super::encode::Encoder;
 use super::{Column, Feature, Key, MISSING, Outcomes, Source, level_key};
-use crate::limits::{MAX_FEATURES, ensure_memory};
+use crate::limits::{MAX_FEATURES, MAX_LEVELS, ensure_memory};
 use crate::{Monitor, Result, ensure, parallel};
 
 /// Training data, encoded once for any number of fits on any of its rows.
@@ -34,13 +34,21 @@ impl Dataset {
         let band =
             (KEYS_AT_ONCE / n_rows).min(n_features / (4 * parallel::n_threads())).clamp(1, 16);
         let bands = (0..n_features).step_by(band).map(|first| first..n_features.min(first + band));
-        let encoded =
-            parallel::map_with(bands, <(Encoder, Vec<Key>)>::default, |(encoder, keys), band| {
+        let encoded = parallel::map_with(
+            bands,
+            <(Encoder, Vec<Key>)>::default,
+            |(encoder, keys), band| {
                 ensure_memory(n_rows * (SCRATCH_PER_ROW + 12 * band.len()), REMEDY)?;
                 let features = band
                     .clone()
                     .map(|column| source.describe(column))
                     .collect::<Result<Vec<_>>>()?;
+                for (column, feature) in band.clone().zip(&features) {
+                    ensure!(
+                        !matches!(feature, Feature::Categorical(levels) if levels.texts().len() > MAX_LEVELS),
+                        "feature {column} has more than the limit of {MAX_LEVELS} levels; leave it out with features="
+                    );
+                }
                 keys.resize(n_rows * band.len(), 0);
                 let step = if band.len() > 1 { 256 } else { 1 << 16 };
                 for first_row in (0..n_rows).step_by(step) {
@@ -64,7 +72,8 @@ impl Dataset {
                     .zip(keys.chunks(n_rows))
                     .map(encode)
                     .collect::<Result<Vec<_>>>()
-            })?;
+            },
+        )?;
         let (schema, columns): (Vec<_>, _) = encoded.into_iter().flatten().unzip();
         Ok(Self { schema: schema.into(), columns, outcomes })
     }

@@ -10,7 +10,11 @@ from polars.testing.parametric import dataframes, series
 import rfcv
 
 SIZES = {"min_size": 1, "max_size": 12, "allow_null": True, "allow_chunks": True}
-UNUSABLE = [pl.List, pl.Array, pl.Struct, pl.Binary]
+UNUSABLE = [
+    getattr(pl, name)
+    for name in ("List", "Array", "Struct", "Map", "Binary", "Extension")
+    if hasattr(pl, name)
+]
 MODELS = [
     rfcv.DecisionTreeClassifier,
     rfcv.DecisionTreeRegressor,

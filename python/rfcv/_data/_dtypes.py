@@ -68,6 +68,7 @@ def refuse_type(column: pl.Series) -> TypeError:
         "Array": "spread it over columns with .arr.to_struct() and .unnest()",
         "Struct": "spread it over columns with .unnest()",
         "Binary": "use .cast(pl.String) or .bin.encode('hex')",
+        "Extension": "use .ext.storage()",
         "Object": "convert it with .map_elements(str, return_dtype=pl.String)",
     }.get(name_of(column.dtype), "cast it to a number, a time or pl.String")
     return TypeError(

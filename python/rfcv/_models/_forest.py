@@ -17,7 +17,7 @@ from rfcv._models._fitted import Fitted, Outcomes, OutOfBagRows, Training
 from rfcv._models._out_of_bag import OutOfBag
 from rfcv._models._params import ClassWeight, MaxFeatures, Size, Threshold
 from rfcv._models._permuting import OutOfBagPermuting, Permuting
-from rfcv._models._protocol import UnavailableError, parameter_defaults
+from rfcv._models._protocol import UnavailableError
 from rfcv._models._quantiles import Quantiles
 from rfcv._models._shared_docs import with_shared_docs
 from rfcv._models._tasks import Classifier, Regressor
@@ -123,7 +123,7 @@ class RandomForest(Explaining, Permuting, OutOfBagPermuting):
         Unlike scikit-learn's, they take the same columns and give the same labels as the forest.
         """
         fitted = self._state
-        shared = parameter_defaults(self._tree_kind).keys() - {"class_weight", "threshold"}
+        shared = self._tree_kind().get_params().keys() - {"class_weight", "threshold"}
         params = {name: value for name, value in self.get_params().items() if name in shared}
 
         def make(index: int) -> DecisionTree:

@@ -103,10 +103,13 @@ class Classifier(Predictor):
         """
         fitted = self._state
         labels, proba = _classes(fitted).values, self._outputs(fitted, X)
+        codes: NDArray[Any]
         if self.threshold is None and len(proba) == 1:
-            # On one row, NumPy's argmax saves a microsecond; on many it is the slower.
-            return labels.take(proba.argmax(1))
-        return labels.take(predicted_codes(proba, self._threshold(fitted)))
+            # On one row, NumPy's argmax saves half a microsecond; on many it is the slower.
+            codes = proba.argmax(1)
+        else:
+            codes = predicted_codes(proba, self._threshold(fitted))
+        return labels.take(codes)
 
     def predict_proba(self, X: Table) -> Floats:
         """Return each row's probability of each of `classes_`, for `X` as in `predict`."""

@@ -7,6 +7,7 @@ from rfcv._models import (
     DecisionTreeRegressor,
     RandomForestClassifier,
     RandomForestRegressor,
+    load,
 )
 from rfcv._scoring import Metric
 from rfcv._splitting import (
@@ -55,5 +56,6 @@ __all__ = [
     "cross_validate",
     "datasets",
     "learning_curve",
+    "load",
     "train_test_split",
 ]

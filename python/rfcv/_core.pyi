@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, TypeAlias, final
 
 import numpy as np
@@ -110,6 +110,10 @@ class Params:
         hard_voting: bool = False,
         seed: int = 0,
     ) -> Params: ...
+    @property
+    def cp(self) -> float | None: ...
+    @property
+    def seed(self) -> int: ...
     def __getnewargs_ex__(self) -> tuple[tuple[()], dict[str, object]]: ...
 
 @final
@@ -177,7 +181,62 @@ def draw_rows(
 ) -> _Indices:
     """The rows that one tree drew, each as often as it was drawn."""
 
+# Reading trees
+
+def impurity_importance(forest: Forest, criterion: str, n_threads: int) -> _Floats:
+    """Each feature's share; all 0 if no split reduces impurity."""
+
+def categorical_features(forest: Forest) -> list[bool]: ...
+def feature_levels(forest: Forest, feature: int) -> list[str]:
+    """In sorted order; empty unless the feature is categorical."""
+
+@final
+class Nodes:
+    """The first tree's nodes in preorder. What a node lacks is -1 or NaN."""
+
+    def __new__(cls, forest: Forest, criterion: str) -> Nodes: ...
+    @property
+    def parent(self) -> NDArray[np.int64]: ...
+    @property
+    def right(self) -> NDArray[np.int64]: ...
+    @property
+    def depth(self) -> NDArray[np.int64]: ...
+    @property
+    def feature(self) -> NDArray[np.int64]: ...
+    @property
+    def threshold(self) -> _Floats: ...
+    @property
+    def missing_left(self) -> NDArray[np.bool_]: ...
+    @property
+    def n_samples(self) -> NDArray[np.int64]: ...
+    @property
+    def weight(self) -> _Floats: ...
+    @property
+    def impurity(self) -> _Floats: ...
+    @property
+    def value(self) -> _Floats:
+        """(nodes, outputs)"""
+
+    @property
+    def exact_thresholds(self) -> dict[int, tuple[list[int], list[int | float]]]:
+        """By feature: the nodes that split it at a finite threshold, and those thresholds."""
+
+    @property
+    def levels(self) -> dict[int, tuple[NDArray[np.int64], _Indices]]:
+        """By feature: children of its splits, each beside a level that leads there."""
+
 # Saving
+
+def encode_model(
+    description: str, forest: Forest, quantiles: Quantiles | None, n_threads: int
+) -> bytes:
+    """The bytes of a model file."""
+
+def decode_model(file: bytes, n_threads: int) -> tuple[str, Forest, Quantiles | None]:
+    """Checks all but the description; a ValueError says what is wrong."""
+
+def decode_forest(file: bytes) -> Forest:
+    """How a `Forest` is unpickled."""
 
 # Resampling
 
@@ -281,6 +340,33 @@ def validate(
     """
 
 # Pruning
+
+def prune(forest: Forest, cp: float) -> Forest:
+    """The first tree, pruned."""
+
+def cp_table(forest: Forest, cp: float) -> _Floats:
+    """A row of (cp, splits, relative error) for each of the first tree's subtrees, down to `cp`."""
+
+@final
+class CpErrors:
+    """The cross-validated error of each row of a tree's `cp_table`. Progress counts splits."""
+
+    def __new__(
+        cls,
+        dataset: Dataset,
+        rows: _Indices | None,
+        params: Params,
+        forest: Forest,
+        splits: Iterator[tuple[_Indices, _Indices]],
+        n_threads: int,
+        progress: _Progress,
+    ) -> CpErrors: ...
+    @property
+    def mean(self) -> _Floats: ...
+    @property
+    def std(self) -> _Floats: ...
+    def choose(self, n_std: float) -> int:
+        """The first row within so many standard errors of the least error."""
 
 # Explaining
 # Unless it says otherwise, progress counts rows times trees.

@@ -3,6 +3,7 @@
 from rfcv._models._base import Model
 from rfcv._models._fitted import Fitted, Training
 from rfcv._models._forest import RandomForest, RandomForestClassifier, RandomForestRegressor
+from rfcv._models._loading import load
 from rfcv._models._protocol import Estimator, clone
 from rfcv._models._tree import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -18,4 +19,5 @@ __all__ = [
     "RandomForestRegressor",
     "Training",
     "clone",
+    "load",
 ]

@@ -89,7 +89,7 @@ class Model(Estimator):
     def _resolve(
         self, X: Table, y: ColumnLike, sample_weight: ColumnLike | None, groups: ColumnLike | None
     ) -> Data:
-        roles, kept = self._fold_columns()
+        roles, kept = self._fold_columns(X)
         marked = [] if self.categorical_features is None else self.categorical_features
         return resolve(
             X,
@@ -101,7 +101,7 @@ class Model(Estimator):
             uses=(self.features, marked, kept),
         )
 
-    def _fold_columns(self) -> tuple[list[str], list[str]]:
+    def _fold_columns(self, X: Table) -> tuple[list[str], list[str]]:
         """The columns that the model's own folds read: those that are no features, and others."""
         return [], []
 

@@ -93,7 +93,21 @@ class Fitted:
     draw: tuple[_core.Params, Outcomes] | None = None
     """What a forest's rows were drawn by and from. A model file leaves it out."""
     quantiles: _core.Quantiles | None = None
+    cp: float | None = None
+    """The price that a single tree was pruned at."""
+    cp_table: Floats | None = None
+    """The rows of its `cp_table_`, if they were cross-validated."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the trees and the quantile data together, as a model file holds them."""
+        others = {k: v for k, v in vars(self).items() if k not in ("forest", "quantiles")}
+        return _unpickle, (_core.encode_model("", self.forest, self.quantiles, 1), others)
 
     def with_trees(self, forest: _core.Forest) -> Fitted:
         """Other trees on the same columns and classes, without what was measured on these."""
         return Fitted(forest, self.criterion, self.schema, self.classes)
+
+
+def _unpickle(file: bytes, others: dict[str, Any]) -> Fitted:
+    _, forest, quantiles = _core.decode_model(file, 1)
+    return Fitted(forest, quantiles=quantiles, **others)

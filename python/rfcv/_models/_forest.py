@@ -19,6 +19,7 @@ from rfcv._models._params import ClassWeight, MaxFeatures, Size, Threshold
 from rfcv._models._permuting import OutOfBagPermuting, Permuting
 from rfcv._models._protocol import UnavailableError
 from rfcv._models._quantiles import Quantiles
+from rfcv._models._saving import Saving
 from rfcv._models._shared_docs import with_shared_docs
 from rfcv._models._tasks import Classifier, Regressor
 from rfcv._models._tree import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
@@ -50,7 +51,7 @@ class PerTree(Sequence[_T]):
         return f"<an item for each of {len(self)} trees>"
 
 
-class RandomForest(Explaining, Permuting, OutOfBagPermuting):
+class RandomForest(Saving, Explaining, Permuting, OutOfBagPermuting):
     """What the two forests share."""
 
     _tree_kind: ClassVar[type[DecisionTree]]

@@ -7,29 +7,20 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from rfcv._data import Labels, Selection, Table
-from rfcv._models import _params
+from rfcv._data import Selection, Table
 from rfcv._models._explaining import Explaining
 from rfcv._models._params import ClassWeight, MaxFeatures, Size, Threshold
 from rfcv._models._permuting import Permuting
+from rfcv._models._pruning import Pruning
+from rfcv._models._saving import Saving
 from rfcv._models._shared_docs import with_shared_docs
 from rfcv._models._tasks import Classifier, Regressor
+from rfcv._models._tree_views import TreeViews
 from rfcv._running import RandomState
 
-CP_RULES = ("best", "one_se")
 
-
-class DecisionTree(Explaining, Permuting):
+class DecisionTree(TreeViews, Pruning, Saving, Explaining, Permuting):
     """What the two trees share."""
-
-    cp: float | Literal["best", "one_se"] | None
-    cp_cv: Any
-
-    def _settings(self, classes: Labels | None) -> dict[str, Any]:
-        if isinstance(self.cp, str):
-            _params.choice("cp", self.cp, CP_RULES)
-            return super()._settings(classes)
-        return super()._settings(classes) | {"cp": _params.optional(_params.number)("cp", self.cp)}
 
     def apply(self, X: Table) -> NDArray[np.int64]:
         """Return the leaf that each row reaches, as its ``node`` in `nodes`."""

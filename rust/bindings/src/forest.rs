@@ -9,6 +9,7 @@ use rfcv_core::forest::{Forest, OutOfBag};
 use rfcv_core::{Error, tree::Tree};
 
 use crate::dataset::{PyDataset, to_vec};
+use crate::format::{Reduced, reduce_forest};
 use crate::params::PyParams;
 use crate::run::{run, run_sized, to_py_err};
 use crate::source::PySource;
@@ -99,6 +100,10 @@ impl PyForest {
                 )
             })?;
         Ok(figures.map(|figures| PyOutOfBag::new(py, figures, self.0.n_outputs())))
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Reduced<'py>> {
+        reduce_forest(py, &self.0)
     }
 
     #[getter]

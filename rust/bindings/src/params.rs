@@ -24,6 +24,16 @@ impl PyParams {
         Ok(Self(settings.check().map_err(to_py_err)?, arguments.unbind()))
     }
 
+    #[getter]
+    fn cp(&self) -> Option<f64> {
+        self.0.cp
+    }
+
+    #[getter]
+    fn seed(&self) -> u64 {
+        self.0.seed
+    }
+
     fn __getnewargs_ex__<'py>(
         &self,
         py: Python<'py>,
@@ -32,11 +42,18 @@ impl PyParams {
     }
 }
 
+pub fn criterion_named(name: &str) -> PyResult<Criterion> {
+    match name {
+        "gini" => Ok(Criterion::Gini),
+        "entropy" => Ok(Criterion::Entropy),
+        "squared_error" => Ok(Criterion::SquaredError),
+        _ => Err(PyValueError::new_err(format!("criterion cannot be {name:?}"))),
+    }
+}
+
 fn set(settings: &mut Settings, name: &str, value: &Bound<'_, PyAny>) -> PyResult<()> {
     match (name, value.extract::<&str>().ok()) {
-        ("criterion", Some("gini")) => settings.criterion = Criterion::Gini,
-        ("criterion", Some("entropy")) => settings.criterion = Criterion::Entropy,
-        ("criterion", Some("squared_error")) => settings.criterion = Criterion::SquaredError,
+        ("criterion", Some(name)) => settings.criterion = criterion_named(name)?,
         ("max_features", Some("sqrt")) => settings.max_features = MaxFeatures::Sqrt,
         ("max_features", Some("log2")) => settings.max_features = MaxFeatures::Log2,
         ("class_weight", Some("balanced")) => settings.class_weight = Some(ClassWeight::Balanced),

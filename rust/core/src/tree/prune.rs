@@ -116,6 +116,11 @@ impl Complexities {
         }
     }
 
+    /// What is left at `price` of `tree`, the one that these complexities are of.
+    pub fn prune(&self, tree: &Tree, price: f64) -> Tree {
+        tree.cut(|fork| self.prices[fork] <= price)
+    }
+
     /// The root's risk per unit of weight.
     pub fn root_error(&self) -> f64 {
         self.root_risk / self.root_weight
@@ -227,7 +232,7 @@ impl Tree {
             Pruning::CcpAlpha(alpha) => (Complexities::ccp_alpha(self, criterion), alpha),
             Pruning::Cp(cp) => (Complexities::cp(self), cp),
         };
-        self.cut(|fork| complexities.prices[fork] <= price)
+        complexities.prune(self, price)
     }
 
     /// The tree in which the chosen forks have become leaves.

@@ -1,0 +1,241 @@
+"""A fitted tree as a frame and as text."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from rfcv import _core
+from rfcv._data import Labels, Schema
+from rfcv._models import _params
+from rfcv._models._base import Model
+from rfcv._models._fitted import Fitted
+from rfcv._scoring import Threshold, predicted_codes
+
+_LEVELS_SHOWN = 8
+# Deeper nodes state their depth, or a chain's text would grow as the square of its length.
+_INDENTS = 32
+
+_SIDES = {"node": pl.Int64, "condition": pl.String, "levels": pl.List(pl.String)}
+
+
+class TreeViews(Model):
+    """Reading a single tree."""
+
+    def nodes(self) -> pl.DataFrame:
+        """Return the tree as a frame with a row per node.
+
+        Returns
+        -------
+        polars.DataFrame
+            node, parent, left, right, depth
+                Nodes are numbered parents first and left before right, as in `apply`.
+            feature, threshold, left_levels, missing_left
+                The split; null in a leaf. A row goes left if its value is at most `threshold`,
+                or among `left_levels`, which lists only levels that can reach the node. A time's
+                threshold is in its physical unit. An infinite one splits off the missing values.
+            n_samples, weight
+                The distinct training rows in the node, and their total weight.
+            impurity, value
+                `value` is the mean, or a list of shares in the order of ``classes_``.
+            condition
+                What leads here from the parent, as in `export_text`.
+
+        Examples
+        --------
+        >>> import rfcv
+        >>> tree = rfcv.DecisionTreeRegressor().fit([[1], [2], [3]], [10.0, 10.0, 40.0])
+        >>> tree.nodes().select("condition", "n_samples", "value").rows()
+        [(None, 3, 20.0), ('x0 <= 2.5', 2, 10.0), ('x0 > 2.5', 1, 40.0)]
+        """
+        return _node_frame(self._state)
+
+    def export_text(self, max_depth: int | None = 10) -> str:
+        """Return the tree as text, with a line per node.
+
+        A line gives the condition that leads to the node, and what the node predicts. Missing
+        values follow the heavier branch, unless the other one says "or missing". Unlike
+        scikit-learn's, this is a method, and knows the names of the columns and classes.
+
+        Parameters
+        ----------
+        max_depth : int or None, default=10
+            The deepest nodes to show; the root has depth 0. None shows all. A line ends in "..."
+            if its node has children that are not shown.
+
+        Examples
+        --------
+        >>> import rfcv
+        >>> tree = rfcv.DecisionTreeClassifier().fit([[1], [2], [3]], ["no", "no", "yes"])
+        >>> print(tree.export_text())
+        root: no (66.7% of 3 rows)
+        |--- x0 <= 2.5: no (100.0% of 2 rows)
+        |--- x0 > 2.5: yes (100.0% of 1 row)
+        """
+        fitted = self._state
+        nodes = _node_frame(fitted)
+        depth = pl.col("depth")
+        limit = len(nodes) if max_depth is None else _params.integer("max_depth", max_depth)
+        if limit < 0:
+            raise ValueError(f"max_depth must be at least 0, or None for all nodes, not {limit}")
+        limit = min(limit, len(nodes))
+        if fitted.classes is None:
+            says = _spell_means(nodes)
+        else:
+            says = _spell_classes(nodes, fitted.classes, self._threshold(fitted))
+        nodes = nodes.with_columns(prediction=says).filter(depth <= limit)
+        indents = pl.Series(["", *("|   " * above + "|--- " for above in range(_INDENTS))])
+        lines = pl.concat_str(
+            indents.gather(nodes["depth"].clip(0, _INDENTS)),
+            pl.when(depth > _INDENTS).then(pl.format("[depth {}] ", depth)),
+            pl.col("condition").fill_null("root"),
+            pl.lit(": "),
+            pl.col("prediction"),
+            pl.col("n_samples"),
+            pl.when(pl.col("n_samples") == 1).then(pl.lit(" row)")).otherwise(pl.lit(" rows)")),
+            pl.when(depth == limit, pl.col("left").is_not_null()).then(pl.lit(" ...")),
+            ignore_nulls=True,
+        )
+        one_line_each = lines.str.replace_many(["\n", "\r"], [r"\n", r"\r"])
+        return "\n".join(nodes.select(one_line_each).to_series())
+
+
+def _spell_means(nodes: pl.DataFrame) -> pl.Series:
+    """Six significant digits, and more for the whole part or where an offset hides differences."""
+    means = nodes["value"].to_numpy()
+    digits = 6
+    if largest := np.abs(means).max():
+        spread = np.ptp(means) or largest
+        digits = min(int(max(6 + np.log10(largest / spread), 1 + np.log10(largest), 6)), 15)
+    return pl.Series(np.char.mod(f"%.{digits}g (", means))
+
+
+def _spell_classes(nodes: pl.DataFrame, classes: Labels, threshold: Threshold | None) -> pl.Series:
+    shares = nodes["value"].list.to_array(len(classes)).to_numpy()
+    codes = predicted_codes(shares, threshold)
+    percents = np.char.mod(" (%.1f%% of ", 100 * shares[np.arange(len(codes)), codes])
+    return pl.Series(classes.names).gather(codes) + pl.Series(percents)
+
+
+def _node_frame(fitted: Fitted) -> pl.DataFrame:
+    table = _core.Nodes(fitted.forest, fitted.criterion)
+    names = pl.Series(fitted.schema.feature_names)
+    value = (
+        pl.Series(table.value[:, 0])
+        if fitted.classes is None
+        else pl.Series(table.value).arr.to_list()
+    )
+    is_fork = pl.col("right") >= 0
+    nodes = pl.DataFrame(
+        {
+            "node": np.arange(len(value), dtype=np.int64),
+            "parent": pl.Series(table.parent).replace(-1, None),
+            "right": table.right,
+            "depth": table.depth,
+            "feature": names.gather(pl.Series(table.feature).replace(-1, None)),
+            "threshold": pl.Series(table.threshold, nan_to_null=True),
+            "missing_left": table.missing_left,
+            "n_samples": table.n_samples,
+            "weight": table.weight,
+            "impurity": table.impurity,
+            "value": value,
+        }
+    ).join(_sides(fitted, table), on="node", how="left", maintain_order="left")
+
+    left_levels = pl.col("levels").shift(-1).fill_null(pl.lit([], _SIDES["levels"]))
+    return nodes.select(
+        "node",
+        "parent",
+        pl.when(is_fork).then(pl.col("node") + 1).alias("left"),
+        pl.when(is_fork).then("right"),
+        "depth",
+        "feature",
+        "threshold",
+        pl.when(is_fork, pl.col("threshold").is_null()).then(left_levels).alias("left_levels"),
+        pl.when(is_fork).then("missing_left"),
+        "n_samples",
+        "weight",
+        "impurity",
+        "value",
+        _condition().alias("condition"),
+    )
+
+
+def _condition() -> pl.Expr:
+    """Each node's whole condition, from what `_sides` says of values that are present."""
+
+    def of_parent(column: str) -> pl.Expr:
+        return pl.col(column).gather(pl.col("parent"))
+
+    present = pl.col("condition")
+    is_left = pl.col("node") == pl.col("parent") + 1
+    sibling = pl.when(is_left).then(of_parent("right")).otherwise(pl.col("parent") + 1)
+    takes_missing = of_parent("missing_left") == is_left
+    weight, other_weight = pl.col("weight"), pl.col("weight").gather(sibling)
+    is_heavier = (weight > other_weight) | (~is_left & (weight == other_weight))
+    return of_parent("feature") + (
+        pl.when(takes_missing, present.is_null())
+        .then(pl.lit(" is missing"))
+        .when(present.is_null() | (~takes_missing & present.gather(sibling).is_null()))
+        .then(pl.lit(" is not missing"))
+        .when(takes_missing & ~is_heavier)
+        .then(present + " or missing")
+        .otherwise(present)
+    )
+
+
+def _sides(fitted: Fitted, table: _core.Nodes) -> pl.DataFrame:
+    """For each child that a finite threshold or some levels lead to: which, less the feature."""
+    schema = fitted.schema
+    children: list[int] = []
+    conditions: list[str] = []
+    for feature, (forks, thresholds) in table.exact_thresholds.items():
+        children += [*np.add(forks, 1).tolist(), *table.right[forks].tolist()]
+        if schema.dtypes[feature] == "Boolean":
+            conditions += [" is false"] * len(forks) + [" is true"] * len(forks)
+        else:
+            texts = _spell_thresholds(schema, feature, thresholds)
+            conditions += [*map(" <= {}".format, texts), *map(" > {}".format, texts)]
+    sides = pl.DataFrame({"node": children, "condition": conditions, "levels": None}, _SIDES)
+    if not table.levels:
+        return sides
+
+    parts = []
+    for feature, (nodes, indices) in table.levels.items():
+        texts = _core.feature_levels(fitted.forest, feature)
+        if not schema.is_temporal(feature) or _are_times(schema, feature, list(map(int, texts))):
+            texts = schema.spell_levels(feature, texts)
+        levels = pl.Series(texts, dtype=pl.String).gather(indices)
+        parts.append(pl.DataFrame({"node": nodes, "levels": levels}))
+    n_more = pl.col("levels").list.len().cast(pl.Int64) - _LEVELS_SHOWN
+    listing = pl.concat_str(
+        pl.lit(' in {"'),
+        pl.col("levels").list.head(_LEVELS_SHOWN).list.join('", "'),
+        pl.lit('"'),
+        pl.when(n_more > 0).then(pl.format(" and {} more", n_more)),
+        pl.lit("}"),
+        ignore_nulls=True,
+    )
+    by_node = pl.concat(parts).group_by("node").agg("levels")
+    return pl.concat([sides, by_node.select("node", listing.alias("condition"), "levels")])
+
+
+def _spell_thresholds(schema: Schema, feature: int, values: Sequence[int | float]) -> list[str]:
+    if schema.is_temporal(feature) and _are_times(schema, feature, values):
+        return schema.spell_times(feature, values)
+    # As many digits as the type is good for, which hides the rounding of a midpoint.
+    digits = {"Float32": 7, "Float64": 15, "Decimal": 15}.get(schema.dtypes[feature])
+    return list(map(f"{{:.{digits}g}}".format if digits else str, values))
+
+
+def _are_times(schema: Schema, feature: int, ticks: Sequence[int | float]) -> bool:
+    """Whether polars can print them. It holds times beyond its calendar, but panics on those."""
+    dtype = schema.dtypes[feature]
+    if dtype == "Time":
+        low, high = 0.0, 86_400e9
+    else:
+        high = 9e7 if dtype == "Date" else 7e15 if dtype.startswith("Datetime[ms") else 7e18
+        low = -high
+    return low <= min(ticks, default=0) and max(ticks, default=0) < high

@@ -39,17 +39,15 @@ def without(frame, rows):
             0.999,
             [62, 67, 66, 59, 60, 65, 56, 66, 64, 56],
         ),
-        pytest.param(
+        (
             {"min_samples_split": 10, "min_samples_leaf": 3, "cp": 0.01},
             0.701,
             [69, 71, 69, 70, 71, 63, 69, 69, 73, 62],
-            marks=pytest.mark.xfail(strict=True, reason="rpart misses the weakest link"),
         ),
-        pytest.param(
+        (
             {"features": ["inst"], "min_samples_split": 10, "min_samples_leaf": 3, "cp": 0.01},
             0.701,
             [69, 71, 67, 70, 71, 63, 69, 71, 73, 62],
-            marks=pytest.mark.xfail(strict=True, reason="rpart misses the weakest link"),
         ),
     ],
 )

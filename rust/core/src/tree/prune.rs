@@ -1,4 +1,4 @@
-//! Cost-complexity pruning: the subtree that minimises risk + price × splits.
+//! Cost-complexity pruning: splits go where they save less risk than their price.
 
 use super::{Child, Criterion, Summary, Tree, TreeBuilder};
 
@@ -13,6 +13,16 @@ pub enum Pruning {
 
 /// Figures that differ by less than this share are taken to differ by rounding alone.
 pub(crate) const ROUNDING: f64 = 1e-12;
+
+/// Which of the forks below it a fork may count on to pay for it.
+#[derive(Clone, Copy, PartialEq)]
+enum Support {
+    /// Any, which finds the exact weakest link.
+    Descendants,
+    /// Only those that fall with one of its children, as in rpart. At times this prunes a branch
+    /// that is worth its price, but it is what makes a `cp` give rpart's tree.
+    Children,
+}
 
 /// For each fork of a tree, the lowest price at which it is pruned away.
 #[derive(Clone, Debug)]
@@ -56,13 +66,14 @@ impl Complexities {
             }
             None => node.impurity_decrease(children, Criterion::SquaredError),
         };
-        Self::new(tree, risk, gain, risk)
+        Self::new(tree, Support::Children, risk, gain, risk)
     }
 
     /// Prices in the units of [`Pruning::CcpAlpha`].
     pub fn ccp_alpha(tree: &Tree, criterion: Criterion) -> Self {
         Self::new(
             tree,
+            Support::Descendants,
             |node| node.weight * node.impurity(criterion),
             |node, children| node.impurity_decrease(children, criterion),
             |root| root.weight,
@@ -74,6 +85,7 @@ impl Complexities {
     /// and a fork absorbs the dearest until none is above its own: O(n log n) in all.
     fn new(
         tree: &Tree,
+        support: Support,
         risk: impl Fn(&Summary) -> f64,
         gain: impl Fn(&Summary, [&Summary; 2]) -> f64,
         unit: impl Fn(&Summary) -> f64,
@@ -90,7 +102,7 @@ impl Complexities {
             let saved = gain(summary, children);
             gains[fork] = if saved > ROUNDING * risk(summary) { saved } else { 0.0 };
             let below = blocks.merge(heaps.pop().flatten(), heaps.pop().flatten());
-            heaps.push(blocks.absorb(fork, gains[fork], below));
+            heaps.push(blocks.absorb(fork, gains[fork], below, support));
         });
 
         let unit = unit(&root);
@@ -209,23 +221,24 @@ impl Blocks {
         }
     }
 
-    /// Starts a block at `fork`, and returns the heap of it and what it left of `heap`.
-    fn absorb(&mut self, fork: usize, gain: f64, mut heap: Heap) -> Heap {
+    /// Starts a block at `fork`, and returns the heap that its parent may draw on.
+    fn absorb(&mut self, fork: usize, gain: f64, mut heap: Heap, support: Support) -> Heap {
         let mut block = Block { gain, n_forks: 1, below: [None; 2] };
         while let Some(top) = heap.map(|top| self.0[top as usize])
-            && top.price() >= block.price()
+            && top.price() * (1.0 + ROUNDING) >= block.price()
         {
             block.gain += top.gain;
             block.n_forks += top.n_forks;
             heap = self.merge(top.below[0], top.below[1]);
         }
-        self.0[fork] = Block { below: [heap, None], ..block };
+        let left_over = heap.filter(|_| support == Support::Descendants);
+        self.0[fork] = Block { below: [left_over, None], ..block };
         Some(fork as u32)
     }
 }
 
 impl Tree {
-    /// The smallest subtree that minimises risk plus the price of its splits.
+    /// The tree without the splits that do not save more than their price.
     pub fn pruned(&self, pruning: Pruning, criterion: Criterion) -> Self {
         let (complexities, price) = match pruning {
             Pruning::CcpAlpha(0.0) => return self.clone(),
@@ -299,20 +312,19 @@ mod tests {
 
     proptest! {
         #[test]
-        fn each_listed_subtree_is_the_smallest_best(seed: u64, n_classes in 0..4u32) {
+        fn each_listed_subtree_is_what_its_range_of_cp_gives(seed: u64, n_classes in 0..4u32) {
             let tree = random_tree(seed, 40, n_classes);
-            let risks = risks(&tree, error);
-            let root_risk = risks.last().unwrap().1;
+            let root_risk = error(&tree.summarise(|_, _, _| ()));
             let subtrees = Complexities::cp(&tree).subtrees(0.0);
             for (row, subtree) in subtrees.iter().enumerate() {
                 let above = row.checked_sub(1).map_or(2.0, |row| subtrees[row].price);
                 for cp in [subtree.price, 0.001 * subtree.price + 0.999 * above] {
-                    let (cost, n_splits) = best(&tree, &risks, tree.root(), cp * root_risk);
-                    prop_assert_eq!(subtree.n_splits, n_splits);
                     let pruned = tree.pruned(Pruning::Cp(cp), Criterion::Gini);
-                    prop_assert_eq!(pruned.n_forks(), n_splits);
-                    let listed = (subtree.relative_risk + cp * n_splits as f64) * root_risk;
-                    prop_assert!((listed - cost).abs() < 1e-8);
+                    prop_assert_eq!(pruned.n_forks(), subtree.n_splits);
+                    let risks = risks(&pruned, error).into_iter();
+                    let leaves = risks.filter(|(node, _)| matches!(node, Child::Leaf(_)));
+                    let risk: f64 = leaves.map(|(_, risk)| risk).sum();
+                    prop_assert!((subtree.relative_risk * root_risk - risk).abs() < 1e-8);
                 }
             }
         }

@@ -1,6 +1,6 @@
 """Fast, exact CART trees, random forests and cross-validation for polars and NumPy."""
 
-from rfcv import datasets
+from rfcv import datasets, plot
 from rfcv._core import __version__
 from rfcv._models import (
     DecisionTreeClassifier,
@@ -57,5 +57,6 @@ __all__ = [
     "datasets",
     "learning_curve",
     "load",
+    "plot",
     "train_test_split",
 ]

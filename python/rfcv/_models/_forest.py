@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from rfcv import _core
 from rfcv._data import Labels, Selection, Table
 from rfcv._models import _params
+from rfcv._models._displaying import Displaying
 from rfcv._models._explaining import Explaining
 from rfcv._models._fitted import Fitted, Outcomes, OutOfBagRows, Training
 from rfcv._models._out_of_bag import OutOfBag
@@ -51,7 +52,7 @@ class PerTree(Sequence[_T]):
         return f"<an item for each of {len(self)} trees>"
 
 
-class RandomForest(Saving, Explaining, Permuting, OutOfBagPermuting):
+class RandomForest(Displaying, Saving, Explaining, Permuting, OutOfBagPermuting):
     """What the two forests share."""
 
     _tree_kind: ClassVar[type[DecisionTree]]

@@ -1,18 +1,25 @@
-"""A fitted tree as a frame and as text."""
+"""A fitted tree as a frame, as text and as a picture."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from rfcv import _core
 from rfcv._data import Labels, Schema
+from rfcv._display import _html
 from rfcv._models import _params
-from rfcv._models._base import Model
-from rfcv._models._fitted import Fitted
+from rfcv._models._displaying import Displaying
+from rfcv._models._fitted import Fitted, Floats, Indices
 from rfcv._scoring import Threshold, predicted_codes
+from rfcv.plot import _tree as tree_plot
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _LEVELS_SHOWN = 8
 # Deeper nodes state their depth, or a chain's text would grow as the square of its length.
@@ -21,7 +28,7 @@ _INDENTS = 32
 _SIDES = {"node": pl.Int64, "condition": pl.String, "levels": pl.List(pl.String)}
 
 
-class TreeViews(Model):
+class TreeViews(Displaying):
     """Reading a single tree."""
 
     def nodes(self) -> pl.DataFrame:
@@ -77,12 +84,9 @@ class TreeViews(Model):
         fitted = self._state
         nodes = _node_frame(fitted)
         depth = pl.col("depth")
-        limit = len(nodes) if max_depth is None else _params.integer("max_depth", max_depth)
-        if limit < 0:
-            raise ValueError(f"max_depth must be at least 0, or None for all nodes, not {limit}")
-        limit = min(limit, len(nodes))
+        limit = _depth_limit(max_depth, nodes)
         if fitted.classes is None:
-            says = _spell_means(nodes)
+            says = _spell_means(nodes) + " ("
         else:
             says = _spell_classes(nodes, fitted.classes, self._threshold(fitted))
         nodes = nodes.with_columns(prediction=says).filter(depth <= limit)
@@ -101,6 +105,40 @@ class TreeViews(Model):
         one_line_each = lines.str.replace_many(["\n", "\r"], [r"\n", r"\r"])
         return "\n".join(nodes.select(one_line_each).to_series())
 
+    def plot(self, max_depth: int | None = 3, *, ax: Axes | None = None) -> Figure:
+        """Draw the tree from left to right, and return the matplotlib Figure.
+
+        A box says what a line of `export_text` does. A dotted tail marks a node whose children
+        are not shown.
+
+        Parameters
+        ----------
+        max_depth : int or None, default=3
+            The deepest nodes to show; the root has depth 0. None shows all. Either way a picture
+            stops at depth 12 or 64 tips, and its title says so.
+        ax : matplotlib Axes, optional
+            Where to draw, with the text scaled to fit. The default is a figure of the tree's size.
+        """
+        fitted = self._state
+        nodes, full_depth = _node_frame(fitted), fitted.forest.depth()
+        nodes = tree_plot.top_of(nodes, _depth_limit(max_depth, nodes))
+        if fitted.classes is None:
+            return tree_plot.tree(nodes, full_depth, _spell_means(nodes).to_list(), None, ax)
+        codes, shares = _predicted_classes(nodes, fitted.classes, self._threshold(fitted))
+        names = map(fitted.classes.names.__getitem__, codes)
+        texts = list(map("{} ({:.0%})".format, names, shares))
+        return tree_plot.tree(nodes, full_depth, texts, (codes, shares), ax)
+
+    def _preview(self) -> list[str]:
+        return _html.preformatted(self.export_text(max_depth=3))
+
+
+def _depth_limit(max_depth: int | None, nodes: pl.DataFrame) -> int:
+    limit = len(nodes) if max_depth is None else _params.integer("max_depth", max_depth)
+    if limit < 0:
+        raise ValueError(f"max_depth must be at least 0, or None for all nodes, not {limit}")
+    return min(limit, len(nodes))
+
 
 def _spell_means(nodes: pl.DataFrame) -> pl.Series:
     """Six significant digits, and more for the whole part or where an offset hides differences."""
@@ -109,13 +147,21 @@ def _spell_means(nodes: pl.DataFrame) -> pl.Series:
     if largest := np.abs(means).max():
         spread = np.ptp(means) or largest
         digits = min(int(max(6 + np.log10(largest / spread), 1 + np.log10(largest), 6)), 15)
-    return pl.Series(np.char.mod(f"%.{digits}g (", means))
+    return pl.Series(np.char.mod(f"%.{digits}g", means))
+
+
+def _predicted_classes(
+    nodes: pl.DataFrame, classes: Labels, threshold: Threshold | None
+) -> tuple[Indices, Floats]:
+    """Each node's class, and that class's share of the node."""
+    shares = nodes["value"].list.to_array(len(classes)).to_numpy()
+    codes = predicted_codes(shares, threshold)
+    return codes, shares[np.arange(len(codes)), codes]
 
 
 def _spell_classes(nodes: pl.DataFrame, classes: Labels, threshold: Threshold | None) -> pl.Series:
-    shares = nodes["value"].list.to_array(len(classes)).to_numpy()
-    codes = predicted_codes(shares, threshold)
-    percents = np.char.mod(" (%.1f%% of ", 100 * shares[np.arange(len(codes)), codes])
+    codes, shares = _predicted_classes(nodes, classes, threshold)
+    percents = np.char.mod(" (%.1f%% of ", 100 * shares)
     return pl.Series(classes.names).gather(codes) + pl.Series(percents)
 
 

@@ -1,7 +1,13 @@
 """The one path from predictions to scores. Only its tables touch polars."""
 
 from rfcv._scoring._estimate import Estimate, estimate_mean
-from rfcv._scoring._labels import Threshold, positive_code, predicted_codes, resolve_threshold
+from rfcv._scoring._labels import (
+    Threshold,
+    evident_positive,
+    positive_code,
+    predicted_codes,
+    resolve_threshold,
+)
 from rfcv._scoring._loss import Loss
 from rfcv._scoring._metrics import Metric, Scoring
 from rfcv._scoring._scorer import Scorer, Scores
@@ -17,6 +23,7 @@ __all__ = [
     "Threshold",
     "confusion_table",
     "estimate_mean",
+    "evident_positive",
     "positive_code",
     "predicted_codes",
     "resolve_threshold",

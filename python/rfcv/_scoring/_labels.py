@@ -54,13 +54,18 @@ def positive_code(pos_label: object, classes: Classes, needed_by: str) -> int:
     """The code of `pos_label`, which may be left out only for labels such as 0 and 1."""
     if pos_label is not None:
         return _code_of(pos_label, classes, "pos_label")
-    labels = np.asarray(classes).tolist()
-    if labels in ([0, 1], [-1, 1], [1]):
-        return len(labels) - 1
+    if (evident := evident_positive(classes)) is not None:
+        return evident
     raise ValueError(
         f"{needed_by} depends on which class is the positive one: "
-        f"set pos_label to one of {listed(labels)}"
+        f"set pos_label to one of {listed(np.asarray(classes).tolist())}"
     )
+
+
+def evident_positive(classes: Classes) -> int | None:
+    """The code of the positive class, for labels such as 0 and 1."""
+    labels = np.asarray(classes).tolist()
+    return len(labels) - 1 if labels in ([0, 1], [-1, 1], [1]) else None
 
 
 def _code_of(label: Any, classes: Classes, parameter: str) -> int:

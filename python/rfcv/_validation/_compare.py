@@ -5,17 +5,17 @@ from __future__ import annotations
 import itertools
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from rfcv._data import ColumnLike, Data, Table, Task, column_names, columns_read, listed, resolve
+from rfcv._display import Form, _html, _text
 from rfcv._models._params import flag
 from rfcv._running import Progress, RandomState
 from rfcv._scoring import Scorer, Scoring, estimate_mean
 from rfcv._splitting import Plan
-from rfcv._validation import _text
 from rfcv._validation._cross_validate import validate_all
 from rfcv._validation._job import Job, Request
 from rfcv._validation._learner import Learner, plan_for
@@ -24,6 +24,12 @@ from rfcv._validation._result import CVResult, Figures, describe, figure_cells
 from rfcv._validation._scheduler import Running, results
 from rfcv._validation._scores import differences, direction, ranking_metric, ranks
 from rfcv._validation._shared_docs import with_shared_docs
+from rfcv.plot import _scores as score_plots
+from rfcv.plot._inputs import chosen_metrics
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _Holdout = dict[str, dict[str, float | None]]
 
@@ -109,26 +115,47 @@ class Comparison:
             for note, names in holders.items()
         ]
 
+    def plot(self, metric: str | None = None, *, ax: Axes | None = None) -> Figure:
+        """Plot each model's training score against its held-out one, and return the Figure.
+
+        The gap between the two is the overfitting. The best model is at the top.
+
+        Parameters
+        ----------
+        metric : str, optional
+            The default is the one that the models are ranked by.
+        ax : matplotlib Axes, optional
+            Where to draw. The default is a new figure.
+        """
+        [metric] = chosen_metrics(metric or self._ranking, self._scorer.names)
+        return score_plots.models(self.summary, metric, self._scorer.greater_is_better[metric], ax)
+
     def __repr__(self) -> str:
+        return self._report(_text)
+
+    def _repr_html_(self) -> str:
+        return self._report(_html)
+
+    def _report(self, form: Form) -> str:
         models = sorted(self.results, key=self._ranks.__getitem__)
         heading = f"{_text.counted(len(models), 'model')}, best {self._ranking} first"
-        return _text.report(
-            _text.paragraph(f"{heading}: {describe(self._plan)}"),
-            *(self._metric_lines(models, place) for place in range(len(self._scorer.names))),
-            self._pair_lines(models),
-            _text.notes_section(self.notes),
+        return form.report(
+            form.heading(f"{heading}: {describe(self._plan)}"),
+            *(form.table(self._cells(models, place)) for place in range(len(self._scorer.names))),
+            self._pair_lines(models, form),
+            form.notes_section(self.notes),
         )
 
-    def _metric_lines(self, models: Sequence[str], place: int) -> list[str]:
+    def _cells(self, models: Sequence[str], place: int) -> list[list[str]]:
         metric = self._scorer.names[place]
         printed = {
             name: self.results[name]._figures[place].printed()
             | {"test set": self._holdout.get(name, {}).get(metric)}
             for name in models
         }
-        return _text.table(figure_cells(printed, self._plan.is_leave_one_out, metric, alike=True))
+        return figure_cells(printed, self._plan.is_leave_one_out, metric, alike=True)
 
-    def _pair_lines(self, models: Sequence[str]) -> list[str]:
+    def _pair_lines(self, models: Sequence[str], form: Form) -> list[str]:
         best, *others = models
         pairs = [self._pair(name, best, self._ranking) for name in others]
         if not pairs or self._plan.test_ratio is None:
@@ -138,7 +165,7 @@ class Comparison:
         for name, _, _, *figures, p_value in pairs:
             p = _text.MISSING if p_value is None else f"{p_value:.3f}"
             cells.append([name, *map(spell, figures), p])
-        return [*_text.paragraph(f"Against {best}, fold by fold"), *_text.table(cells)]
+        return [*form.paragraph(f"Against {best}, fold by fold"), *form.table(cells)]
 
 
 @with_shared_docs

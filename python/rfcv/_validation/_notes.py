@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 
 from rfcv._data import Labels
 from rfcv._data._containers import listed
+from rfcv._display._text import counted, number_format
 from rfcv._scoring import Scorer, estimate_mean
 from rfcv._splitting import Plan
 from rfcv._validation._job import Result
 from rfcv._validation._scores import differences, direction, first_reason, mean, per_fold
-from rfcv._validation._text import counted, number_format
 
 
 def write_notes(

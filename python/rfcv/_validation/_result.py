@@ -4,28 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from rfcv._data import Data, Labels
+from rfcv._display import Form, _html, _text
 from rfcv._scoring import Scorer, confusion_table, estimate_mean, positive_code, threshold_table
 from rfcv._splitting import Plan
-from rfcv._validation import _text
 from rfcv._validation._grid import point_columns
 from rfcv._validation._job import Result
 from rfcv._validation._learner import Codes, Predicted
 from rfcv._validation._notes import write_notes
-from rfcv._validation._scores import Kind, PerFold, differences, direction, mean, per_fold
+from rfcv._validation._result_plots import PlotKind, plot_result
+from rfcv._validation._scores import HEADINGS, Kind, PerFold, differences, direction, mean, per_fold
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _MOST_FOLDS_PRINTED = 20
-_HEADINGS: dict[Kind, str] = {
-    "test": "held-out",
-    "oob": "out-of-bag",
-    "train": "training",
-    "baseline": "baseline",
-}
 
 
 class Figures(NamedTuple):
@@ -232,12 +231,44 @@ class CVResult:
         truth, proba = held_out.target.values, held_out.predicted.values
         return threshold_table(truth, proba, held_out.weights, positive)
 
+    def plot(
+        self,
+        kind: PlotKind = "folds",
+        *,
+        metric: str | None = None,
+        pos_label: object = None,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """Plot the scores or the held-out predictions, and return the matplotlib Figure.
+
+        Parameters
+        ----------
+        kind : str, default="folds"
+            "folds" draws each fold's held-out, out-of-bag, training and baseline score. The
+            others pool all held-out rows: "confusion", "roc", "precision_recall" and
+            "calibration" for a classifier, and "residuals" for a regressor.
+        metric : str, optional
+            For "folds". The default is a panel for each metric or, on `ax`, the first.
+        pos_label : optional
+            For the three curves: the class to draw against the rest. The default is that of
+            `cross_validate`, or ``True`` or ``1``, or else a curve for every class.
+        ax : matplotlib Axes, optional
+            Where to draw. The default is a new figure.
+        """
+        return plot_result(self, kind, metric, pos_label, ax)
+
     def __repr__(self) -> str:
-        return _text.report(
-            _text.paragraph(f"{self._name}: {describe(self._plan)}"),
-            _text.table(self._summary_cells()),
-            self._fold_lines(),
-            _text.notes_section(self.notes),
+        return self._report(_text)
+
+    def _repr_html_(self) -> str:
+        return self._report(_html)
+
+    def _report(self, form: Form) -> str:
+        return form.report(
+            form.heading(f"{self._name}: {describe(self._plan)}"),
+            form.table(self._summary_cells()),
+            self._fold_lines(form),
+            form.notes_section(self.notes),
         )
 
     def _summary_cells(self) -> list[list[str]]:
@@ -245,33 +276,37 @@ class CVResult:
         printed = {figures.metric: figures.printed() for figures in self._figures}
         return figure_cells(printed, pooled=is_patchy or self._plan.is_leave_one_out)
 
-    def _fold_lines(self) -> list[str]:
+    def _fold_names(self, count: int) -> list[str]:
+        """A heading, and the names of the first folds."""
+        labels = map(str, self._plan.fold_labels()[:count])
+        if self._plan.n_repeats == 1:
+            return ["fold", *labels]
+        return ["repeat/fold", *map("{}/{}".format, self._plan.repeats, labels)]
+
+    def _fold_lines(self, form: Form) -> list[str]:
         """The first metric in full, and the others' held-out scores."""
         plan, (first, *others) = self._plan, self._scorer.names
         if len(plan) == 1 or plan.is_leave_one_out:
             return []
         shown = len(plan) if len(plan) <= _MOST_FOLDS_PRINTED else _MOST_FOLDS_PRINTED // 2
-        labels = list(map(str, plan.fold_labels()[:shown]))
-        if plan.n_repeats > 1:
-            labels = [
-                f"{repeat}/{label}" for repeat, label in zip(plan.repeats, labels, strict=False)
-            ]
         columns = [
-            ["", "repeat/fold" if plan.n_repeats > 1 else "fold", *labels],
+            ["", *self._fold_names(shown)],
             ["", "rows", *(f"{count:,}" for count in plan.n_test[:shown])],
         ]
         for metric in [first, *others]:
-            kinds: list[Kind] = list(_HEADINGS) if metric == first else ["test"]
+            kinds: list[Kind] = list(HEADINGS) if metric == first else ["test"]
             values = {kind: self._per_fold(kind, metric)[:shown] for kind in kinds}
             spell = _text.number_format(value for each in values.values() for value in each)
             for kind, each in values.items():
-                columns.append([metric * (kind == "test"), _HEADINGS[kind], *map(spell, each)])
+                columns.append([metric * (kind == "test"), HEADINGS[kind], *map(spell, each)])
         if self._results[0].chosen:
             winners = (result.chosen or {} for result in self._results[:shown])
             texts = (", ".join(f"{k}={v!r}" for k, v in winner.items()) for winner in winners)
             columns.append(["", "params", *texts])
-        lines = _text.table(list(zip(*columns, strict=True)), n_header_rows=2)
-        return lines + [f"and {len(plan) - shown:,} more in .folds"] * (shown < len(plan))
+        lines = form.table(list(zip(*columns, strict=True)), n_header_rows=2)
+        return lines + form.paragraph(f"and {len(plan) - shown:,} more in .folds") * (
+            shown < len(plan)
+        )
 
 
 def figure_cells(

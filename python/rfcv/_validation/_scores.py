@@ -13,6 +13,13 @@ from rfcv._validation._learner import Learner
 Kind: TypeAlias = Literal["test", "train", "oob", "baseline"]
 PerFold: TypeAlias = list[float | None]
 
+HEADINGS: dict[Kind, str] = {
+    "test": "held-out",
+    "oob": "out-of-bag",
+    "train": "training",
+    "baseline": "baseline",
+}
+
 
 def per_fold(results: Iterable[Result], kind: Kind, metric: str) -> PerFold:
     found = (getattr(result, kind) for result in results)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import polars as pl
 
 from rfcv._data import ColumnLike, Table, Task, resolve
+from rfcv._display import _html, _text
 from rfcv._models._base import Model
 from rfcv._models._protocol import Estimator, not_fitted, sklearn_routing, sklearn_tags
 from rfcv._running import Progress, RandomState
@@ -19,7 +20,13 @@ from rfcv._validation._problem import Problem, as_learner, resolve_for, scorer_f
 from rfcv._validation._scheduler import Running
 from rfcv._validation._shared_docs import with_shared_docs
 from rfcv._validation._tuning import Found, Tuner
+from rfcv.plot import _scores as score_plots
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_CANDIDATES_SHOWN = 10
 _FOREIGN_METHODS = ("predict_proba", "predict_log_proba", "decision_function", "apply")
 
 
@@ -187,6 +194,48 @@ class GridSearchCV(Estimator):
         metric = "r2" if self._state().classes is None else "accuracy"
         score = self.evaluate(X, y, scoring=metric, sample_weight=sample_weight)[metric]
         return np.nan if score is None else score
+
+    def plot(self, *, ax: Axes | None = None) -> Figure:
+        """Plot the candidates' scores with the winner ringed, and return the matplotlib Figure.
+
+        One or two parameters give lines, and more give the 15 best candidates. To draw a winning
+        tree, use ``best_estimator_.plot()``.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw. The default is a new figure.
+        """
+        found = self._state()
+        return score_plots.candidates(
+            found.results, found.place, found.metric, found.greater_is_better, ax
+        )
+
+    def _repr_html_(self) -> str | None:
+        found = self._found
+        if found is None:
+            return None
+        results = found.results
+        order = np.argsort(results["rank"].to_numpy(), kind="stable")
+        rows = order[(np.arange(len(order)) < _CANDIDATES_SHOWN) | (order == found.place)]
+        shown = results[rows]
+        marks = [" (chosen)" * (row == found.place) for row in rows.tolist()]
+        columns = [["rank", *map("{}{}".format, shown["rank"], marks)]]
+        for place, column in enumerate(shown):
+            if place < results.columns.index("mean"):
+                columns.append([column.name, *map(str, column.to_list())])
+            elif column.name != "rank":
+                spell = _text.number_format(shown["mean"] if column.name == "std" else column)
+                columns.append([column.name, *map(spell, column)])
+        tried, n_more = _text.counted(len(results), "candidate"), len(results) - len(rows)
+        return _html.report(
+            _html.heading(f"{self._as_learner().name}: {tried}, best {found.metric} first"),
+            _html.table(list(zip(*columns, strict=True)))
+            + _html.paragraph(f"and {n_more:,} more in .results_") * (n_more > 0),
+            _html.paragraph(
+                "The winner's score is optimistic. For an honest one, cross-validate the search."
+            ),
+        )
 
     def _call(self, method: str, /, *args: Any, **kwargs: Any) -> Any:
         winner = self._state().winner

@@ -36,6 +36,7 @@ class Found(NamedTuple):
     params: Point
     score: float
     metric: str
+    greater_is_better: bool
     results: pl.DataFrame
     classes: Labels | None
 
@@ -177,7 +178,8 @@ class Tuner(Learner):
         assert fit.fitted is not None
         assert score is not None
         classes = problem.data.target.classes
-        return Found(fit.fitted, index, self._points[index], score, metric, table, classes)
+        point, is_gain = self._points[index], scorer.greater_is_better[metric]
+        return Found(fit.fitted, index, point, score, metric, is_gain, table, classes)
 
     def _table(self, scorer: Scorer, results: list[list[Result]], order: list[int]) -> pl.DataFrame:
         estimates = [

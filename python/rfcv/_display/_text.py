@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import textwrap
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 WIDTH = 80
 MISSING = "-"
@@ -15,6 +15,10 @@ _WIDEST_CELL = WIDTH - _WIDEST_LABEL - len(_GUTTER)
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def settings(texts: Mapping[str, str]) -> str:
+    return ", ".join(f"{name}={text}" for name, text in texts.items())
 
 
 def number_format(values: Iterable[float | None]) -> Callable[[float | None], str]:
@@ -36,10 +40,9 @@ def table(rows: Sequence[Sequence[str]], n_header_rows: int = 1) -> list[str]:
 
     Columns with no figure at all are left out.
     """
-    labels, *columns = zip(*rows, strict=True)
-    columns = [cells for cells in columns if set(cells[n_header_rows:]) - {MISSING, ""}]
-    columns = [_aligned([_one_line(cell, _WIDEST_CELL) for cell in cells]) for cells in columns]
-    labels = tuple(_one_line(label, _WIDEST_LABEL) for label in labels)
+    labels, *columns = filled_columns(rows, n_header_rows)
+    columns = [_aligned([one_line(cell, _WIDEST_CELL) for cell in cells]) for cells in columns]
+    labels = tuple(one_line(label, _WIDEST_LABEL) for label in labels)
     margin = [label.ljust(max(map(len, labels))) for label in labels]
 
     blocks = [margin]
@@ -50,18 +53,28 @@ def table(rows: Sequence[Sequence[str]], n_header_rows: int = 1) -> list[str]:
     return [line.rstrip() for block in blocks for line in ["", *block]][1:]
 
 
+def filled_columns(rows: Sequence[Sequence[str]], n_header_rows: int) -> list[tuple[str, ...]]:
+    """The labels, and the columns that have a figure."""
+    labels, *columns = zip(*rows, strict=True)
+    return [labels, *(cells for cells in columns if set(cells[n_header_rows:]) - {MISSING, ""})]
+
+
 def _aligned(cells: Sequence[str]) -> tuple[str, ...]:
     width = max(map(len, cells))
     return tuple(_GUTTER + cell.rjust(width) for cell in cells)
 
 
-def _one_line(text: str, width: int) -> str:
+def one_line(text: str, width: int) -> str:
     text = " ".join(text.split())
     return text if len(text) <= width else text[: width - 3] + "..."
 
 
 def paragraph(text: str) -> list[str]:
     return textwrap.wrap(text, WIDTH, break_on_hyphens=False)
+
+
+def heading(text: str) -> list[str]:
+    return paragraph(text)
 
 
 def notes_section(notes: Sequence[str]) -> list[str]:

@@ -1,0 +1,220 @@
+"""Plots with a row for each feature: importance and SHAP values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from rfcv._data import Table, as_table, column_names, count_rows, take
+from rfcv._data._containers import select
+from rfcv._data._features import as_columns, as_frame, as_matrix, position_names
+from rfcv.plot import _style
+from rfcv.plot._inputs import Floats, columns_of, floats, largest
+from rfcv.plot._labels import FONT_SIZE, describe, name_rows, shortened, some_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_MOST_DOTS = 1000
+_SWARM_BINS = 100
+
+
+def importance(
+    scores: pl.DataFrame | ArrayLike,
+    feature_names: Iterable[str] | None = None,
+    *,
+    top: int | None = 20,
+    ax: Axes | None = None,
+) -> Figure:
+    """Plot a bar for each feature, the most important first.
+
+    Parameters
+    ----------
+    scores : polars.DataFrame or 1-D array
+        ``oob_.importance`` or what ``permutation_importance`` returns, drawn with whiskers of
+        one ``std``; or an array such as ``feature_importances_``.
+    feature_names : list of str, optional
+        For an array: the model's ``feature_names_in_``.
+    top : int or None, default=20
+        How many features to draw. None is all.
+    ax : matplotlib Axes, optional
+        Where to draw. The default is a new figure, as tall as its rows need.
+
+    Examples
+    --------
+    >>> import rfcv
+    >>> forest = rfcv.RandomForestClassifier(oob_importance=True)
+    >>> forest = forest.fit(rfcv.datasets.coin_toss(), "response")
+    >>> figure = rfcv.plot.importance(forest.oob_.importance)
+    """
+    if isinstance(scores, np.ndarray | list | tuple | pl.Series) and np.ndim(scores) == 1:
+        means, spread = floats(pl.Series(np.asarray(scores, np.float64))), None
+        names, title, measure = _names(feature_names, len(means)), "Importance", "importance"
+    else:
+        features, *figures = columns_of(
+            scores, ["feature", "mean", "std"], "forest.oob_.importance"
+        )
+        means, spread = map(floats, figures)
+        names = features.to_list() if feature_names is None else _names(feature_names, len(means))
+        title, measure = "Permutation importance", "loss when shuffled (mean ± std)"
+    order = largest(means, top)
+    ax = _feature_rows(ax, names, order, title, measure)
+    _bars(ax, means[order], None if spread is None else spread[order])
+    return _style.figure_of(ax)
+
+
+def shap(
+    values: ArrayLike,
+    X: Table | None = None,
+    feature_names: Iterable[str] | None = None,
+    *,
+    top: int | None = 20,
+    ax: Axes | None = None,
+) -> Figure:
+    """Plot SHAP values, with the features in order of their mean size.
+
+    Many rows give a dot for each row and feature, from a fixed sample of at most 1,000 rows. One
+    row gives a signed bar for each feature. Of two classes, the second is drawn. More classes
+    give bars of the mean size over all; pass ``values[:, :, k]`` to see one.
+
+    Parameters
+    ----------
+    values : array of (rows, features) or (rows, features, classes)
+        What a model's ``shap_values`` returns.
+    X : frame or 2-D array, optional
+        The rows that were explained. A dot's colour is the rank of its value in `X`; categories
+        and missing values are grey.
+    feature_names : list of str, optional
+        The model's ``feature_names_in_``. Give it unless `X` has just those columns, in order.
+    top : int or None, default=20
+        How many features to draw. None is all.
+    ax : matplotlib Axes, optional
+        Where to draw. The default is a new figure, as tall as its rows need.
+
+    Examples
+    --------
+    >>> import rfcv
+    >>> tosses = rfcv.datasets.coin_toss()
+    >>> forest = rfcv.RandomForestClassifier(min_samples_leaf=20).fit(tosses, "response")
+    >>> figure = rfcv.plot.shap(forest.shap_values(tosses), tosses, forest.feature_names_in_)
+    """
+    array = np.asarray(values)
+    if array.ndim not in (2, 3) or array.dtype.kind not in "fiu" or array.size == 0:
+        raise ValueError(
+            "values must be (rows, features) or (rows, features, classes) numbers, as "
+            f"shap_values returns; for one row, keep its axis: values[[i]]. Got {array.shape}"
+        )
+    measure = "SHAP value"
+    if array.ndim == 3 and array.shape[2] <= 2:
+        measure += " for the second class" * (array.shape[2] == 2)
+        array = array[:, :, -1]
+    X = None if X is None else as_table(X)
+    names = _shap_names(X, feature_names, *array.shape[:2])
+    sizes = np.abs(array).mean(axis=0).reshape(len(names), -1).mean(axis=1)
+    order = largest(sizes, top)
+
+    if array.ndim == 3:
+        ax = _feature_rows(ax, names, order, "SHAP values", "mean size over rows and classes")
+        _bars(ax, sizes[order])
+    elif len(array) == 1:
+        ax = _feature_rows(ax, names, order, "SHAP values of a row", measure)
+        _bars(ax, array[0, order])
+    else:
+        rows = np.random.default_rng(0).choice(len(array), min(len(array), _MOST_DOTS), False)
+        ranks = None if X is None else _ranks(take(X, rows), names, order)
+        ax = _feature_rows(ax, names, order, "SHAP values", measure)
+        _swarms(ax, array[np.ix_(rows, order)].T, ranks)
+    return _style.figure_of(ax)
+
+
+def _names(given: Iterable[str] | None, count: int) -> list[str]:
+    if count == 0:
+        raise ValueError("there are no features to plot")
+    names = position_names(count) if given is None else list(map(str, given))
+    if len(names) != count:
+        raise ValueError(f"feature_names has {len(names):,} names for {count:,} features")
+    return names
+
+
+def _shap_names(X: Table | None, given: Iterable[str] | None, n_rows: int, width: int) -> list[str]:
+    if X is None:
+        return _names(given, width)
+    if count_rows(X) != n_rows:
+        raise ValueError(f"X has {count_rows(X):,} rows, and values has {n_rows:,}")
+    columns = column_names(X)
+    if columns is None or given is None:
+        n_columns = as_matrix(X).shape[1] if columns is None else len(columns)
+        if n_columns != width:
+            remedy = "only those" if columns is None else "feature_names=model.feature_names_in_"
+            raise ValueError(f"X has {n_columns:,} columns for {width:,} features; pass {remedy}")
+    return _names(columns if given is None else given, width)
+
+
+def _ranks(X: Table, names: Sequence[str], order: Any) -> Floats:
+    """(features, rows) from 0 to 1, which no outlier can flatten; NaN where there is no order."""
+    shown = [names[index] for index in order]
+    part = as_matrix(X)[:, order] if column_names(X) is None else select(X, shown, "the plot")
+    columns = as_columns(part, shown)
+    frame = as_frame(columns, shown) if isinstance(columns, np.ndarray) else columns
+    ranks = np.full(frame.shape[::-1], np.nan)
+    for row, column in zip(ranks, frame, strict=True):
+        if column.dtype.is_numeric() or column.dtype.is_temporal() or column.dtype == pl.Boolean:
+            rank = floats(column.to_physical().cast(pl.Float64).fill_nan(None).rank("average"))
+            low, high = np.fmin.reduce(rank), np.fmax.reduce(rank)
+            row[:] = (rank - low) / (high - low) if high > low else rank * 0 + 0.5
+    return ranks
+
+
+def _feature_rows(
+    ax: Axes | None, names: Sequence[str], order: Any, title: str, measure: str
+) -> Axes:
+    ax = _style.row_panel(ax, len(order))
+    name_rows(ax, [shortened(names[index]) for index in order])
+    describe(ax, title + some_of(len(order), len(names), "features"), measure)
+    ax.axvline(0, color=_style.GREY, linewidth=0.8, zorder=1)
+    return ax
+
+
+def _bars(ax: Axes, lengths: Floats, spread: Floats | None = None) -> None:
+    rows, colors = np.arange(len(lengths)), np.where(lengths < 0, _style.RED, _style.BLUE)
+    ax.barh(rows, np.nan_to_num(lengths), 0.7, color=colors.tolist(), alpha=0.85)
+    if spread is not None:
+        ink = ax.xaxis.label.get_color()
+        ax.hlines(rows, lengths - spread, lengths + spread, color=ink, alpha=0.7, linewidth=1)
+
+
+def _swarms(ax: Axes, values: Floats, ranks: Floats | None) -> None:
+    from matplotlib.colors import LinearSegmentedColormap
+
+    heights = np.array([row + _swarm_offsets(each) for row, each in enumerate(values)])
+    dots: dict[str, Any] = {"s": 7, "linewidths": 0, "alpha": 0.8, "rasterized": True}
+    if ranks is None:
+        ax.scatter(values, heights, color=_style.BLUE, **dots)
+        return
+    colors = LinearSegmentedColormap.from_list("rank", [_style.BLUE, _style.PINK, _style.RED])
+    colors = colors.with_extremes(bad=_style.GREY)
+    points = ax.scatter(
+        values, heights, c=ranks, cmap=colors, vmin=0, vmax=1, plotnonfinite=True, **dots
+    )
+    # An inset keeps its width however tall the panel is, and takes no room from the user's axes.
+    height = min(1, 10 / len(values))
+    bar = _style.figure_of(ax).colorbar(points, ax.inset_axes((1.03, 1 - height, 0.025, height)))
+    bar.set_ticks([0, 1], labels=["low", "high"], fontsize=FONT_SIZE)
+    bar.set_label("feature's value", fontsize=FONT_SIZE, labelpad=-12)
+    bar.ax.tick_params(length=0)
+    bar.ax.spines[:].set_visible(False)
+
+
+def _swarm_offsets(values: Floats) -> Floats:
+    """Heights that spread the dots out where they are dense."""
+    values = np.nan_to_num(values)
+    bins = ((values - values.min()) / (np.ptp(values) or 1) * _SWARM_BINS).astype(np.intp)
+    counts = np.bincount(bins)
+    widths = 0.4 * np.sqrt((counts[bins] - 1) / counts.max())
+    offsets: Floats = widths * np.random.default_rng(0).uniform(-1, 1, len(values))
+    return offsets

@@ -1,0 +1,52 @@
+"""Checks on what a plot is given."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from rfcv._data import listed
+from rfcv._running import is_integer
+
+Floats: TypeAlias = NDArray[np.float64]
+
+MOST_ROWS = 250
+
+
+def columns_of(frame: Any, names: Sequence[str], origin: str) -> list[pl.Series]:
+    """Those columns of a frame such as `origin` gives."""
+    if not isinstance(frame, pl.DataFrame):
+        raise TypeError(f"expected a polars frame such as {origin}, not {type(frame).__name__}")
+    if absent := [name for name in names if name not in frame.columns]:
+        raise ValueError(f"the frame has no column {listed(absent)}; expected one such as {origin}")
+    if frame.is_empty():
+        raise ValueError("the frame has no rows to plot")
+    return list(map(frame.get_column, names))
+
+
+def floats(column: pl.Series) -> Floats:
+    """With NaN, which matplotlib skips, for whatever is missing or infinite."""
+    values = column.cast(pl.Float64).to_numpy()
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def chosen_metrics(metric: str | None, metrics: Sequence[str]) -> Sequence[str]:
+    if metric is not None and metric not in metrics:
+        raise ValueError(f"metric={metric!r} was not scored; choose from {listed(metrics)}")
+    return metrics if metric is None else [metric]
+
+
+def largest(values: Floats, top: int | None) -> NDArray[np.intp]:
+    """The positions of the `top` largest values, from the largest down, with NaN last."""
+    if top is not None and not is_integer(top):
+        raise TypeError(f"top must be a whole number, or None for all, not {top!r}")
+    if top is not None and top < 1:
+        raise ValueError(f"top must be at least 1, not {top}")
+    order = np.argsort(-values, kind="stable")[:top]
+    if len(order) > MOST_ROWS:
+        raise ValueError(f"a plot has room for {MOST_ROWS} rows, not {len(order):,}; lower top")
+    return order

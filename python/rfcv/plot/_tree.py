@@ -1,0 +1,129 @@
+"""A tree from left to right, which leaves room for long names however many leaves there are."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from rfcv.plot import _style
+from rfcv.plot._inputs import floats
+from rfcv.plot._labels import (
+    FONT_SIZE,
+    PLAIN,
+    POINTS_PER_INCH,
+    describe,
+    shortened,
+    text_width,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_MOST_DEPTH, _MOST_TIPS = 12, 64
+_LINE_LENGTH, _CONDITION_LENGTH = 30, 240
+
+# In points.
+_LINE, _PADDING, _BETWEEN_ROWS, _BETWEEN_COLUMNS, _TITLE = 1.35 * FONT_SIZE, 5, 6, 20, 30
+
+
+def top_of(nodes: pl.DataFrame, max_depth: int) -> pl.DataFrame:
+    """The nodes down to `max_depth`, or as far as one picture can hold."""
+    depths = nodes["depth"].to_numpy()
+    n_tips = (np.bincount(depths).cumsum() + 1) // 2
+    deepest = min(max_depth, _MOST_DEPTH, np.count_nonzero(n_tips <= _MOST_TIPS) - 1)
+    return nodes.filter(depths <= deepest)
+
+
+def tree(
+    nodes: pl.DataFrame,
+    full_depth: int,
+    predictions: Sequence[str],
+    classes: tuple[Any, Any] | None,
+    ax: Axes | None,
+) -> Figure:
+    """`nodes` is the top of a tree. `classes` is each node's predicted code, and its share."""
+    from rfcv.plot._figure import TextScale
+
+    depths = nodes["depth"].to_numpy()
+    parents = np.searchsorted(nodes["node"], nodes["parent"].fill_null(0))
+    is_cut = (depths == depths.max()) & nodes["left"].is_not_null().to_numpy()
+    texts = list(map(_lines, nodes["condition"], predictions, nodes["n_samples"]))
+
+    widths = np.zeros(depths.max() + 1)
+    np.maximum.at(widths, depths, [max(map(text_width, text)) + 2 * _PADDING for text in texts])
+    heights = np.array([len(text) * _LINE + 2 * _PADDING for text in texts])
+    lefts = np.append(0, np.cumsum(widths + _BETWEEN_COLUMNS))
+    x, y = lefts[depths], _centres(depths, parents, heights)
+    width, height = max(lefts[-1], 180), (y + heights / 2).max() + _BETWEEN_ROWS
+
+    ax = _style.panel(ax, (height + _TITLE) / POINTS_PER_INCH, (width + 8) / POINTS_PER_INCH, None)
+    ax.set(xlim=(-1, width), ylim=(height, 0))
+    ax.set_axis_off()
+    ends = x + widths[depths]
+    for node, parent in enumerate(parents[1:], 1):
+        bend = x[node] - _BETWEEN_COLUMNS / 2
+        path = [ends[parent], bend, bend, x[node]], [y[parent], y[parent], y[node], y[node]]
+        ax.plot(*path, color=_style.GREY, linewidth=1, zorder=1)
+    ax.hlines(y[is_cut], ends[is_cut], ends[is_cut] + 16, _style.GREY, ":", linewidth=1.5)
+    fills = _fills(nodes, classes)
+    ax.barh(y, widths[depths], heights, x, color=fills, edgecolor=_style.GREY, linewidth=0.6)
+    style: dict[str, Any] = {
+        "fontsize": FONT_SIZE,
+        "va": "center",
+        "linespacing": 1.25,
+        "in_layout": False,
+    }
+    labels = [
+        ax.text(left + _PADDING, middle, "\n".join(text), **style, **PLAIN)
+        for left, middle, text in zip(x, y, texts, strict=True)
+    ]
+    ax.add_artist(TextScale(ax, labels, (width, height)))
+    shown = f"Tree, to depth {depths.max()} of {full_depth:,}" if is_cut.any() else "Tree"
+    describe(ax, shown)
+    return _style.figure_of(ax)
+
+
+def _lines(condition: str | None, prediction: str, n_rows: int) -> list[str]:
+    condition = shortened(condition or "all rows", _CONDITION_LENGTH)
+    # A comparison stays on one line with its number.
+    condition = re.sub(" (<=|>) ", " \\1\N{NO-BREAK SPACE}", condition)
+    lines = textwrap.wrap(condition, _LINE_LENGTH, break_on_hyphens=False)
+    outcome, rows = shortened(prediction, _LINE_LENGTH), f"{n_rows:,} row{'s' * (n_rows != 1)}"
+    is_short = len(outcome) + len(rows) + 3 <= _LINE_LENGTH
+    return [*lines, f"{outcome} · {rows}"] if is_short else [*lines, outcome, rows]
+
+
+def _centres(depths: Any, parents: Any, heights: Any) -> Any:
+    """Tips one below another, and each fork midway between its children."""
+    is_tip = np.diff(depths, append=0) <= 0
+    # A fork is at least one tip's room from either edge of its subtree, so no two boxes meet.
+    room = max(heights[is_tip].max(), heights.max() / 2) + _BETWEEN_ROWS
+    y = (is_tip.cumsum() - 0.5) * room * is_tip
+    for depth in range(depths.max(), 0, -1):
+        np.add.at(y, parents[depths == depth], y[depths == depth] / 2)
+    return y
+
+
+def _fills(nodes: pl.DataFrame, classes: tuple[Any, Any] | None) -> Any:
+    """The hue is the class, if there are hues enough. A stronger tint is surer, or larger."""
+    from matplotlib.colors import to_rgba_array
+
+    hues = np.zeros(len(nodes), np.intp)
+    if classes is None:
+        values = floats(nodes["value"]) / 2
+        strength = (values - values.min()) / (np.ptp(values) or 1)
+    else:
+        codes, strength = classes
+        distinct, places = np.unique(codes, return_inverse=True)
+        if len(distinct) <= len(_style.COLORS):
+            hues = codes if distinct.max() < len(_style.COLORS) else places
+        strength = strength**2
+    fills = to_rgba_array(list(_style.COLORS))[hues]
+    fills[:, 3] = 0.05 + 0.4 * strength
+    return fills

@@ -196,7 +196,7 @@ def test_labels_keep_their_type_through_json(y, names):
     restored = Labels.from_json(json.loads(json.dumps(target.classes.to_json())))
     for labels in (target.classes, restored):
         assert labels.names == names
-        assert_series_equal(labels.series(target.values), y)
+        assert_series_equal(labels.series(target.values), y, categorical_as_str=True)
         assert labels.code_of(labels.values[1], "pos_label") == 1
         assert labels.code_of(y[0], "pos_label") == 1
         with pytest.raises(ValueError, match="pos_label names the class 'other'"):

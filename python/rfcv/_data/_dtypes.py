@@ -34,7 +34,7 @@ def name_of(dtype: pl.DataType) -> str:
     if isinstance(dtype, pl.Datetime | pl.Duration):
         zone = getattr(dtype, "time_zone", None)
         return f"{type(dtype).__name__}[{dtype.time_unit}{f', {zone}' if zone else ''}]"
-    return type(dtype).__name__
+    return dtype.base_type().__name__
 
 
 def name_of_numpy(dtype: np.dtype[Any]) -> str:

@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 from rfcv import _core
 from rfcv._data._containers import Table, as_table, is_pandas, is_sparse
 from rfcv._data._convert import from_numpy, from_pandas, native_numbers
-from rfcv._data._dtypes import conform
+from rfcv._data._dtypes import conform, refuse_type
 
 # polars copies a frame into one chunk to export it, which beats a call per column up to here.
 _MAX_ROWS_TO_RECHUNK = 8192
 _EXACT_IN_A_FLOAT = 2**53
+_OBJECTS_ABORT_THE_EXPORT = pl.__version__.startswith("1.")
 
 
 def position_names(width: int) -> list[str]:
@@ -118,6 +119,10 @@ def frame_source(
 def _export(
     frame: pl.DataFrame, layout: _core.Layout, suspects: dict[int, str] | None
 ) -> _core.Source:
+    if _OBJECTS_ABORT_THE_EXPORT:
+        for index, dtype in enumerate(frame.dtypes):
+            if type(dtype) is pl.Object:
+                raise refuse_type(frame.to_series(index))
     if "\0" in "".join(frame.columns):
         # polars aborts on a name that is no C string.
         frame = frame.clone()

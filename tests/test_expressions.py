@@ -48,7 +48,8 @@ def test_labels_keep_their_dtype(run, labels):
     frame = pl.DataFrame({"x": [1, 2], "y": labels})
     model = DecisionTreeClassifier().fit(frame, "y")
     assert frame.lazy().select(model.predict_expr()).collect_schema()["prediction"] == labels.dtype
-    assert run(frame, model.predict_expr())["prediction"].equals(labels, check_dtypes=True)
+    predicted = run(frame, model.predict_expr())["prediction"]
+    assert (predicted.dtype, predicted.to_list()) == (labels.dtype, labels.to_list())
 
 
 def test_an_empty_frame_gives_an_empty_column(run):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, ClassVar
 
 import numpy as np
@@ -85,7 +86,12 @@ class Classifier(Predictor):
         return super()._settings(classes) | {"class_weight": weights}
 
     def _threshold(self, fitted: Fitted) -> Threshold | None:
-        return resolve_threshold(self.threshold, _classes(fitted).values)
+        threshold = self.threshold
+        if type(threshold) is dict and len(threshold) == 1:
+            [(label, probability)] = threshold.items()
+            if type(probability) is float:
+                return _known_threshold(label, probability, _classes(fitted))
+        return resolve_threshold(threshold, _classes(fitted).values)
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -135,6 +141,12 @@ class Classifier(Predictor):
             pl.Struct(proba_columns(np.empty((0, len(classes))), classes).schema),
             "proba",
         )
+
+
+# Checking a threshold takes longer than predicting a row.
+@functools.lru_cache(maxsize=64)
+def _known_threshold(label: object, probability: float, classes: Labels) -> Threshold | None:
+    return resolve_threshold({label: probability}, classes.values)
 
 
 def _classes(fitted: Fitted) -> Labels:

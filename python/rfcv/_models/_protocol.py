@@ -7,6 +7,7 @@ import difflib
 import functools
 import inspect
 import sys
+from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
 _T = TypeVar("_T")
@@ -46,11 +47,13 @@ def _clone_value(value: Any) -> Any:
     return copy.deepcopy(value)
 
 
-@functools.cache
-def parameter_defaults(kind: type) -> dict[str, Any]:
+def _read_defaults(kind: type) -> dict[str, Any]:
     """The constructor's parameters, in its order."""
     parameters = inspect.signature(kind).parameters.values()
     return {p.name: p.default for p in parameters if p.kind is not p.VAR_KEYWORD}
+
+
+parameter_defaults: Callable[[type], dict[str, Any]] = functools.cache(_read_defaults)
 
 
 class Estimator:

@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rfcv import _core
+from rfcv._cluster import Cluster
 from rfcv._data import ColumnLike, Data, Labels, Selection, Table, Task, resolve
 from rfcv._models import _params
 from rfcv._models._evaluation import Evaluation
 from rfcv._models._fitted import Criterion, Fitted, Floats, Training
 from rfcv._models._params import MaxFeatures, Size
+from rfcv._models._problem import ColumnChoice, Growth, Problem, ranges
 from rfcv._models._protocol import (
     Estimator,
     UnavailableError,
@@ -61,6 +63,7 @@ class Model(Estimator):
         *,
         groups: ColumnLike | None = None,
         progress: Progress = "auto",
+        client: Any = None,
     ) -> Self:
         """Grow the model. If this fails or is interrupted, the model stays as it was.
 
@@ -77,6 +80,8 @@ class Model(Estimator):
             its out-of-bag error is the error on new ones; a tree keeps them whole in ``cp_cv``.
         progress : bool or "auto", default="auto"
             "auto" shows a bar after two seconds, in a terminal or a notebook.
+        client : dask.distributed.Client, optional
+            A cluster to grow ranges of the trees on. The model is the same, bit for bit.
 
         Returns
         -------
@@ -84,7 +89,7 @@ class Model(Estimator):
         """
         data = self._resolve(X, y, sample_weight, groups)
         params = self._core_params(data.target.classes)
-        return self._fit_prepared(self._encode(data), params, progress)
+        return self._fit_prepared(self._encode(data), params, progress, client)
 
     def _resolve(
         self, X: Table, y: ColumnLike, sample_weight: ColumnLike | None, groups: ColumnLike | None
@@ -106,8 +111,10 @@ class Model(Estimator):
         return [], []
 
     def _encode(self, data: Data) -> Training:
-        schema, source = data.features(self.features, self.categorical_features)
-        return Training.encode(data, schema, source, thread_count(self.n_jobs))
+        return self._columns().encode(data, thread_count(self.n_jobs))
+
+    def _columns(self) -> ColumnChoice:
+        return ColumnChoice(self.features, self.categorical_features)
 
     def _core_params(self, classes: Labels | None, **overrides: Any) -> _core.Params:
         """Every parameter, checked. Unless `random_state` is a number, each call draws a seed."""
@@ -121,9 +128,14 @@ class Model(Estimator):
     def _criterion(self) -> Criterion:
         return self._criteria[_params.choice("criterion", self.criterion, list(self._criteria))]
 
-    def _fit_prepared(self, training: Training, params: _core.Params, progress: Progress) -> Self:
+    def _fit_prepared(
+        self, training: Training, params: _core.Params, progress: Progress, client: Any = None
+    ) -> Self:
         with progress_bar(progress, self._n_trees(), "Fitting") as report:
-            forest = self._grow(training, params, report)
+            if client is None:
+                forest = self._grow(training, params, report)
+            else:
+                forest = self._grow_on(Cluster(client), training, params, report)
         return self._adopt(training, params, forest, progress)
 
     def _n_trees(self) -> int:
@@ -134,6 +146,20 @@ class Model(Estimator):
     ) -> _core.Forest:
         n_threads = thread_count(self.n_jobs)
         return _core.Forest.fit(training.dataset, params, n_threads, report, training.rows)
+
+    def _grow_on(
+        self,
+        cluster: Cluster,
+        training: Training,
+        params: _core.Params,
+        report: Callable[[int], None] | None,
+    ) -> _core.Forest:
+        growth = cluster.share(Growth(self._columns(), params, training.rows))
+        problem = cluster.share(Problem(training.data))
+        parts = ranges(self._n_trees(), cluster.n_pieces)
+        futures = cluster.submit(Growth.grow, [(growth, problem, trees) for trees in parts])
+        steps = [stop - start for start, stop in parts]
+        return _core.Forest.concat(list(cluster.results(futures, steps, report)))
 
     def _adopt(
         self,

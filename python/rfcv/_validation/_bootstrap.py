@@ -10,13 +10,14 @@ import polars as pl
 from rfcv import _core
 from rfcv._data import ColumnLike, Data, Table
 from rfcv._models._fitted import Outcomes
+from rfcv._models._problem import Problem
 from rfcv._running import Progress, RandomState, resolve_seed
 from rfcv._scoring import Loss
 from rfcv._splitting import Split
 from rfcv._splitting._base import check_count
+from rfcv._validation._arguments import as_learner, resolve_for
 from rfcv._validation._job import Job, Request
 from rfcv._validation._learner import Codes
-from rfcv._validation._problem import Problem, as_learner, resolve_for
 from rfcv._validation._scheduler import Running, results
 from rfcv._validation._shared_docs import with_shared_docs
 
@@ -73,6 +74,7 @@ def bootstrap_error(
     random_state: RandomState = 0,
     n_jobs: int | None = None,
     progress: Progress = "auto",
+    client: Any = None,
 ) -> pl.DataFrame:
     """Estimate a model's loss on new rows by the .632 and .632+ bootstrap.
 
@@ -107,7 +109,7 @@ def bootstrap_error(
     """
     check_count("n_resamples", n_resamples, 1, _MAX_RESAMPLES)
     learner = as_learner(estimator)
-    running = Running.of([learner], n_jobs, progress, "Resampling")
+    running = Running.of([learner], n_jobs, progress, "Resampling", client)
     data = resolve_for([learner], X, y, None, groups, sample_weight)
     truth, classes = data.target.values, data.target.classes
     rule = Loss(loss, None if classes is None else classes.values)

@@ -13,13 +13,14 @@ import polars as pl
 from rfcv._data import ColumnLike, Data, Table, Task, column_names, columns_read, listed, resolve
 from rfcv._display import Form, _html, _text
 from rfcv._models._params import flag
+from rfcv._models._problem import Problem
 from rfcv._running import Progress, RandomState
 from rfcv._scoring import Scorer, Scoring, estimate_mean
 from rfcv._splitting import Plan
+from rfcv._validation._arguments import AllRows, as_learner, resolve_for, scorer_for
 from rfcv._validation._cross_validate import validate_all
 from rfcv._validation._job import Job, Request
 from rfcv._validation._learner import Learner, plan_for
-from rfcv._validation._problem import AllRows, Problem, as_learner, resolve_for, scorer_for
 from rfcv._validation._result import CVResult, Figures, describe, figure_cells
 from rfcv._validation._scheduler import Running, results
 from rfcv._validation._scores import differences, direction, ranking_metric, ranks
@@ -184,6 +185,7 @@ def compare(
     random_state: RandomState = 0,
     n_jobs: int | None = None,
     progress: Progress = "auto",
+    client: Any = None,
 ) -> Comparison:
     """Cross-validate several models on the same folds, rank them, and test their differences.
 
@@ -220,7 +222,7 @@ def compare(
     """
     named, keep_models = _learners(estimators), flag("keep_models", keep_models)
     learners = list(named.values())
-    running = Running.of(learners, n_jobs, progress, "Comparing")
+    running = Running.of(learners, n_jobs, progress, "Comparing", client)
     data = resolve_for(learners, X, y, cv, groups, sample_weight)
     scorer, plan = scorer_for(data, scoring, pos_label), plan_for(data, cv, random_state)
     if test is not None:

@@ -7,13 +7,14 @@ from typing import Any
 
 from rfcv._data import ColumnLike, Table
 from rfcv._models._params import flag
+from rfcv._models._problem import Problem
 from rfcv._running import Progress, RandomState
 from rfcv._scoring import Scorer, Scoring
 from rfcv._splitting import Plan
+from rfcv._validation._arguments import as_learner, resolve_for, scorer_for
 from rfcv._validation._copies import copied_share
 from rfcv._validation._job import Job, Request
 from rfcv._validation._learner import Learner, plan_for
-from rfcv._validation._problem import Problem, as_learner, resolve_for, scorer_for
 from rfcv._validation._result import CVResult
 from rfcv._validation._scheduler import Running, results_by_learner
 from rfcv._validation._scores import ranking_metric
@@ -35,6 +36,7 @@ def cross_validate(
     random_state: RandomState = 0,
     n_jobs: int | None = None,
     progress: Progress = "auto",
+    client: Any = None,
 ) -> CVResult:
     """Estimate how a model does on rows that it has not seen.
 
@@ -69,7 +71,7 @@ def cross_validate(
     ['row', 'repeat', 'fold', 'truth', 'prediction', 'proba_head', 'proba_tail']
     """
     learner, keep_models = as_learner(estimator), flag("keep_models", keep_models)
-    running = Running.of([learner], n_jobs, progress, "Validating")
+    running = Running.of([learner], n_jobs, progress, "Validating", client)
     data = resolve_for([learner], X, y, cv, groups, sample_weight)
     scorer, plan = scorer_for(data, scoring, pos_label), plan_for(data, cv, random_state)
     ranking = ranking_metric(scorer, scoring, [learner])

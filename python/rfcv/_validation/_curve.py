@@ -11,12 +11,13 @@ import polars as pl
 from rfcv._data import ColumnLike, Data, Table
 from rfcv._models._fitted import Outcomes
 from rfcv._models._params import size
+from rfcv._models._problem import Problem
 from rfcv._running import Progress, RandomState, resolve_seed
 from rfcv._scoring import Scoring, estimate_mean
 from rfcv._splitting import Holdout, Plan, Split, plan_splits
+from rfcv._validation._arguments import as_learner, resolve_for, scorer_for
 from rfcv._validation._job import Job, Request
 from rfcv._validation._learner import Codes, plan_for
-from rfcv._validation._problem import Problem, as_learner, resolve_for, scorer_for
 from rfcv._validation._scheduler import Running, results_by_learner
 from rfcv._validation._scores import mean, per_fold
 from rfcv._validation._shared_docs import with_shared_docs
@@ -100,6 +101,7 @@ def learning_curve(
     random_state: RandomState = 0,
     n_jobs: int | None = None,
     progress: Progress = "auto",
+    client: Any = None,
 ) -> pl.DataFrame:
     """Cross-validate on parts of each training set, to see what more rows would bring.
 
@@ -133,7 +135,7 @@ def learning_curve(
     [80, 260, 440, 620, 800]
     """
     learner, seed = as_learner(estimator), resolve_seed(random_state)
-    running = Running.of([learner], n_jobs, progress, "Validating")
+    running = Running.of([learner], n_jobs, progress, "Validating", client)
     data = resolve_for([learner], X, y, cv, groups, sample_weight)
     scorer, plan = scorer_for(data, scoring, pos_label), plan_for(data, cv, seed)
     splits = _Shrunk(data, plan, train_sizes, seed)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -11,11 +12,12 @@ import numpy as np
 
 from rfcv import _core
 from rfcv._data import Data
+from rfcv._models._problem import Growth, Problem
 from rfcv._scoring import Scorer, Scores
 from rfcv._splitting import Split
-from rfcv._validation._learner import Codes, InnerCV, Learner, Predicted
+from rfcv._validation._arguments import Splits
+from rfcv._validation._learner import Codes, Floats, InnerCV, Learner, Predicted, with_all_classes
 from rfcv._validation._own import OwnLearner
-from rfcv._validation._problem import Problem, Splits
 
 
 @dataclass(frozen=True)
@@ -59,12 +61,17 @@ class Unit(NamedTuple):
     learners: tuple[int, ...]
 
 
+class _OutOfBag(NamedTuple):
+    values: Floats
+    n_trees: Codes
+
+
 class _Fit(NamedTuple):
     """What a fit predicts, however it was made."""
 
     test: Predicted | None
     train: Predicted | None
-    oob: _core.OutOfBag | None
+    oob: _core.OutOfBag | _OutOfBag | None
     n_leaves: int | None
     fitted: Learner | None
 
@@ -95,7 +102,7 @@ class Job:
             smallest = self.data.take(rows)
             for learner in others:
                 learner.check(smallest, self._inner_cv(rows))
-        choices = {learner.columns_key: learner for learner, _ in self.plain.values()}
+        choices = {learner.columns.key(): learner for learner, _ in self.plain.values()}
         # A single choice of columns is checked as it is encoded.
         if others or len(choices) > 1:
             for learner in choices.values():
@@ -120,6 +127,34 @@ class Job:
             for split, row in zip(splits, fits, strict=True)
         ]
 
+    def on(self, problem: Any) -> Job:
+        """This job with another copy of its problem, or with None, to travel without one."""
+        job = copy.copy(self)
+        job.problem = problem
+        return job
+
+    def growth(self, unit: Unit) -> Growth:
+        """The forest of a unit that is one plain learner on one split."""
+        (index,), (place,) = unit
+        learner, params = self.plain[place]
+        return Growth(learner.columns, params, self.splits[index].train)
+
+    def finish(self, unit: Unit, forest: _core.Forest, n_threads: int) -> list[list[Result]]:
+        """What `run` gives, from the forest of `growth`."""
+        (index,), (place,) = unit
+        split, (learner, params) = self.splits[index], self.plain[place]
+        training = self.problem.training(learner.columns, n_threads)
+        fitted = learner.adopt(
+            training, split.train, params, forest, n_threads, self.request.models
+        )
+        fit = self._predict(split, fitted, n_threads)
+        if self._wants_oob(place):
+            oob = forest.out_of_bag(training.dataset, params, n_threads, split.train)
+            if oob is not None:
+                values = with_all_classes(oob.values, forest.classes, self.data.target.n_classes)
+                fit = fit._replace(oob=_OutOfBag(values, oob.n_trees))
+        return [[self._result(split, place, fit)]]
+
     def _inner_cv(self, train: Codes) -> InnerCV:
         return functools.partial(self.splits.inner_cv, train=train)
 
@@ -136,7 +171,7 @@ class Job:
         report: Callable[[int], object] | None,
     ) -> list[list[_Fit]]:
         request, plain = self.request, [self.plain[place] for place in places]
-        training = self.problem.training(plain[0][0], n_threads)
+        training = self.problem.training(plain[0][0].columns, n_threads)
         outcomes = _core.validate(
             training.dataset,
             [(split.train, split.test) for split in splits],
@@ -165,11 +200,13 @@ class Job:
         ]
 
     def _fit(self, split: Split, place: int, n_threads: int) -> _Fit:
-        train = self.data.take(split.train)
-        fitted = self.learners[place].fit(train, self._inner_cv(split.train), n_threads)
+        train, inner_cv = self.data.take(split.train), self._inner_cv(split.train)
+        return self._predict(split, self.learners[place].fit(train, inner_cv, n_threads), n_threads)
+
+    def _predict(self, split: Split, fitted: Learner, n_threads: int) -> _Fit:
         return _Fit(
             fitted.predict(self.data.take(split.test), n_threads) if len(split.test) else None,
-            fitted.predict(train, n_threads) if self.request.train else None,
+            fitted.predict(self.data.take(split.train), n_threads) if self.request.train else None,
             None,
             fitted.n_leaves(),
             fitted,
@@ -179,9 +216,9 @@ class Job:
         request, rows, test = self.request, split.test, fit.test
         result = Result(len(split.train), fit.n_leaves)
         if fit.oob is not None:
-            assert test is not None
+            threshold = self.plain[place][0].threshold(self.data)
             left_out = np.flatnonzero(fit.oob.n_trees)
-            oob_rows, oob = split.train, Predicted(fit.oob.values, test.threshold)
+            oob_rows, oob = split.train, Predicted(fit.oob.values, threshold)
             result.n_never_out_of_bag = len(oob_rows) - len(left_out)
             if result.n_never_out_of_bag:
                 oob_rows, oob = oob_rows[left_out], oob.take(left_out)

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import copy
-import pickle
-from functools import cached_property
 from typing import Any, Self
 
 from rfcv import _core
@@ -14,6 +12,7 @@ from rfcv._data._features import as_matrix
 from rfcv._data._selection import choose
 from rfcv._models._base import Model
 from rfcv._models._fitted import Training
+from rfcv._models._problem import ColumnChoice
 from rfcv._models._protocol import clone
 from rfcv._scoring import Threshold, predicted_codes, resolve_threshold
 from rfcv._splitting import columns_of_cv
@@ -27,6 +26,7 @@ from rfcv._validation._learner import (
 )
 
 _DEFAULT_CP_FOLDS = 10
+_EXTRAS = ("oob_score", "oob_importance", "store_quantiles")
 
 
 class OwnLearner(Learner):
@@ -61,14 +61,13 @@ class OwnLearner(Learner):
         picks_cp = isinstance(getattr(self.estimator, "cp", None), str)
         return _DEFAULT_CP_FOLDS if cv is None and picks_cp else cv
 
-    @cached_property
-    def columns_key(self) -> bytes:
-        """Equal for learners that can share one encoding."""
-        return pickle.dumps((self.estimator.features, self.estimator.categorical_features))
+    @property
+    def columns(self) -> ColumnChoice:
+        return self.estimator._columns()
 
     def reads(self, X: Table) -> tuple[list[str], list[Selection]]:
         roles, kept = columns_of_cv(self._cp_cv, X)
-        features, marked = self.estimator.features, self.estimator.categorical_features
+        features, marked = self.columns
         return roles, [features, *(each for each in (marked, kept or None) if each is not None)]
 
     def params(self, data: Data) -> _core.Params:
@@ -80,7 +79,7 @@ class OwnLearner(Learner):
 
     def check(self, data: Data, inner_cv: InnerCV) -> None:
         self.params(data)
-        data.features(self.estimator.features, self.estimator.categorical_features)
+        data.features(*self.columns)
         if not self.is_plain:
             plan_for(data, inner_cv(self._cp_cv), 0, "cp_cv")
 
@@ -93,14 +92,10 @@ class OwnLearner(Learner):
         chosen = (names[index] for index in choose(features, data.table, names, "features"))
         return select(data.table, [name for name in chosen if name not in data.roles])
 
-    def encode(self, data: Data, n_threads: int) -> Training:
-        schema, source = data.features(self.estimator.features, self.estimator.categorical_features)
-        return Training.encode(data, schema, source, n_threads)
-
     def fit(self, data: Data, inner_cv: InnerCV, n_threads: int) -> Self:
         settings = {} if self.is_plain else {"cp_cv": inner_cv(self._cp_cv)}
         model = self._stand_in(n_jobs=n_threads, **settings)
-        model._fit_prepared(self.encode(data, n_threads), self.params(data), progress=False)
+        model._fit_prepared(model._encode(data), self.params(data), progress=False)
         return self._fitted_as(model)
 
     def adopt(
@@ -110,9 +105,11 @@ class OwnLearner(Learner):
         params: _core.Params,
         forest: _core.Forest,
         n_threads: int,
+        in_full: bool = True,
     ) -> Self:
-        """The fitted learner whose trees were grown elsewhere, on `rows`."""
-        model = self._stand_in(n_jobs=n_threads)
+        """The fitted learner whose trees were grown on `rows`. Unless in full, it only predicts."""
+        extras = [] if in_full else [name for name in _EXTRAS if hasattr(self.estimator, name)]
+        model = self._stand_in(n_jobs=n_threads, **dict.fromkeys(extras, False))
         return self._fitted_as(model._adopt(training.on(rows), params, forest))
 
     def _stand_in(self, **settings: Any) -> Model:
@@ -135,7 +132,7 @@ class OwnLearner(Learner):
         return Predicted(values, labels=threshold and predicted_codes(own, threshold))
 
     def check_columns(self, train: Data, test: Data) -> None:
-        schema, _ = train.features(self.estimator.features, self.estimator.categorical_features)
+        schema, _ = train.features(*self.columns)
         test.source(schema, self.name)
 
     def n_leaves(self) -> int:

@@ -11,12 +11,13 @@ import polars as pl
 from rfcv._data import ColumnLike, Table, Task, resolve
 from rfcv._display import _html, _text
 from rfcv._models._base import Model
+from rfcv._models._problem import Problem
 from rfcv._models._protocol import Estimator, not_fitted, sklearn_routing, sklearn_tags
 from rfcv._running import Progress, RandomState
 from rfcv._scoring import Scoring
+from rfcv._validation._arguments import as_learner, resolve_for, scorer_for
 from rfcv._validation._foreign import ForeignLearner
 from rfcv._validation._grid import ParamGrid
-from rfcv._validation._problem import Problem, as_learner, resolve_for, scorer_for
 from rfcv._validation._scheduler import Running
 from rfcv._validation._shared_docs import with_shared_docs
 from rfcv._validation._tuning import Found, Tuner
@@ -108,6 +109,7 @@ class GridSearchCV(Estimator):
         *,
         groups: ColumnLike | None = None,
         progress: Progress = "auto",
+        client: Any = None,
     ) -> Self:
         """Score the candidates and fit the winner. If this fails, the search stays as it was.
 
@@ -122,7 +124,7 @@ class GridSearchCV(Estimator):
         self
         """
         tuner = self._as_learner()
-        running = Running.of([tuner], None, progress, "Searching")
+        running = Running.of([tuner], None, progress, "Searching", client)
         data = resolve_for([tuner], X, y, None, groups, sample_weight)
         self._found = tuner.search(Problem(data), self.cv, running)
         return self

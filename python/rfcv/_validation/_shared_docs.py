@@ -44,6 +44,8 @@ _PARTS = {
     "progress": """
         progress : bool or "auto", default="auto"
             "auto" shows a bar after two seconds, in a terminal or a notebook.
+        client : dask.distributed.Client, optional
+            A cluster to spread the fits over. The result is the same, bit for bit.
         """,
 }
 

@@ -14,14 +14,15 @@ import polars as pl
 from rfcv._data import Data, Labels, Selection, Table, Task
 from rfcv._models._base import Model
 from rfcv._models._params import choice
+from rfcv._models._problem import Problem
 from rfcv._models._protocol import clone
 from rfcv._running import is_integer, resolve_seed
 from rfcv._scoring import Scorer, estimate_mean
 from rfcv._splitting import Plan, columns_of_cv
+from rfcv._validation._arguments import AllRows, as_learner, columns_read, scorer_for
 from rfcv._validation._grid import Point, grid_points, point_columns
 from rfcv._validation._job import Job, Request, Result
 from rfcv._validation._learner import InnerCV, Learner, Predicted, plan_for
-from rfcv._validation._problem import AllRows, Problem, as_learner, columns_read, scorer_for
 from rfcv._validation._scheduler import Running, results_by_learner
 from rfcv._validation._scores import direction, first_reason, mean, per_fold, ranking_metric, ranks
 

@@ -1,8 +1,7 @@
-"""The data of a job, resolved once and encoded once, and the ways of splitting it."""
+"""From a call's arguments to learners, data, a scorer and splits."""
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
@@ -11,7 +10,6 @@ from numpy.typing import NDArray
 
 from rfcv._data import ColumnLike, Data, Selection, Table, resolve
 from rfcv._models._base import Model
-from rfcv._models._fitted import Training
 from rfcv._scoring import Scorer, Scoring
 from rfcv._splitting import Plan, Split, columns_of_cv
 from rfcv._validation._foreign import ForeignLearner
@@ -99,25 +97,3 @@ class AllRows:
             # The plan has no time for a row of weight 0, and any will do.
             train = np.where(self._weights > 0, train, self._weights.argmax()).astype(np.uint32)
         return self._plan.inner_cv(cv, train)
-
-
-class Problem:
-    """The data that all jobs of one call share, with its columns encoded when first needed.
-
-    Only the latest choice of columns stays encoded, so memory does not grow with their number.
-    """
-
-    def __init__(self, data: Data) -> None:
-        self.data = data
-        self._lock = threading.Lock()
-        self._latest: tuple[bytes, Training] | None = None
-
-    def training(self, learner: OwnLearner, n_threads: int) -> Training:
-        with self._lock:
-            if self._latest is None or self._latest[0] != learner.columns_key:
-                self._latest = None
-                self._latest = learner.columns_key, learner.encode(self.data, n_threads)
-            return self._latest[1]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Problem, (self.data,)

@@ -1,0 +1,157 @@
+"""Runs pieces of work on a Dask cluster. Dask schedules and retries them."""
+
+from __future__ import annotations
+
+import functools
+import pickle
+import sys
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import rfcv
+
+_POLL_SECONDS = 0.1
+# Dask queues tasks for whichever worker is free only if there are more than this many a thread.
+_QUEUED_ABOVE = 2
+_PIECES_PER_WORKER = 4
+
+
+class Cluster:
+    """A `dask.distributed.Client`, for the length of one call."""
+
+    def __init__(self, client: Any) -> None:
+        distributed = sys.modules.get("distributed")
+        if distributed is None or not isinstance(client, distributed.Client) or client.asynchronous:
+            raise TypeError(
+                f"client must be a synchronous dask.distributed.Client or None, not {client!r}; "
+                'Dask comes with pip install "rfcv[dask]"'
+            )
+        self._client = client
+        self._shared: dict[int, tuple[object, Any]] = {}
+        self._check_versions()
+        self._threads: dict[str, int] = client.nthreads()
+
+    def _check_versions(self) -> None:
+        # As a local function it travels by value, so it also runs where rfcv is missing.
+        def installed() -> str | None:
+            try:
+                import rfcv
+            except ImportError:
+                return None
+            return rfcv.__version__
+
+        # A worker that is dying does not answer, and one that joins later is checked by its tasks.
+        for worker, version in self._client.run(installed, on_error="ignore").items():
+            _require_version(rfcv.__version__, version, worker)
+
+    @property
+    def n_workers(self) -> int:
+        return max(len(self._threads), 1)
+
+    @property
+    def n_pieces(self) -> int:
+        """How many pieces of work keep all the workers busy until near the end."""
+        return _PIECES_PER_WORKER * self.n_workers
+
+    def share(self, value: object) -> Any:
+        """A future of `value`, which each worker then fetches once."""
+        import cloudpickle
+        import dask.config
+
+        if id(value) not in self._shared:
+            # Unlike scattered data, the argument of a task outlives the workers that held it.
+            with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 EB"}):
+                payload = cloudpickle.dumps(value)
+                future = self._client.submit(_unpack, rfcv.__version__, payload, key=_key("share"))
+            self._shared[id(value)] = value, future
+        return self._shared[id(value)][1]
+
+    def submit(
+        self, function: Callable[..., object], calls: Sequence[tuple[Any, ...]]
+    ) -> list[Any]:
+        """Futures of `function(*call, n_threads, report)`. A call may hold futures."""
+        task, key = functools.partial(_work, rfcv.__version__, function), _key(function.__name__)
+        keys = [(key, index) for index in range(len(calls))]
+        workers = list(self._threads)
+        if not workers or len(calls) > _QUEUED_ABOVE * sum(self._threads.values()):
+            return list(self._client.map(task, calls, key=keys))
+        # Dask would leave so few tasks with the one worker that has the data first.
+        return [
+            self._client.submit(
+                task,
+                call,
+                key=key,
+                workers=workers[key[1] % len(workers)],
+                allow_other_workers=True,
+            )
+            for key, call in zip(keys, calls, strict=True)
+        ]
+
+    def results(
+        self, futures: list[Any], steps: Sequence[int], report: Callable[[int], None] | None
+    ) -> Iterator[Any]:
+        """The results in order. It empties `futures`, and cancels the rest if it is cut short."""
+        total = sum(steps)
+        try:
+            while futures:
+                if report is not None:
+                    waiting = zip(reversed(futures), reversed(steps), strict=False)
+                    report(total - sum(count for future, count in waiting if not future.done()))
+                if _finishes_soon(futures[0]):
+                    yield futures[0].result()
+                    futures.pop(0).release()
+        finally:
+            if futures and self._client.status == "running":
+                self._client.cancel(futures)
+
+
+def _finishes_soon(future: Any) -> bool:
+    from distributed import wait
+
+    try:
+        wait([future], timeout=_POLL_SECONDS)
+    except TimeoutError:
+        return False
+    return True
+
+
+def _key(name: str) -> str:
+    return f"rfcv_{name.strip('_')}-{uuid.uuid4().hex}"
+
+
+def _require_version(wanted: str, found: str | None, worker: str) -> None:
+    if found != wanted:
+        raise ValueError(
+            f"the Dask worker {worker} has {f'rfcv {found}' if found else 'no rfcv'}, but this "
+            f"process has rfcv {wanted}; install that version on every worker"
+        )
+
+
+def _this_worker(version: str) -> Any:
+    from distributed import get_worker
+
+    worker = get_worker()
+    _require_version(version, rfcv.__version__, worker.address)
+    return worker
+
+
+def _unpack(version: str, payload: bytes) -> object:
+    _this_worker(version)
+    return pickle.loads(payload)
+
+
+def _work(version: str, function: Callable[..., object], call: tuple[Any, ...]) -> object:
+    from distributed import Reschedule
+
+    worker = _this_worker(version)
+    key = worker.get_current_task()
+
+    def stop_if_cancelled(_: int) -> None:
+        task = worker.state.tasks.get(key)
+        if task is None or task.state == "cancelled":
+            # Not an error, since the task may be wanted again by the time that this lands.
+            raise Reschedule
+
+    # Calls with one thread count share one pool, so all of a worker's tasks keep to its allowance.
+    return function(*call, worker.state.nthreads, stop_if_cancelled)

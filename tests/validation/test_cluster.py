@@ -1,0 +1,178 @@
+"""`client=`, on worker processes of this machine."""
+
+import _thread
+import os
+import threading
+import time
+
+import numpy as np
+import polars as pl
+import pytest
+import rfcv
+from rfcv import GridSearchCV, RandomForestClassifier, RandomForestRegressor, cross_validate
+from rfcv._models._problem import Problem
+from sklearn.linear_model import Ridge
+
+distributed = pytest.importorskip("distributed")
+
+
+@pytest.fixture(scope="module")
+def client():
+    with (
+        distributed.LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def busy_workers(client):
+    def is_busy(dask_worker):
+        return any("share" not in str(task.key) for task in dask_worker.state.executing)
+
+    return sum(client.run(is_busy).values())
+
+
+def assert_same(ours, expected):
+    assert ours.folds.equals(expected.folds)
+    assert ours.predictions.equals(expected.predictions)
+    assert str(ours) == str(expected)
+
+
+def test_a_forest_is_the_same_bits(client, plants, capsys):
+    roles = {"groups": np.arange(240) // 3, "sample_weight": np.arange(240) % 4}
+    local, spread = (
+        RandomForestClassifier(n_estimators=21, features=pl.selectors.all()).fit(
+            plants.lazy(), "kind", client=each, progress=each is not None, **roles
+        )
+        for each in (None, client)
+    )
+    assert np.array_equal(spread.apply(plants), local.apply(plants))
+    assert np.array_equal(spread.predict_proba(plants), local.predict_proba(plants))
+    assert spread.oob_.predictions.equals(local.oob_.predictions)
+    assert "21/21" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("cv", [3, 20, rfcv.Holdout()], ids=str)
+def test_cross_validation_is_the_same_bits(client, plants, cv):
+    # Whichever fold holds out the first row lacks its class.
+    y = pl.when(pl.int_range(pl.len()) > 0).then("kind").otherwise(pl.lit("alga"))
+    model = RandomForestClassifier(n_estimators=9)
+    local, spread = (
+        cross_validate(model, plants, y, cv=cv, keep_models=True, client=each)
+        for each in (None, client)
+    )
+    assert_same(spread, local)
+    assert spread.models[0].oob_.metrics == local.models[0].oob_.metrics
+
+
+def test_a_fold_grown_in_ranges_may_lack_a_class(client, plants):
+    by_kind = np.argsort(plants["kind"].to_numpy(), kind="stable")
+    cv, model = [(by_kind[120:], by_kind[:120])], RandomForestClassifier(n_estimators=5)
+    assert_same(*(cross_validate(model, plants, "kind", cv=cv, client=c) for c in (client, None)))
+
+
+def test_a_comparison_of_every_kind_of_model_is_the_same_bits(client, houses):
+    models = {
+        "forest": RandomForestRegressor(n_estimators=6),
+        "pruned": rfcv.DecisionTreeRegressor(cp="best", cp_cv=3),
+        "tuned": GridSearchCV(rfcv.DecisionTreeRegressor(), {"max_depth": [1, 4]}),
+        "ridge": Ridge(),
+    }
+    scoring = {"worst": rfcv.Metric(lambda y, p: np.abs(y - p).max(), greater_is_better=False)}
+    local, spread = (
+        rfcv.compare(
+            models, houses[:150], "price", cv=2, scoring=scoring, test=houses[150:], client=each
+        )
+        for each in (None, client)
+    )
+    assert spread.summary.equals(local.summary)
+
+
+@pytest.mark.parametrize("cv", [3, "oob"])
+def test_a_search_is_the_same_bits_and_sends_its_data_once(client, houses, cv, monkeypatch):
+    sent = []
+    reduce = Problem.__reduce__
+    monkeypatch.setattr(Problem, "__reduce__", lambda self: sent.append(self) or reduce(self))
+    grid = {"max_depth": [2, None], "max_features": [1, 2], "n_estimators": [5, 9]}
+    local, spread = (
+        GridSearchCV(RandomForestRegressor(), grid, cv=cv, select="one_se").fit(
+            houses, "price", client=each
+        )
+        for each in (None, client)
+    )
+    assert spread.results_.equals(local.results_)
+    assert np.array_equal(spread.predict(houses), local.predict(houses))
+    assert len(sent) == 1
+
+
+def test_the_bootstrap_and_a_learning_curve_are_the_same_bits(client, houses):
+    tree = rfcv.DecisionTreeRegressor()
+    for function in (rfcv.bootstrap_error, rfcv.learning_curve):
+        assert function(tree, houses, "price", client=client).equals(
+            function(tree, houses, "price")
+        )
+
+
+def test_an_error_on_a_worker_arrives_as_it_is(client, houses):
+    with pytest.raises(ValueError, match="max_features"):
+        cross_validate(RandomForestRegressor(max_features=3), houses, "price", client=client)
+
+
+def test_a_worker_with_another_version_is_refused(client, houses):
+    def claim(version):
+        import rfcv
+
+        rfcv.__version__ = version
+
+    worker = next(iter(client.nthreads()))
+    client.run(claim, "0.0.0", workers=[worker])
+    try:
+        with pytest.raises(ValueError, match=f"{worker} has rfcv 0.0.0, but this process"):
+            RandomForestRegressor().fit(houses, "price", client=client)
+    finally:
+        client.run(claim, rfcv.__version__)
+
+
+def test_only_a_client_will_do(houses):
+    with pytest.raises(TypeError, match="client must be"):
+        cross_validate(RandomForestRegressor(), houses, "price", client="cluster")
+
+
+def test_ctrl_c_stops_the_workers_too(client):
+    def interrupt():
+        wait_until(lambda: busy_workers(client) == 2)
+        _thread.interrupt_main()
+
+    tosses, thread = rfcv.datasets.coin_toss(20_000), threading.Thread(target=interrupt)
+    thread.start()
+    with pytest.raises(KeyboardInterrupt):
+        cross_validate(RandomForestClassifier(100_000), tosses, "response", cv=4, client=client)
+    thread.join()
+    wait_until(lambda: busy_workers(client) == 0)
+
+
+def test_killing_a_worker_midway_changes_no_bit(client, plants, tmp_path):
+    def accuracy(y_true, y_pred):
+        if os.getpid() != here and not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            os._exit(1)
+        return np.mean(y_true == y_pred)
+
+    here, before = os.getpid(), set(client.nthreads())
+    model = RandomForestClassifier(n_estimators=5)
+    scoring = {"accuracy": rfcv.Metric(accuracy, greater_is_better=True)}
+    local, spread = (
+        cross_validate(model, plants, "kind", cv=9, scoring=scoring, client=each)
+        for each in (None, client)
+    )
+    assert_same(spread, local)
+    assert not before <= set(client.nthreads())

@@ -2,8 +2,8 @@
 
 import rfcv
 
-tosses = rfcv.datasets.coin_toss(1250)
-train, test = rfcv.train_test_split(tosses, test_size=250)
+tosses = rfcv.datasets.coin_toss()
+train, test = rfcv.train_test_split(tosses, test_size=0.2, stratify="response")
 
 pruned = {"min_samples_split": 10, "min_samples_leaf": 3, "cp": 0.01}
 trees = {

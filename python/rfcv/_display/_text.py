@@ -50,7 +50,8 @@ def table(rows: Sequence[Sequence[str]], n_header_rows: int = 1) -> list[str]:
         if len(blocks[-1][0]) + len(cells[0]) > WIDTH:
             blocks.append(margin)
         blocks[-1] = [line + cell for line, cell in zip(blocks[-1], cells, strict=True)]
-    return [line.rstrip() for block in blocks for line in ["", *block]][1:]
+    trimmed = ([line.rstrip() for line in block if line.strip()] for block in blocks)
+    return report(*trimmed).splitlines()
 
 
 def filled_columns(rows: Sequence[Sequence[str]], n_header_rows: int) -> list[tuple[str, ...]]:

@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import sklearn
 import rfcv
 from rfcv import GridSearchCV, cross_validate
 from sklearn import model_selection, tree
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -151,3 +153,20 @@ def test_one_se_counts_the_leaves_of_foreign_trees(tosses):
         GridSearchCV(Ridge(), {"alpha": [1, 2]}, select="one_se").fit(
             tosses.drop("response"), "inst"
         )
+
+
+def test_documents_and_sparse_matrices():
+    documents, y = [f"{word} day {n}" for n in range(20) for word in ("good", "bad")], [1, 0] * 20
+    for model, X in [
+        (make_pipeline(CountVectorizer(), LogisticRegression()), documents),
+        (LogisticRegression(), CountVectorizer().fit_transform(documents).tocoo()),
+    ]:
+        assert cross_validate(model, X, y).summary["mean"][0] == 1
+
+
+def test_weights_follow_metadata_routing_where_it_is_on(houses):
+    weights = np.arange(200) % 3 + 1
+    expected = cross_validate(Ridge(), houses, "price", sample_weight=weights).folds
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = make_pipeline(Ridge().set_fit_request(sample_weight=True))
+        assert cross_validate(model, houses, "price", sample_weight=weights).folds.equals(expected)

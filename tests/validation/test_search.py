@@ -244,3 +244,29 @@ def test_a_metric_undefined_on_every_fold_cannot_choose(houses):
     search = GridSearchCV(DecisionTreeRegressor(), DEPTHS, cv=rfcv.LeaveOneOut(), scoring="r2")
     with pytest.raises(ValueError, match="r2 is undefined"):
         search.fit(houses[:10], "price")
+
+
+def test_rows_of_weight_zero_are_as_if_absent_but_keep_their_place(houses):
+    weights, cv = np.arange(200) % 4, rfcv.TimeSeriesSplit(2, time="age")
+    kept = weights > 0
+    for model in (RandomForestRegressor(n_estimators=5), DecisionTreeRegressor(cp="best")):
+        weighted = GridSearchCV(model, DEPTHS, cv=cv).fit(houses, "price", weights)
+        dropped = GridSearchCV(model, DEPTHS, cv=cv).fit(
+            houses.filter(kept), "price", weights[kept]
+        )
+        assert weighted.results_.equals(dropped.results_)
+        assert np.array_equal(weighted.predict(houses), dropped.predict(houses))
+        if isinstance(model, RandomForestRegressor):
+            assert np.isnan(weighted.oob_prediction_[~kept]).all()
+
+
+def test_arrays_are_searched_and_validated_without_polars(monkeypatch):
+    def refuse(*args, **kwargs):
+        pytest.fail("polars hangs in a forked process")
+
+    for kind in (pl.Series, pl.DataFrame):
+        monkeypatch.setattr(kind, "__init__", refuse)
+    X, y = np.random.default_rng(0).normal(size=(60, 2)), np.arange(60) % 2
+    search = GridSearchCV(DecisionTreeClassifier(), DEPTHS)
+    assert search.fit(X, y).predict(X).shape == (60,)
+    assert len(cross_validate(search, X, y, keep_models=True).models) == 5

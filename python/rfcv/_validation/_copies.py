@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from rfcv._data import Table, column_names
+from rfcv._data import Table, Vector, column_names
 from rfcv._data._convert import from_numpy, from_pandas
 from rfcv._data._features import as_matrix
 from rfcv._splitting import Plan
@@ -44,7 +44,7 @@ def copied_share(X: Table, y: NDArray[Any], plan: Plan) -> float:
 def _repeated_rows(X: Table, y: NDArray[Any]) -> NDArray[np.uint64] | None:
     """A hash of each row, or None if few rows repeat, as a few columns usually show."""
     notable = NOTABLE_SHARE * len(y) / 2
-    rows = pl.Series(y).hash().to_numpy()
+    rows = _hashes(y)
     for count, column in enumerate(_column_hashes(X), 1):
         rows = rows * _MIXER + column
         if count.bit_count() == 1 and _n_repeats(rows) < notable:
@@ -61,13 +61,25 @@ def _repeated_rows(X: Table, y: NDArray[Any]) -> NDArray[np.uint64] | None:
 
 
 def _column_hashes(X: Table) -> Iterator[NDArray[np.uint64]]:
+    columns: Iterable[Vector]
     if isinstance(X, pl.DataFrame):
         columns = (column for column in X.iter_columns() if not column.dtype.is_object())
     elif column_names(X) is not None:
         columns = (from_pandas(column, "") for _, column in X.items())
     else:
-        columns = (from_numpy(column, "") for column in as_matrix(X).T)
-    return (column.hash().to_numpy() for column in columns)
+        columns = as_matrix(X).T
+    return map(_hashes, columns)
+
+
+def _hashes(column: Vector) -> NDArray[np.uint64]:
+    if isinstance(column, np.ndarray) and column.dtype.kind not in "biuf":
+        column = from_numpy(column, "")
+    if isinstance(column, pl.Series):
+        return column.hash().to_numpy()
+    # Arrays of numbers stay out of polars, which hangs in a forked process.
+    bits = column.astype(np.float64 if column.dtype.kind == "f" else np.int64).view(np.uint64)
+    bits = (bits ^ bits >> np.uint64(32)) * _MIXER
+    return bits ^ bits >> np.uint64(29)
 
 
 def _n_repeats(hashes: NDArray[np.uint64]) -> int:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from typing import Any, Self
 
 import numpy as np
 
-from rfcv._data import Data, Labels, Selection, Table, Task, as_table, column_names
+from rfcv._data import Data, Labels, Selection, Table, Task, as_table, column_names, encode
 from rfcv._data._containers import select
 from rfcv._models._protocol import clone
 from rfcv._validation._learner import Codes, Floats, InnerCV, Learner, Predicted, with_all_classes
@@ -64,7 +65,8 @@ class ForeignLearner(Learner):
         if data.weights is not None:
             # Rows of weight 0 must not reach the steps that take no weights.
             data = data if data.weights.all() else data.take(np.flatnonzero(data.weights))
-            weights[f"{self._final_step()[0]}sample_weight"] = data.weights
+            prefix = "" if _routes_metadata() else self._final_step()[0]
+            weights[f"{prefix}sample_weight"] = data.weights
         X = data.X
         fitted = type(self)(model, column_names(X))
         model.fit(X, data.target.original(), **weights)
@@ -90,14 +92,20 @@ class ForeignLearner(Learner):
         return values.reshape(shape)
 
     def _codes(self, given: Any, classes: Labels) -> Codes:
-        labels = np.asarray(given).reshape(-1)
+        found = encode(np.asarray(given).reshape(-1), f"what {self.name} predicted")
+        labels = found.labels.values
         codes = classes.positions(labels)
         if (codes < 0).any():
             raise ValueError(
                 f"{self.name} predicted {labels[codes.argmin()]!r}, which is not a class of y; "
                 "if it is a regressor, derive it from scikit-learn's RegressorMixin"
             )
-        return codes.astype(np.uint32)
+        return codes.astype(np.uint32)[found.codes]
+
+    @property
+    def may_have_leaves(self) -> bool:
+        _, step = self._final_step()
+        return hasattr(step, "get_n_leaves") or hasattr(step, "n_estimators")
 
     def n_leaves(self) -> int | None:
         _, step = self._final_step()
@@ -107,3 +115,9 @@ class ForeignLearner(Learner):
         if len(trees) == 0 or not all(hasattr(tree, "get_n_leaves") for tree in trees):
             return None
         return sum(int(tree.get_n_leaves()) for tree in trees)
+
+
+def _routes_metadata() -> bool:
+    """Whether scikit-learn is set to take a step's weights by request, and not by prefix."""
+    sklearn = sys.modules.get("sklearn")
+    return sklearn is not None and bool(sklearn.get_config().get("enable_metadata_routing"))

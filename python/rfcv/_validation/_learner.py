@@ -81,6 +81,11 @@ class Learner(ABC):
         return hasattr(self.estimator, "predict_proba")
 
     @property
+    def may_have_leaves(self) -> bool:
+        """False if `n_leaves` is sure to be None after a fit."""
+        return True
+
+    @property
     def n_jobs(self) -> int | None:
         """The threads that the estimator asks rfcv to use."""
         return None

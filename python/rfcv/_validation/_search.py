@@ -167,7 +167,7 @@ class GridSearchCV(Estimator):
 
         Each further metric adds ``mean_<metric>``. A parameter of mixed types is given as text.
         """
-        return self._state().results
+        return self._state().table()
 
     def predict(self, X: Table) -> Any:
         """Return the winner's predictions."""
@@ -210,14 +210,14 @@ class GridSearchCV(Estimator):
         """
         found = self._state()
         return score_plots.candidates(
-            found.results, found.place, found.metric, found.greater_is_better, ax
+            found.table(), found.place, found.metric, found.greater_is_better, ax
         )
 
     def _repr_html_(self) -> str | None:
         found = self._found
         if found is None:
             return None
-        results = found.results
+        results = found.table()
         order = np.argsort(results["rank"].to_numpy(), kind="stable")
         rows = order[(np.arange(len(order)) < _CANDIDATES_SHOWN) | (order == found.place)]
         shown = results[rows]

@@ -38,8 +38,21 @@ class Found(NamedTuple):
     score: float
     metric: str
     greater_is_better: bool
-    results: pl.DataFrame
+    points: list[Point]
+    figures: dict[str, list[Any]]
     classes: Labels | None
+
+    def table(self) -> pl.DataFrame:
+        """Made on demand, because a fit on NumPy input must not call into polars."""
+        settings = {
+            f"param_{column.name}" if column.name in self.figures else column.name: column
+            for column in point_columns(self.points)
+        }
+        figures = {
+            name: pl.Series(values, dtype=pl.Int64 if name == "rank" else pl.Float64)
+            for name, values in self.figures.items()
+        }
+        return pl.DataFrame(settings | figures)
 
 
 class Tuner(Learner):
@@ -124,7 +137,9 @@ class Tuner(Learner):
 
     def _job(self, problem: Problem, cv: Any) -> Job:
         search, data, candidates = self.estimator, problem.data, self._candidates
-        choice("select", search.select, ("best", "one_se"))
+        needs_leaves = choice("select", search.select, ("best", "one_se")) == "one_se"
+        if needs_leaves and not all(candidate.may_have_leaves for candidate in candidates):
+            raise _no_leaves(self._base)
         scorer = scorer_for(data, search.scoring, search.pos_label)
         ranking = scorer.only(ranking_metric(scorer, search.scoring, candidates))
         if ranking.needs_proba and not self.has_probabilities:
@@ -175,30 +190,19 @@ class Tuner(Learner):
         rows = AllRows(problem.data, job.splits if isinstance(job.splits, Plan) else None)
         refit = Job(problem, rows, [self._candidates[index]], Request(None, models=True))
         [[fit]] = results_by_learner(refit, dataclasses.replace(quietly, description="Fitting"))
-        score, table = mean(scores[index]), self._table(scorer, results, order)
         assert fit.fitted is not None
-        assert score is not None
-        classes = problem.data.target.classes
-        point, is_gain = self._points[index], scorer.greater_is_better[metric]
-        return Found(fit.fitted, index, point, score, metric, is_gain, table, classes)
-
-    def _table(self, scorer: Scorer, results: list[list[Result]], order: list[int]) -> pl.DataFrame:
-        estimates = [
-            estimate_mean(per_fold(each, "test", scorer.ranking), None) for each in results
-        ]
-        figures = {
-            "mean": pl.Series([estimate.mean for estimate in estimates], dtype=pl.Float64),
-            "std": pl.Series([estimate.std for estimate in estimates], dtype=pl.Float64),
-            "rank": pl.Series(order),
-        }
-        for metric in scorer.names[1:]:
-            means = [mean(per_fold(each, "test", metric)) for each in results]
-            figures[f"mean_{metric}"] = pl.Series(means, dtype=pl.Float64)
-        settings = {
-            f"param_{column.name}" if column.name in figures else column.name: column
-            for column in point_columns(self._full_points())
-        }
-        return pl.DataFrame(settings | figures)
+        figures = _figures(scorer, results, order)
+        return Found(
+            winner=fit.fitted,
+            place=index,
+            params=self._points[index],
+            score=figures["mean"][index],
+            metric=metric,
+            greater_is_better=scorer.greater_is_better[metric],
+            points=self._full_points(),
+            figures=figures,
+            classes=problem.data.target.classes,
+        )
 
     def _full_points(self) -> list[Point]:
         """Where one of several grids leaves a parameter alone, it has the estimator's value."""
@@ -207,6 +211,26 @@ class Tuner(Learner):
             return self._points
         own = self._base.estimator.get_params()
         return [{name: point.get(name, own.get(name)) for name in names} for point in self._points]
+
+
+def _figures(scorer: Scorer, results: list[list[Result]], order: list[int]) -> dict[str, list[Any]]:
+    estimates = [estimate_mean(per_fold(each, "test", scorer.ranking), None) for each in results]
+    return {
+        "mean": [estimate.mean for estimate in estimates],
+        "std": [estimate.std for estimate in estimates],
+        "rank": order,
+        **{
+            f"mean_{metric}": [mean(per_fold(each, "test", metric)) for each in results]
+            for metric in scorer.names[1:]
+        },
+    }
+
+
+def _no_leaves(learner: Learner) -> ValueError:
+    return ValueError(
+        f'select="one_se" prefers fewer leaves, and {learner.name} has none to count; '
+        'use select="best"'
+    )
 
 
 def _simplest_near(
@@ -220,10 +244,7 @@ def _simplest_near(
     """The candidate of fewest leaves among those within one standard error of `best`."""
     sizes = [[result.n_leaves for result in each] for each in results]
     if any(None in each for each in sizes):
-        raise ValueError(
-            f'select="one_se" prefers fewer leaves, and {job.learners[best].name} has none to '
-            'count; use select="best"'
-        )
+        raise _no_leaves(job.learners[best])
     metric, sign = scorer.ranking, direction(scorer, scorer.ranking)
     scores = [per_fold(each, "test", metric) for each in results]
     samples = scores[best] if len(job.splits) > 1 else _block_scores(best, job, scorer, running)

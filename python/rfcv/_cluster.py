@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import pickle
 import sys
+import threading
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -15,6 +16,32 @@ _POLL_SECONDS = 0.1
 # Dask queues tasks for whichever worker is free only if there are more than this many a thread.
 _QUEUED_ABOVE = 2
 _PIECES_PER_WORKER = 4
+
+
+class _Parcel:
+    """A value that travels as one string of bytes, and is unpickled once wherever it is used.
+
+    Dask itself would send arrays as separate buffers, which may arrive misaligned.
+    """
+
+    def __init__(self, payload: bytes) -> None:
+        self._payload, self._lock = payload, threading.Lock()
+        self._value: list[Any] = []
+
+    @classmethod
+    def of(cls, value: object) -> _Parcel:
+        import cloudpickle
+
+        return cls(cloudpickle.dumps(value))
+
+    def open(self) -> Any:
+        with self._lock:
+            if not self._value:
+                self._value.append(pickle.loads(self._payload))
+            return self._value[0]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Parcel, (self._payload,)
 
 
 class Cluster:
@@ -56,21 +83,19 @@ class Cluster:
 
     def share(self, value: object) -> Any:
         """A future of `value`, which each worker then fetches once."""
-        import cloudpickle
         import dask.config
 
         if id(value) not in self._shared:
             # Unlike scattered data, the argument of a task outlives the workers that held it.
-            with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 EB"}):
-                payload = cloudpickle.dumps(value)
-                future = self._client.submit(_unpack, rfcv.__version__, payload, key=_key("share"))
+            with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+                future = self._client.submit(_hold, _Parcel.of(value), key=_key("share"))
             self._shared[id(value)] = value, future
         return self._shared[id(value)][1]
 
     def submit(
         self, function: Callable[..., object], calls: Sequence[tuple[Any, ...]]
     ) -> list[Any]:
-        """Futures of `function(*call, n_threads, report)`. A call may hold futures."""
+        """Futures of `function(*call, n_threads, report)`. Futures may stand in for arguments."""
         task, key = functools.partial(_work, rfcv.__version__, function), _key(function.__name__)
         keys = [(key, index) for index in range(len(calls))]
         workers = list(self._threads)
@@ -99,7 +124,7 @@ class Cluster:
                     waiting = zip(reversed(futures), reversed(steps), strict=False)
                     report(total - sum(count for future, count in waiting if not future.done()))
                 if _finishes_soon(futures[0]):
-                    yield futures[0].result()
+                    yield futures[0].result().open()
                     futures.pop(0).release()
         finally:
             if futures and self._client.status == "running":
@@ -107,10 +132,8 @@ class Cluster:
 
 
 def _finishes_soon(future: Any) -> bool:
-    from distributed import wait
-
     try:
-        wait([future], timeout=_POLL_SECONDS)
+        future.exception(timeout=_POLL_SECONDS)
     except TimeoutError:
         return False
     return True
@@ -128,23 +151,21 @@ def _require_version(wanted: str, found: str | None, worker: str) -> None:
         )
 
 
-def _this_worker(version: str) -> Any:
-    from distributed import get_worker
-
-    worker = get_worker()
-    _require_version(version, rfcv.__version__, worker.address)
-    return worker
+def _hold(parcel: _Parcel) -> _Parcel:
+    return parcel
 
 
-def _unpack(version: str, payload: bytes) -> object:
-    _this_worker(version)
-    return pickle.loads(payload)
+def _opened(argument: Any) -> Any:
+    if type(argument) is list:
+        return list(map(_opened, argument))
+    return argument.open() if isinstance(argument, _Parcel) else argument
 
 
 def _work(version: str, function: Callable[..., object], call: tuple[Any, ...]) -> object:
-    from distributed import Reschedule
+    from distributed import Reschedule, get_worker
 
-    worker = _this_worker(version)
+    worker = get_worker()
+    _require_version(version, rfcv.__version__, worker.address)
     key = worker.get_current_task()
 
     def stop_if_cancelled(_: int) -> None:
@@ -154,4 +175,4 @@ def _work(version: str, function: Callable[..., object], call: tuple[Any, ...]) 
             raise Reschedule
 
     # Calls with one thread count share one pool, so all of a worker's tasks keep to its allowance.
-    return function(*call, worker.state.nthreads, stop_if_cancelled)
+    return _Parcel.of(function(*map(_opened, call), worker.state.nthreads, stop_if_cancelled))

@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 import rfcv
 from rfcv import GridSearchCV, RandomForestClassifier, RandomForestRegressor, cross_validate
+from rfcv._cluster import Cluster
 from rfcv._models._problem import Problem
 from sklearn.linear_model import Ridge
 
@@ -140,6 +141,13 @@ def test_a_worker_with_another_version_is_refused(client, houses):
             RandomForestRegressor().fit(houses, "price", client=client)
     finally:
         client.run(claim, rfcv.__version__)
+
+
+def test_a_worker_that_joins_with_another_version_is_refused(client, houses, monkeypatch):
+    monkeypatch.setattr(Cluster, "_check_versions", lambda self: None)
+    monkeypatch.setattr(rfcv, "__version__", "99.0")
+    with pytest.raises(ValueError, match=r"this process has rfcv 99\.0"):
+        cross_validate(RandomForestRegressor(), houses, "price", client=client)
 
 
 def test_only_a_client_will_do(houses):

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-import sklearn
 import rfcv
+import sklearn
 from rfcv import GridSearchCV, cross_validate
 from sklearn import model_selection, tree
 from sklearn.feature_extraction.text import CountVectorizer

@@ -14,8 +14,8 @@ from rfcv._models._base import Model
 from rfcv._models._fitted import Training
 from rfcv._models._problem import ColumnChoice
 from rfcv._models._protocol import clone
+from rfcv._models._pruning import Pruning
 from rfcv._scoring import Threshold, predicted_codes, resolve_threshold
-from rfcv._splitting import columns_of_cv
 from rfcv._validation._learner import (
     Codes,
     InnerCV,
@@ -25,7 +25,6 @@ from rfcv._validation._learner import (
     with_all_classes,
 )
 
-_DEFAULT_CP_FOLDS = 10
 _EXTRAS = ("oob_score", "oob_importance", "store_quantiles")
 
 
@@ -57,16 +56,14 @@ class OwnLearner(Learner):
 
     @property
     def _cp_cv(self) -> Any:
-        cv = getattr(self.estimator, "cp_cv", None)
-        picks_cp = isinstance(getattr(self.estimator, "cp", None), str)
-        return _DEFAULT_CP_FOLDS if cv is None and picks_cp else cv
+        return self.estimator._cp_folds() if isinstance(self.estimator, Pruning) else None
 
     @property
     def columns(self) -> ColumnChoice:
         return self.estimator._columns()
 
     def reads(self, X: Table) -> tuple[list[str], list[Selection]]:
-        roles, kept = columns_of_cv(self._cp_cv, X)
+        roles, kept = self.estimator._fold_columns(X)
         features, marked = self.columns
         return roles, [features, *(each for each in (marked, kept or None) if each is not None)]
 

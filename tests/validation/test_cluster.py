@@ -12,7 +12,6 @@ import rfcv
 from rfcv import GridSearchCV, RandomForestClassifier, RandomForestRegressor, cross_validate
 from rfcv._cluster import Cluster
 from rfcv._models._problem import Problem
-from sklearn.linear_model import Ridge
 
 distributed = pytest.importorskip("distributed")
 
@@ -82,11 +81,18 @@ def test_a_fold_grown_in_ranges_may_lack_a_class(client, plants):
 
 
 def test_a_comparison_of_every_kind_of_model_is_the_same_bits(client, houses):
+    class Median:
+        def fit(self, X, y):
+            self.median = np.median(y)
+
+        def predict(self, X):
+            return np.full(len(X), self.median)
+
     models = {
         "forest": RandomForestRegressor(n_estimators=6),
         "pruned": rfcv.DecisionTreeRegressor(cp="best", cp_cv=3),
         "tuned": GridSearchCV(rfcv.DecisionTreeRegressor(), {"max_depth": [1, 4]}),
-        "ridge": Ridge(),
+        "foreign": Median(),
     }
     scoring = {"worst": rfcv.Metric(lambda y, p: np.abs(y - p).max(), greater_is_better=False)}
     local, spread = (
@@ -124,8 +130,9 @@ def test_the_bootstrap_and_a_learning_curve_are_the_same_bits(client, houses):
 
 
 def test_an_error_on_a_worker_arrives_as_it_is(client, houses):
-    with pytest.raises(ValueError, match="max_features"):
-        cross_validate(RandomForestRegressor(max_features=3), houses, "price", client=client)
+    scoring = {"broken": rfcv.Metric(lambda y_true, y_pred: 1 // 0, greater_is_better=True)}
+    with pytest.raises(ZeroDivisionError):
+        cross_validate(RandomForestRegressor(5), houses, "price", scoring=scoring, client=client)
 
 
 def test_a_worker_with_another_version_is_refused(client, houses):

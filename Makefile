@@ -71,5 +71,5 @@ $(VENV)/.pip:
 
 # One stamp for each dependency group in pyproject.toml.
 $(addprefix $(VENV)/.,build wheels lint test bench): $(VENV)/.%: pyproject.toml $(VENV)/.pip
-	"$(BIN)/python" -m pip install --quiet --group $*
+	"$(BIN)/python" -m pip install --quiet --no-compile --group $*
 	touch $@

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -59,6 +60,16 @@ def dtype_of(name: str) -> pl.DataType:
         raise ValueError(f"unknown column type {name!r}")
     stand_ins = {"Enum": "String", "Decimal": "Float64", "Float16": "Float32"}
     return cast(pl.DataType, getattr(pl, stand_ins.get(name, name))())
+
+
+def is_printable(name: str, ticks: Sequence[int | float]) -> bool:
+    """Whether polars can print these values of a temporal type; beyond its calendar it panics."""
+    if name == "Time":
+        low, high = 0.0, 86_400e9
+    else:
+        high = 9e7 if name == "Date" else 7e15 if name.startswith("Datetime[ms") else 7e18
+        low = -high
+    return low <= min(ticks, default=0) and max(ticks, default=0) < high
 
 
 def refuse_type(column: pl.Series) -> TypeError:

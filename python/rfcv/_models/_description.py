@@ -9,11 +9,19 @@ from typing import Any
 import numpy as np
 
 from rfcv import _core
-from rfcv._data import Labels, Schema
+from rfcv._data import Labels, Schema, is_printable
 from rfcv._models._fitted import Fitted, Floats, OutOfBagSummary
 from rfcv._models._pruning import CP_COLUMNS
 
 _TICKS = re.compile("-?[0-9]{1,30}")
+# NumPy's kind of the labels of each polars type that is not a number.
+_LABEL_KINDS = {
+    "Boolean": "b",
+    "Date": "M",
+    "Datetime": "M",
+    "Duration": "m",
+    **dict.fromkeys(("String", "Categorical", "Enum"), "U"),
+}
 
 
 def describe(fitted: Fitted, oob: OutOfBagSummary | None) -> dict[str, Any]:
@@ -33,7 +41,7 @@ def read_fitted(
 ) -> Fitted:
     schema = Schema.from_json(description["features"])
     _check_schema(schema, forest)
-    classes = None if description["classes"] is None else Labels.from_json(description["classes"])
+    classes = None if description["classes"] is None else _labels_from_json(description["classes"])
     require(len(classes or ()) == len(forest.classes), "its labels do not match its trees")
     require(classes is None or len(classes) > 0, "its list of labels is empty")
 
@@ -69,15 +77,32 @@ def _check_schema(schema: Schema, forest: _core.Forest) -> None:
 def _labels_to_json(classes: Labels) -> dict[str, Any]:
     state = classes.to_json()
     try:
-        loaded = Labels.from_json(json.loads(json.dumps(state, allow_nan=False)))
-        if np.array_equal(loaded.values, classes.values):
-            return state
-    except (TypeError, ValueError):
-        pass
-    raise TypeError(
-        f"a model file cannot hold class labels such as {classes.values[-1]!r}; "
-        "cast y to strings, numbers or dates before fitting, or use pickle"
-    )
+        _labels_from_json(json.loads(json.dumps(state)))
+    except ValueError as error:
+        raise ValueError(
+            f"a model file cannot hold class labels such as {classes.values[-1]!r}; "
+            "cast y to strings or integers before fitting, or use pickle"
+        ) from error
+    return state
+
+
+def _labels_from_json(state: dict[str, Any]) -> Labels:
+    """Checked without making a Series of them, since polars hangs in a forked process."""
+    classes = Labels.from_json(state)
+    values, dtype = classes.values, classes.dtype
+    kind = values.dtype.kind
+    if kind == "O":
+        types = set(map(type, values))
+        require(types in ({str}, {int}), "its labels are neither all text nor all integers")
+        kind = "U" if types == {str} else "i"
+    if kind == "M":
+        days = values.astype("M8[D]").view(np.int64).tolist()
+        require(is_printable("Date", days), "its labels are not times")
+    if dtype is not None:
+        allowed = "iuf" if dtype.is_numeric() else _LABEL_KINDS.get(type(dtype).__name__, "")
+        is_listed = state["categories"] is None or set(values) <= set(state["categories"])
+        require(kind in allowed and is_listed, "its labels are not of their stated type")
+    return classes
 
 
 def _floats_to_json(values: Floats | None) -> Any:

@@ -105,7 +105,7 @@ class Pruning(Model):
     def prune(self, cp: float) -> Self:
         """Return a copy without the splits that save at most `cp` of the root's error each.
 
-        It is the tree that fitting with this `cp` gives.
+        It is the tree that fitting with this `cp` gives. Its `cp_table_` is the top of this one's.
 
         Parameters
         ----------

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from rfcv import _core
-from rfcv._data import Labels, Schema
+from rfcv._data import Labels, Schema, is_printable
 from rfcv._display import _html
 from rfcv._models import _params
 from rfcv._models._displaying import Displaying
@@ -140,14 +140,18 @@ def _depth_limit(max_depth: int | None, nodes: pl.DataFrame) -> int:
     return min(limit, len(nodes))
 
 
-def _spell_means(nodes: pl.DataFrame) -> pl.Series:
+def _digits_for(values: Floats) -> int:
     """Six significant digits, and more for the whole part or where an offset hides differences."""
+    largest = np.abs(values).max()
+    if largest == 0:
+        return 6
+    spread = np.ptp(values / largest) or 1.0
+    return min(int(max(6 - np.log10(spread), 1 + np.log10(largest), 6)), 15)
+
+
+def _spell_means(nodes: pl.DataFrame) -> pl.Series:
     means = nodes["value"].to_numpy()
-    digits = 6
-    if largest := np.abs(means).max():
-        spread = np.ptp(means) or largest
-        digits = min(int(max(6 + np.log10(largest / spread), 1 + np.log10(largest), 6)), 15)
-    return pl.Series(np.char.mod(f"%.{digits}g", means))
+    return pl.Series(np.char.mod(f"%.{_digits_for(means)}g", means))
 
 
 def _predicted_classes(
@@ -251,7 +255,9 @@ def _sides(fitted: Fitted, table: _core.Nodes) -> pl.DataFrame:
     parts = []
     for feature, (nodes, indices) in table.levels.items():
         texts = _core.feature_levels(fitted.forest, feature)
-        if not schema.is_temporal(feature) or _are_times(schema, feature, list(map(int, texts))):
+        if not schema.is_temporal(feature) or is_printable(
+            schema.dtypes[feature], list(map(int, texts))
+        ):
             texts = schema.spell_levels(feature, texts)
         levels = pl.Series(texts, dtype=pl.String).gather(indices)
         parts.append(pl.DataFrame({"node": nodes, "levels": levels}))
@@ -269,19 +275,16 @@ def _sides(fitted: Fitted, table: _core.Nodes) -> pl.DataFrame:
 
 
 def _spell_thresholds(schema: Schema, feature: int, values: Sequence[int | float]) -> list[str]:
-    if schema.is_temporal(feature) and _are_times(schema, feature, values):
+    if schema.is_temporal(feature) and is_printable(schema.dtypes[feature], values):
         return schema.spell_times(feature, values)
-    # As many digits as the type is good for, which hides the rounding of a midpoint.
-    digits = {"Float32": 7, "Float64": 15, "Decimal": 15}.get(schema.dtypes[feature])
-    return list(map(f"{{:.{digits}g}}".format if digits else str, values))
-
-
-def _are_times(schema: Schema, feature: int, ticks: Sequence[int | float]) -> bool:
-    """Whether polars can print them. It holds times beyond its calendar, but panics on those."""
     dtype = schema.dtypes[feature]
-    if dtype == "Time":
-        low, high = 0.0, 86_400e9
-    else:
-        high = 9e7 if dtype == "Date" else 7e15 if dtype.startswith("Datetime[ms") else 7e18
-        low = -high
-    return low <= min(ticks, default=0) and max(ticks, default=0) < high
+    if not dtype.startswith(("Float", "Decimal")):
+        return list(map(str, values))
+
+    def rounded(digits: int) -> list[str]:
+        return list(map(f"{{:.{digits}g}}".format, values))
+
+    # Midpoints of short decimals are shown whole, less the noise in their last bits.
+    if (short := rounded(12)) == rounded(15):
+        return short
+    return rounded(_digits_for(np.array(values, np.float64)))

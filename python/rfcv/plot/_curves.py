@@ -57,13 +57,13 @@ def cp_table(table: pl.DataFrame, *, ax: Axes | None = None) -> Figure:
         entries.append((_style.score_line(ax, "held-out", n_splits, error, spread), "held-out"))
         best = np.nanargmin(error)
         limit = error[best] + np.nan_to_num(spread[best])
-        entries.append((ax.axhline(limit, **_style.GUIDE), "best + 1 SE"))
+        entries.append((ax.axhline(limit, color=_style.GREY, **_style.DASHED), "best + 1 SE"))
         for rule, row, color, size in [
             ("best", best, _style.GREEN, 11),
             ("one_se", np.argmax(error <= limit), _style.PINK, 15),
         ]:
-            style = _style.RING | {"color": color, "markersize": size, "markeredgewidth": 1.5}
-            [ring] = ax.plot(n_splits[row], error[row], **style)
+            [ring] = ax.plot(n_splits[row], error[row], color=color, **_style.RING)
+            ring.set(markersize=size, markeredgewidth=1.5)
             entries.append((ring, f"{rule}: cp={cp[row]:.3g}"))
     if n_splits.max() > _MOST_SPLITS_ON_A_LINEAR_AXIS:
         ax.set_xscale("symlog", linthresh=1, linscale=0.3)

@@ -73,7 +73,7 @@ def _outputs(
     if not names and classes is None:
         return [("", floats(*columns_of(dependence, ["prediction"], _ORIGIN)))]
     if classes is not None:
-        asked: Any = [classes] if np.ndim(classes) == 0 else classes
+        asked = np.atleast_1d(np.array(classes, object))
         wanted = [spell(pl.Series([label]))[0] for label in asked]
         if not wanted or not set(wanted) <= set(names):
             raise ValueError(f"classes must be among {listed(names)}, not {listed(wanted)}")
@@ -94,7 +94,8 @@ def _draw_lines(ax: Axes, values: pl.Series, outputs: Sequence[tuple[str, Floats
     if x.dtype.kind == "M":
         from matplotlib.dates import ConciseDateFormatter
 
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
+        formatter: Any = ConciseDateFormatter
+        ax.xaxis.set_major_formatter(formatter(ax.xaxis.get_major_locator()))
     else:
         ax.locator_params(axis="x", nbins=6, integer=values.dtype.is_integer())
     if len(missing):

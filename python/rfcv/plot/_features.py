@@ -164,7 +164,9 @@ def _ranks(X: Table, names: Sequence[str], order: Any) -> Floats:
     ranks = np.full(frame.shape[::-1], np.nan)
     for row, column in zip(ranks, frame, strict=True):
         if column.dtype.is_numeric() or column.dtype.is_temporal() or column.dtype == pl.Boolean:
-            rank = floats(column.to_physical().cast(pl.Float64).fill_nan(None).rank("average"))
+            # polars would take a name such as "^a.*$" for a pattern.
+            numbers = column.alias("").to_physical()
+            rank = floats((numbers.fill_nan(None) if numbers.dtype.is_float() else numbers).rank())
             low, high = np.fmin.reduce(rank), np.fmax.reduce(rank)
             row[:] = (rank - low) / (high - low) if high > low else rank * 0 + 0.5
     return ranks
@@ -196,8 +198,8 @@ def _swarms(ax: Axes, values: Floats, ranks: Floats | None) -> None:
     if ranks is None:
         ax.scatter(values, heights, color=_style.BLUE, **dots)
         return
-    colors = LinearSegmentedColormap.from_list("rank", [_style.BLUE, _style.PINK, _style.RED])
-    colors = colors.with_extremes(bad=_style.GREY)
+    ramp = LinearSegmentedColormap.from_list("rank", [_style.BLUE, _style.PINK, _style.RED])
+    colors = ramp.with_extremes(bad=_style.GREY)
     points = ax.scatter(
         values, heights, c=ranks, cmap=colors, vmin=0, vmax=1, plotnonfinite=True, **dots
     )

@@ -1,4 +1,4 @@
-"""matplotlib's Figure, made to show once in a notebook. Importing this imports matplotlib."""
+"""Where matplotlib enters. Other modules import this inside functions, to keep it optional."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ try:
     from matplotlib import pyplot
     from matplotlib.artist import Artist
     from matplotlib.figure import Figure
+    from matplotlib.font_manager import FontProperties
+    from matplotlib.textpath import text_to_path
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         "plots need matplotlib, which is rfcv's plot extra: pip install matplotlib", name=error.name
@@ -43,6 +45,10 @@ class TextScale(Artist):
         scale = min(width / full_width, height / full_height, 1.3)
         for text in self._texts:
             text.set_fontsize(FONT_SIZE * scale)
+
+
+def outline_width(text: str, size: float) -> float:
+    return text_to_path.get_text_width_height_descent(text, FontProperties(size=size), False)[0]
 
 
 def new_figure(width: float, height: float) -> Figure:

@@ -29,12 +29,10 @@ def shortened(text: object, length: int = _LONGEST_LABEL) -> str:
 
 def text_width(text: str, size: float = FONT_SIZE) -> float:
     """Of one line, in points."""
-    from matplotlib.font_manager import FontProperties
-    from matplotlib.textpath import text_to_path
+    from rfcv.plot._figure import outline_width
 
-    width, _, _ = text_to_path.get_text_width_height_descent(text, FontProperties(size=size), False)
     # Hinting widens text on a screen.
-    return 1.06 * width
+    return 1.06 * outline_width(text, size)
 
 
 def extent(ax: Axes) -> tuple[float, float]:
@@ -93,8 +91,8 @@ def name_columns(ax: Axes, names: Sequence[str], width: float | None = None) -> 
     room = (width or 0.7 * extent(ax)[0]) / len(names)
     step, size = _fitting(room)
     is_level = all(text_width(name, size) + 3 <= room * step for name in names[::step])
-    style = {"fontsize": size, "rotation": 0 if is_level else 90}
-    ax.set_xticks(range(0, len(names), step), names[::step], **style, **PLAIN)
+    angle = 0 if is_level else 90
+    ax.set_xticks(range(0, len(names), step), names[::step], fontsize=size, rotation=angle, **PLAIN)
     ax.set_xlim(-0.5, len(names) - 0.5)
 
 

@@ -125,10 +125,10 @@ def probabilities(
     if kind == "precision_recall":
         _style.class_curves(ax, curves, drawstyle="steps-pre")
         for prior, color in zip(priors if len(priors) <= 2 else [], _style.COLORS, strict=False):
-            ax.axhline(prior, **(_style.GUIDE | {"color": color}))
+            ax.axhline(prior, color=color, **_style.DASHED)
     else:
         _style.class_curves(ax, curves, marker="o", markersize=4 * (kind == "calibration"))
-        ax.plot([0, 1], [0, 1], **_style.GUIDE)
+        ax.plot([0, 1], [0, 1], color=_style.GREY, **_style.DASHED)
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     describe(ax, f"{title}, all held-out rows", x_label, y_label)
     return _style.figure_of(ax)
@@ -177,7 +177,7 @@ def residuals(truth: Floats, predicted: Floats, ax: Axes | None) -> Figure:
         bar.set_label("rows", fontsize=FONT_SIZE)
         bar.ax.tick_params(labelsize=FONT_SIZE)
         bar.ax.spines[:].set_visible(False)
-    ax.axhline(0, **(_style.GUIDE | {"color": _style.RED, "zorder": 3}))
+    ax.axhline(0, color=_style.RED, **_style.DASHED)
     ax.locator_params(axis="x", nbins=6)
     describe(ax, "Held-out residuals", "prediction", "truth less prediction")
     return _style.figure_of(ax)

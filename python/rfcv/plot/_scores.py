@@ -36,8 +36,8 @@ def folds(
                 dots = {"linestyle": "", "markersize": 5.5 if len(values) <= 100 else 2}
                 entries[kind] = _style.score_line(panel, kind, np.arange(len(each)), values, **dots)
                 if kind == "held-out":
-                    style = _style.GUIDE | {"color": _style.BLUE}
-                    entries["held-out mean"] = panel.axhline(np.nanmean(values), **style)
+                    mean = float(np.nanmean(values))
+                    entries["held-out mean"] = panel.axhline(mean, c=_style.BLUE, **_style.DASHED)
         describe(panel, y=shortened(metric, 20))
     first, *_ = panels.values()
     describe(first, "Scores by fold")
@@ -149,7 +149,7 @@ def _setting(columns: Sequence[pl.Series], row: int) -> str:
             lines[-1] += f", {pair}"
         else:
             lines.append(pair)
-    return "\n".join(lines) or "as given"
+    return "\n".join(lines)
 
 
 def _directed(metric: str, is_greater_better: bool) -> str:

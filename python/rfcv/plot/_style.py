@@ -31,7 +31,7 @@ SCORES: dict[str, dict[str, Any]] = {
     "test set": {"color": PINK, "marker": "D", "zorder": 3},
     "baseline": {"color": GREY, "marker": "x"},
 }
-GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 1, "linestyle": "--", "zorder": 1}
+DASHED: dict[str, Any] = {"linewidth": 1, "linestyle": "--"}
 RING: dict[str, Any] = {"marker": "o", "markersize": 13, "fillstyle": "none", "linestyle": ""}
 MOST_MARKERS = 50
 
@@ -53,7 +53,7 @@ def row_panel(ax: Axes | None, n_rows: int, row_height: float = _ROW_HEIGHT) -> 
     """A panel tall enough to name each of its rows."""
     ax = panel(ax, _MARGINS + row_height * max(n_rows, 4), grid="x")
     # Long names leave little room for the figures.
-    ax.locator_params(axis="x", nbins=4)
+    ax.locator_params(axis="x", nbins=5, min_n_ticks=3)
     return ax
 
 
@@ -95,7 +95,8 @@ def count_along_x(ax: Axes) -> None:
 def score_line(ax: Axes, kind: str, x: Any, y: Any, spread: Any = None, **style: Any) -> Any:
     """A line in the style of its kind of score, in a band of `spread` either side."""
     size = 4.5 if len(x) <= MOST_MARKERS else 0
-    [line] = ax.plot(x, y, **({"markersize": size, "linewidth": 1.5} | SCORES[kind] | style))
+    style = {"markersize": size, "linewidth": 1.5, **SCORES[kind], **style}
+    [line] = ax.plot(x, y, **style)
     if spread is not None:
         ax.fill_between(x, y - spread, y + spread, color=line.get_color(), alpha=0.15, linewidth=0)
     return line
@@ -110,12 +111,12 @@ class Curve(NamedTuple):
 def class_curves(ax: Axes, curves: Sequence[Curve], **style: Any) -> None:
     """A line per class. The first few get a colour and a name, and the others are grey."""
     lines = [
-        ax.plot(curve.x, curve.y, color=color, zorder=3, **({"linewidth": 1.6} | style))[0]
+        ax.plot(curve.x, curve.y, color=color, zorder=3, linewidth=1.6, **style)[0]
         for curve, color in zip(curves, COLORS, strict=False)
     ]
     entries = [(line, curve.label) for line, curve in zip(lines, curves, strict=False)]
     if others := curves[len(COLORS) :]:
-        faint = style | {"color": GREY, "alpha": 0.4, "linewidth": 0.7}
+        faint: dict[str, Any] = style | {"color": GREY, "alpha": 0.4, "linewidth": 0.7}
         faint["markersize"] = style.get("markersize", 0) / 2
         rest = ax.plot(*(part for curve in others for part in (curve.x, curve.y)), **faint)
         entries.append((rest[0], f"{len(others):,} more"))

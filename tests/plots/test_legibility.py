@@ -1,0 +1,117 @@
+"""With awkward names and many of them, no text is cut off, overlaps, or is read as markup."""
+
+import functools
+import io
+
+import matplotlib.pyplot as plt
+import numpy as np
+import polars as pl
+import pytest
+import rfcv
+from drawn import assert_legible, legend, rendered, rows, title
+
+# Typesetting this would raise.
+BAD_MATH = "_$\\x$"
+
+
+def names(count):
+    return [f"{BAD_MATH} <script> a name\nthat goes on and on and on {i}" for i in range(count)]
+
+
+RNG = np.random.default_rng(0)
+CODES = np.arange(520) % 26
+NUMBER, LEVEL = names(2)
+TABLE = pl.DataFrame(
+    {
+        NUMBER: CODES + RNG.normal(size=520) / 3,
+        LEVEL: RNG.choice(names(12), 520),
+        "fold": RNG.choice(names(7), 520),
+        "y": np.array(names(26))[CODES],
+    }
+)
+FOREST = rfcv.RandomForestClassifier(5, min_samples_leaf=3)
+
+
+@functools.cache
+def result():
+    return rfcv.cross_validate(FOREST, TABLE, "y", cv="fold")
+
+
+def dependence(feature):
+    forest = rfcv.RandomForestClassifier(5).fit(TABLE, "y")
+    return rfcv.plot.partial_dependence(forest.partial_dependence(TABLE, feature), feature)
+
+
+def search(grid):
+    return rfcv.GridSearchCV(FOREST, grid, cv="oob").fit(TABLE, "y").plot()
+
+
+PLOTS = {
+    "importance": lambda: rfcv.plot.importance(RNG.uniform(size=73), names(73), top=None),
+    "shap": lambda: rfcv.plot.shap(*RNG.normal(size=(2, 30, 73)), names(73), top=10),
+    "folds": lambda: result().plot(),
+    "confusion": lambda: result().plot("confusion"),
+    "roc": lambda: result().plot("roc"),
+    "lines": lambda: dependence(NUMBER),
+    "levels": lambda: dependence(LEVEL),
+    "comparison": lambda: rfcv.compare(dict.fromkeys(names(2), FOREST), TABLE, "y", cv=2).plot(),
+    "search lines": lambda: search({"features": [[NUMBER], [LEVEL]], "max_depth": range(1, 12)}),
+    "search rows": lambda: search(
+        {"features": [[NUMBER], [LEVEL]], "max_depth": [2, None], "min_samples_split": [2, 9]}
+    ),
+}
+
+
+@pytest.mark.parametrize("name", PLOTS)
+def test_plots_stay_legible(name, monkeypatch):
+    figure = PLOTS[name]()
+    boxes = rendered(figure, monkeypatch)
+    assert_legible(figure, boxes)
+    assert any("$" in text.get_text() for text in boxes)
+
+
+def test_every_feature_and_class_is_named():
+    assert len(set(rows(PLOTS["importance"]()))) == 73
+    assert len(set(rows(PLOTS["confusion"]()))) == 26
+    *worst, rest = legend(PLOTS["roc"]())
+    assert [label[:5] for label in worst] == [BAD_MATH] * 6
+    assert rest == "20 more"
+
+
+def test_labels_thin_out_on_small_axes(monkeypatch):
+    figure, ax = plt.subplots(figsize=(7, 3), layout="constrained")
+    rfcv.plot.importance(np.arange(73.0), top=None, ax=ax)
+    assert_legible(figure, rendered(figure, monkeypatch))
+
+
+def chain():
+    tree = rfcv.DecisionTreeClassifier().fit(np.arange(2000.0)[:, None], np.arange(2000) % 2)
+    figure = tree.plot(max_depth=None)
+    assert title(figure) == "Tree, to depth 12 of 1,999"
+    return figure
+
+
+TREES = {
+    "numbers": lambda: rfcv.DecisionTreeClassifier().fit(TABLE, "y").plot(4),
+    "levels": lambda: rfcv.DecisionTreeRegressor().fit(TABLE, NUMBER).plot(2),
+    "chain": chain,
+}
+
+
+@pytest.mark.parametrize("name", TREES)
+def test_a_trees_texts_stay_in_boxes_that_do_not_meet(name, monkeypatch):
+    figure = TREES[name]()
+    boxes, [ax] = rendered(figure, monkeypatch), figure.axes
+    assert_legible(figure, boxes)
+    frames = [patch.get_window_extent() for patch in ax.patches]
+    for text, frame in zip(ax.texts, frames, strict=True):
+        assert frame.count_contains(boxes[text].corners()) == 4
+        assert frame.count_overlaps(frames) == 1
+
+
+def test_names_are_text_in_svg():
+    svg = io.StringIO()
+    with plt.rc_context({"svg.fonttype": "none"}):
+        rfcv.plot.importance([1, 2], ["<script>", "$x$"]).savefig(svg, format="svg")
+    assert ">&lt;script&gt;<" in svg.getvalue()
+    assert ">$x$<" in svg.getvalue()

@@ -1,0 +1,257 @@
+"""Each plot draws the right numbers beside the right names, or says why it cannot."""
+
+import datetime as dt
+
+import matplotlib.pyplot as plt
+import numpy as np
+import polars as pl
+import pytest
+import rfcv
+from drawn import bars, legend, line, rows, title
+from numpy.testing import assert_allclose
+from rfcv.plot import _predictions
+from sklearn import metrics
+from sklearn.linear_model import RidgeClassifier
+
+TOSSES = rfcv.datasets.coin_toss(300)
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(300, 3))
+LABELS = np.where(X[:, 0] + RNG.normal(size=300) > 0.7, "bad", "good")
+WEIGHTS = RNG.uniform(0.5, 2, 300)
+FOREST = rfcv.RandomForestClassifier(10, min_samples_leaf=5)
+
+
+@pytest.fixture(scope="module")
+def result():
+    return rfcv.cross_validate(FOREST, X, LABELS, sample_weight=WEIGHTS)
+
+
+def test_importance_is_sorted_and_owns_up_to_what_it_leaves_out():
+    frame = pl.DataFrame({"feature": list("abcd"), "mean": [1, None, 3, -2], "std": 0.5})
+    figure = rfcv.plot.importance(frame, top=3)
+    assert (rows(figure), bars(figure)) == (["c", "a", "d"], [3, 1, -2])
+    assert "3 of 4" in title(figure)
+    assert_allclose(figure.axes[0].collections[0].get_segments()[0], [[2.5, 0], [3.5, 0]])
+    assert rows(rfcv.plot.importance(np.array([0.2, 0.8]), ["a", "b"])) == ["b", "a"]
+
+
+def test_oob_and_learning_curves():
+    curve = rfcv.RandomForestClassifier(10).fit(X, LABELS).oob_.curve
+    assert_allclose(rfcv.plot.oob_curve(curve).axes[0].lines[0].get_xydata(), curve.to_numpy())
+    curve = rfcv.learning_curve(FOREST, X, LABELS, train_sizes=[0.5, 1.0], cv=2)
+    assert [ax.get_ylabel() for ax in rfcv.plot.learning_curve(curve).axes] == [
+        "accuracy",
+        "roc_auc",
+        "brier",
+    ]
+    figure, brier = rfcv.plot.learning_curve(curve, metric="brier"), curve.filter(metric="brier")
+    assert_allclose(line(figure, "held-out"), brier["n_train", "mean"].to_numpy().T)
+    assert_allclose(line(figure, "training")[1], brier["train"])
+
+
+@pytest.mark.parametrize("rule", ["best", "one_se"])
+def test_cp_table_rings_the_tree_that_the_rule_picks(rule):
+    tree = rfcv.DecisionTreeRegressor(cp=rule).fit(X, X[:, 0] + X[:, 1] ** 2 + 2 * WEIGHTS)
+    figure = rfcv.plot.cp_table(tree.cp_table_)
+    assert line(figure, f"{rule}: cp={tree.cp_:.3g}")[0] == [tree.get_n_leaves() - 1]
+    assert_allclose(line(figure, "held-out")[1], tree.cp_table_["xerror"])
+
+
+def test_cp_table_without_cross_validation():
+    stump = rfcv.DecisionTreeClassifier().fit([[1]], [1])
+    assert legend(rfcv.plot.cp_table(stump.cp_table_)) == ["training"]
+
+
+@pytest.mark.parametrize(
+    ("values", "positions"),
+    [
+        ([3.0, None, 1.0], [1, 3]),
+        ([dt.timedelta(days=9), None, dt.timedelta(hours=12)], [0.5, 9]),
+        ([dt.time(18), None, dt.time(6, 30)], [6.5, 18]),
+        ([dt.date(1970, 1, 9), None, dt.date(1970, 1, 2)], [1, 8]),
+        ([dt.datetime(1970, 1, day, tzinfo=dt.UTC) if day else None for day in (9, 0, 2)], [1, 8]),
+    ],
+)
+def test_partial_dependence_on_ordered_values(values, positions):
+    frame = pl.DataFrame({"value": values, "prediction": [30.0, 20.0, 10.0]})
+    curve, missing = rfcv.plot.partial_dependence(frame).axes[0].lines
+    assert_allclose(curve.get_xydata().T, [positions, [10, 30]])
+    assert missing.get_ydata()[0] == 20
+
+
+def test_partial_dependence_on_levels_for_a_chosen_class():
+    frame = pl.DataFrame(
+        {"value": ["a", None], "proba_false": [0.9, 0.6], "proba_true": [0.1, 0.4]}
+    )
+    figure = rfcv.plot.partial_dependence(frame, classes=[True])
+    assert (rows(figure), legend(figure)) == (["a", "(missing)"], ["true"])
+    assert_allclose(line(figure, "true"), [[0.1, 0.4], [0, 1]])
+
+
+@pytest.mark.parametrize("contain", [lambda f: f, pl.DataFrame.lazy, pl.DataFrame.to_pandas])
+def test_shap_dots_take_their_colours_from_columns_by_name(contain):
+    frame = pl.DataFrame({"y": 0, "text": list("pqrs"), "^n.*$": [10.0, 1e9, None, 0.0]})
+    values = np.array([[1, 0.1], [2, 0.2], [3, 0.3], [4, 0.4]])
+    figure = rfcv.plot.shap(values, contain(frame), ["^n.*$", "text"])
+    [dots] = figure.axes[0].collections
+    x, y = dots.get_offsets().T
+    assert rows(figure) == ["^n.*$", "text"]
+    assert (y.round() == (x < 1)).all()
+    assert_allclose(dots.get_array().filled(-1)[np.argsort(x)], [-1] * 4 + [0.5, 1, -1, 0])
+
+
+def test_shap_of_one_row_and_of_classes():
+    values = np.array([[[1.0, -1.0], [-3.0, 3.0]]])
+    assert bars(rfcv.plot.shap(values)) == [3, -1]
+    many = RNG.normal(size=(9, 3, 4))
+    assert_allclose(bars(rfcv.plot.shap(many, X[:9])), np.sort(abs(many).mean((0, 2)))[::-1])
+
+
+def test_folds(result):
+    assert len(result.plot().axes) == 3
+    figure = result.plot(metric="brier")
+    for label, kind in [("held-out", "test"), ("training", "train"), ("out-of-bag", "oob")]:
+        assert_allclose(line(figure, label)[1], result.folds[f"{kind}_brier"])
+
+
+def test_curves_and_counts_are_scikit_learns(result):
+    found = result.predictions
+    is_bad, proba = LABELS == "bad", found["proba_bad"].to_numpy()
+    auc = metrics.roc_auc_score(is_bad, proba, sample_weight=WEIGHTS)
+    figure = result.plot("roc")
+    assert legend(figure) == [f"bad (AUC {auc:.3f})", f"good (AUC {auc:.3f})"]
+    roc = metrics.roc_curve(is_bad, proba, sample_weight=WEIGHTS, drop_intermediate=False)
+    assert_allclose(line(figure, legend(figure)[0]), roc[:2])
+
+    precision, recall, _ = metrics.precision_recall_curve(is_bad, proba, sample_weight=WEIGHTS)
+    figure = result.plot("precision_recall", pos_label="bad")
+    x, y = figure.axes[0].lines[0].get_data()
+    assert_allclose([x[:0:-1], y[:0:-1]], [recall[:-1], precision[:-1]])
+
+    counts = metrics.confusion_matrix(LABELS, found["prediction"], sample_weight=WEIGHTS)
+    ax = result.plot("confusion").axes[0]
+    assert_allclose(ax.images[0].get_array(), counts / counts.sum(1, keepdims=True))
+    assert_allclose([float(text.get_text()) for text in ax.texts], counts.ravel(), rtol=0.005)
+
+
+def test_calibration_gives_each_probabilitys_weighted_share():
+    proba = np.repeat([0.01, 0.5, 0.9], 4)
+    truth = np.array([0, 0, 0, 0, 1, 0, 0, 0, 1, 1, 1, 0], np.uint32)
+    weights, both = 1.0 + 2 * truth, np.column_stack([1 - proba, proba])
+    figure = _predictions.probabilities("calibration", truth, both, weights, {1: "yes"}, None)
+    assert_allclose(figure.axes[0].lines[0].get_data(), [[0.01, 0.5, 0.9], [0, 0.5, 0.9]])
+
+
+def test_many_rows_are_drawn_with_few_marks_and_the_same_shape():
+    proba = RNG.uniform(size=50_000)
+    truth = (RNG.uniform(size=len(proba)) < proba).astype(np.uint32)
+    both = np.column_stack([1 - proba, proba])
+    x, y = (
+        _predictions.probabilities("roc", truth, both, None, {1: ""}, None)
+        .axes[0]
+        .lines[0]
+        .get_data()
+    )
+    assert len(x) <= 2000
+    assert metrics.auc(x, y) == pytest.approx(metrics.roc_auc_score(truth, proba), abs=1e-4)
+    [cells] = _predictions.residuals(truth, proba, None).axes[0].collections
+    assert cells.get_array().sum() == len(proba)
+    [dots] = rfcv.plot.shap(both).axes[0].collections
+    assert len(dots.get_offsets()) == 2000
+
+
+def test_confusion_keeps_the_most_mistaken_of_many_classes():
+    truth = np.repeat(np.arange(500, dtype=np.uint32), 2)
+    predicted = truth.copy()
+    predicted[-1] = 400
+    figure = _predictions.confusion(truth, predicted, None, list(map(str, range(500))), None)
+    assert rows(figure)[-1] == "499"
+    assert figure.axes[0].images[0].get_array()[-1, -1] == 0.5
+    assert "30 of 500" in title(figure)
+
+
+def test_residuals():
+    result = rfcv.cross_validate(rfcv.DecisionTreeRegressor(), X, WEIGHTS)
+    dots = result.plot("residuals").axes[0].collections[0].get_offsets()
+    expected = result.predictions.select("prediction", error=pl.col("truth") - pl.col("prediction"))
+    assert sorted(map(tuple, dots.tolist())) == sorted(expected.rows())
+    with pytest.raises(ValueError, match="for classifiers"):
+        result.plot("roc")
+
+
+def test_comparison_puts_the_best_model_first():
+    models = {"deep": rfcv.DecisionTreeClassifier(), "forest": FOREST}
+    comparison = rfcv.compare(models, X, LABELS, test=(X[:50], LABELS[:50]))
+    figure, brier = comparison.plot(), comparison.summary.filter(metric="brier").reverse()
+    assert rows(figure) == ["forest", "deep"]
+    for label, column in [("held-out", "mean"), ("training", "train"), ("test set", "holdout")]:
+        assert_allclose(line(figure, label)[0], brier[column])
+    assert comparison.plot("accuracy").axes[0].get_xlabel() == "accuracy (higher is better)"
+
+
+def test_search_draws_a_line_for_each_value_of_the_second_parameter():
+    grid = {"criterion": ["gini", "entropy"], "max_depth": [None, 3, 1]}
+    search = rfcv.GridSearchCV(rfcv.DecisionTreeClassifier(), grid, cv=2).fit(X, LABELS)
+    figure = search.plot()
+    assert [label.get_text() for label in figure.axes[0].get_xticklabels()] == ["1", "3", "None"]
+    entropy = search.results_.filter(criterion="entropy").sort("max_depth", nulls_last=True)
+    assert_allclose(line(figure, "entropy")[1], entropy["mean"])
+    assert line(figure, "chosen")[1] == [search.best_score_]
+
+
+@pytest.mark.parametrize(
+    "grid", [{"max_depth": [2]}, {"class_weight": [None, {"bad": 2}]}, {"features": [[0], [1]]}]
+)
+def test_search_over_unusual_grids(grid):
+    search = rfcv.GridSearchCV(rfcv.DecisionTreeClassifier(), grid, cv=2).fit(X, LABELS)
+    assert search.best_score_ in np.concatenate(line(search.plot(), "chosen"))
+
+
+def test_tree_says_what_each_node_predicts():
+    frame = pl.DataFrame({"age": [1, 2, 3, 4], "y": ["no", "no", "yes", "no"]})
+    tree = rfcv.DecisionTreeClassifier(threshold={"yes": 0.4}).fit(frame, "y")
+    figure = tree.plot(max_depth=1)
+    assert [" ".join(text.get_text().split()) for text in figure.axes[0].texts] == [
+        "all rows no (75%) · 4 rows",
+        "age <= 2.5 no (100%) · 2 rows",
+        "age > 2.5 yes (50%) · 2 rows",
+    ]
+    assert (title(figure), title(tree.plot())) == ("Tree, to depth 1 of 2", "Tree")
+
+
+def test_own_axes_are_used_and_nothing_global_changes(result):
+    before = dict(plt.rcParams)
+    figure = plt.figure()
+    left, right = figure.subfigures(1, 2)
+    assert result.plot(ax=left.subplots()) is figure
+    assert rfcv.plot.importance([1, 2], ax=right.subplots()) is figure
+    assert plt.get_fignums() == [figure.number]
+    result.plot("confusion")
+    assert dict(plt.rcParams) == before
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda r: r.plot("rock"), "kind must be"),
+        (lambda r: r.plot("residuals"), "for regressors"),
+        (lambda r: r.plot(metric="f1"), "metric='f1' was not scored"),
+        (lambda r: r.plot("roc", metric="brier"), "metric is for"),
+        (lambda r: r.plot("roc", pos_label="ugly"), "pos_label"),
+        (lambda r: r.plot(ax=plt.figure()), "ax must be"),
+        (lambda r: rfcv.cross_validate(RidgeClassifier(), X, LABELS).plot("roc"), "probabilities"),
+        (lambda r: rfcv.plot.importance(FOREST), "oob_.importance"),
+        (lambda r: rfcv.plot.importance([1, 2], ["a"]), "1 names for 2"),
+        (lambda r: rfcv.plot.importance([1, 2], top=0), "top must be"),
+        (lambda r: rfcv.plot.importance(np.ones(999), top=None), "lower top"),
+        (lambda r: rfcv.plot.oob_curve(r.folds), "no column 'n_trees'"),
+        (lambda r: rfcv.plot.shap(X, TOSSES), "feature_names=model.feature_names_in_"),
+        (lambda r: rfcv.plot.shap(X, X[:5]), "X has 5 rows"),
+        (lambda r: rfcv.plot.shap(X[0]), "keep its axis"),
+        (lambda r: rfcv.DecisionTreeClassifier().plot(), "not fitted"),
+        (lambda r: rfcv.GridSearchCV(FOREST, {}).plot(), "not fitted"),
+    ],
+)
+def test_errors_name_the_cause(result, call, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        call(result)

@@ -46,13 +46,20 @@ def test_a_file_read_rightly_gives_the_clean_result(text, options):
         (csv(missing="not measured"), {}, r"'area'.*null_values=\[\"not measured\"\]"),
         (csv(pad=" "), {}, r"'area'.*strip_chars.*categorical_features"),
         (csv(pad="$", missing="1"), {}, r"'area'.*symbols"),
+        (csv().replace(",a,", ", a ,", 1), {}, "'town' holds both.*strip_chars"),
+        (
+            csv().replace(",a,", " m²,a,").replace(",b,", " m²,b,").replace("\n m²", "\n"),
+            {},
+            "'area'.*symbols",
+        ),
+        (csv().replace("price", "PRICE"), {}, "Did you mean 'PRICE'"),
         (csv(";"), {}, "no column 'price'.*separator=';'"),
         (csv("\t"), {}, r"no column 'price'.*separator='\\t'"),
         (csv(";", ","), {"separator": ";"}, "'price'.*decimal_comma=True"),
         (csv().replace(",price", ", price"), {}, "Did you mean ' price'"),
         (csv() + ",,\n,,\n", {}, "'price'.*missing.*2 rows.*drop_nulls"),
     ],
-    ids=range(10),
+    ids=range(13),
 )
 def test_a_misread_file_is_refused_with_its_cause(text, options, cause):
     with pytest.raises(ValueError, match=cause):

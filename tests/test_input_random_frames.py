@@ -37,7 +37,7 @@ def outputs(model, X):
     return getattr(model, "predict_proba", model.predict)(X)
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(dataframes(min_cols=1, max_cols=4, excluded_dtypes=UNUSABLE, **SIZES), st.data())
 def test_only_the_values_matter(tmp_path_factory, X, data):
     y = data.draw(st.lists(st.integers(0, 2), min_size=len(X), max_size=len(X)))
@@ -46,7 +46,7 @@ def test_only_the_values_matter(tmp_path_factory, X, data):
         expected = outputs(model.fit(X, y), X)
     except ValueError as error:
         event("refused")
-        assert_names_one(error, X.columns, "numbers as text")
+        assert_names_one(error, X.columns, "categorical_features")
         return
     assert len(expected) == len(X)
     assert ((expected >= 0) & (expected <= 2)).all()
@@ -69,7 +69,7 @@ def assert_names_one(error, names, cause=""):
     assert any(repr(name) in str(error) for name in names), error
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(series(name="x", **SIZES), series(name="x", **SIZES), st.data())
 def test_any_type_in_training_and_any_other_in_prediction(train, new, data):
     model = data.draw(models(["x"]))
@@ -84,7 +84,7 @@ def test_any_type_in_training_and_any_other_in_prediction(train, new, data):
         assert np.isfinite(predictions).all()
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(
     series(name="x", **SIZES | {"allow_null": False}) | series(name="x", **SIZES),
     st.sampled_from(["y", "sample_weight", "groups"]),

@@ -52,7 +52,7 @@ class Source:
     def from_arrow(parts: Sequence[object], layout: Layout, suspects: dict[int, str] | None = None) -> Source:
         """The columns of polars frames and Series, side by side.
 
-        `suspects` names the text columns that encoding refuses if they hold misread numbers.
+        `suspects` names the text columns that encoding refuses if they look misread.
         """
 
     @property

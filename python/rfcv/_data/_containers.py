@@ -32,7 +32,7 @@ def as_table(X: Table) -> Table:
     if isinstance(X, pl.LazyFrame):
         with polars_errors("X"):
             return X.collect()
-    if isinstance(X, list | tuple) or getattr(X, "shape", ()):
+    if isinstance(X, list | tuple) or len(getattr(X, "shape", ())) > 0:
         return X
     if isinstance(X, range) or (hasattr(X, "__array__") and np.asarray(X).ndim):
         return np.asarray(X)
@@ -99,11 +99,12 @@ def require_columns(names: Collection[str], present: Sequence[str], role: str) -
     if not absent:
         return
     hint = f"its columns are {listed(present)}"
+    spare = {name.lower(): name for name in sorted(known.difference(names))}
     joined = [mark for mark in ";\t|," if any(mark in name and absent[0] in name for name in known)]
     if joined:
         hint += f". If it came from a CSV file, read that with separator={joined[0]!r}"
-    elif close := difflib.get_close_matches(absent[0], known.difference(names), n=1):
-        hint += f". Did you mean {close[0]!r}?"
+    elif close := difflib.get_close_matches(absent[0].lower(), spare, n=1):
+        hint += f". Did you mean {spare[close[0]]!r}?"
     raise ValueError(f"X has no column {listed(absent)}, which {role} needs; {hint}") from None
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -30,9 +31,7 @@ def as_vector(values: Any, what: str) -> Vector:
     if is_pandas(values, "DataFrame") and values.shape[1] == 1:
         values = values.iloc[:, 0]
     if is_pandas(values, "Categorical"):
-        import pandas as pd
-
-        values = pd.Series(values)
+        values = sys.modules["pandas"].Series(values)
     if is_pandas(values, "Series", "Index") and not isinstance(values.dtype, np.dtype):
         return from_pandas(values, what)
     array = _as_array(values, what)
@@ -80,7 +79,7 @@ def as_floats(vector: Vector) -> NDArray[np.float64] | None:
             return np.where(missing_objects(vector), np.nan, vector).astype(np.float64)
         except (TypeError, ValueError, OverflowError):
             return None
-    return np.require(vector, np.float64, "CA") if vector.dtype.kind in "biuf" else None
+    return np.require(vector, np.float64, ["C", "A"]) if vector.dtype.kind in "biuf" else None
 
 
 def is_continuous(vector: Vector) -> bool:

@@ -1,4 +1,4 @@
-//! Tells a text column from a column of numbers that a CSV reader took for text.
+//! Finds text columns that a CSV reader got wrong, whose levels are not the categories meant.
 
 use crate::{Error, Result};
 
@@ -13,7 +13,7 @@ struct Spelling {
     has_leading_zero: bool,
     has_decimal_point: bool,
     has_decimal_comma: bool,
-    /// A thousands separator, a currency or percent sign, or a typographic minus.
+    /// A thousands separator, a unit, a currency or percent sign, or a typographic minus.
     is_formatted: bool,
 }
 
@@ -48,15 +48,42 @@ impl Spelling {
     }
 }
 
-/// Fails if `texts`, a column's distinct values, are numbers that could not be read as such.
-pub(super) fn refuse_numbers(name: &str, texts: &[String]) -> Result<()> {
+/// Fails if `texts`, a column's distinct values in order, look misread.
+pub(super) fn check(name: &str, texts: &[String]) -> Result<()> {
+    refuse_numbers(name, texts)?;
+    let is_level = |text: &str| texts.binary_search_by(|level| level.as_str().cmp(text)).is_ok();
+    let has_twin =
+        |text: &&String| !text.trim().is_empty() && text.trim() != *text && is_level(text.trim());
+    match texts.iter().find(has_twin) {
+        None => Ok(()),
+        Some(text) => Err(Error::Invalid(format!(
+            "column {name} holds both {text:?} and {:?}, which would be two categories. Trim it \
+             with .str.strip_chars(), or if they do differ, pass categorical_features=[{name}]",
+            text.trim()
+        ))),
+    }
+}
+
+/// The unit after the middle value, as in "12 kg". A few such values may well be categories.
+fn unit_of(texts: &[String]) -> Option<&str> {
+    let text = texts.get(texts.len() / 2).filter(|_| texts.len() > MAX_CODES)?.trim();
+    let number = text.trim_end_matches(|last: char| !last.is_ascii_digit());
+    Some(&text[number.len()..]).filter(|unit| !unit.is_empty())
+}
+
+fn refuse_numbers(name: &str, texts: &[String]) -> Result<()> {
     let (mut marks, mut words, mut numbers) = (Vec::new(), Vec::new(), Vec::new());
+    let unit = unit_of(texts);
     for text in texts {
         let trimmed = text.trim();
         if MISSING_MARKS.iter().any(|mark| mark.eq_ignore_ascii_case(trimmed)) {
             marks.push(text);
         } else if let Some(spelling) = Spelling::of(trimmed) {
             numbers.push((text, spelling));
+        } else if let Some(spelling) =
+            unit.and_then(|unit| Spelling::of(trimmed.strip_suffix(unit)?))
+        {
+            numbers.push((text, Spelling { is_formatted: true, ..spelling }));
         } else {
             words.push(text);
         }
@@ -82,7 +109,7 @@ pub(super) fn refuse_numbers(name: &str, texts: &[String]) -> Result<()> {
         remedies.push(format!("read the file with null_values={not_numbers:?}"));
     }
     if let Some(text) = example(|it| it.has_decimal_comma) {
-        remedies.push(format!("read the file with decimal_comma=True if {text:?} is a fraction"));
+        remedies.push(format!("read the file with decimal_comma=True if {text:?} is a fraction, or else remove the commas with .str.replace_all()"));
     }
     if let Some(text) = example(|it| it.is_formatted) {
         remedies
@@ -112,14 +139,16 @@ mod tests {
     use super::*;
 
     fn complaint(texts: impl IntoIterator<Item = impl ToString>) -> Option<String> {
-        let texts: Vec<_> = texts.into_iter().map(|text| text.to_string()).collect();
-        refuse_numbers("'x'", &texts).err().map(|error| error.to_string())
+        let mut texts: Vec<_> = texts.into_iter().map(|text| text.to_string()).collect();
+        texts.sort_unstable();
+        check("'x'", &texts).err().map(|error| error.to_string())
     }
 
     #[test]
     fn each_cause_gets_its_remedy() {
         for (texts, remedy) in [
             (["1", "2", "NA"], r#"null_values=["NA"]"#),
+            (["Oslo", "Oslo ", "Bergen"], "strip_chars"),
             (["1,5", "2", "1.234,5"], "decimal_comma=True"),
             ([" 1.5", "2", "-3e4"], "strip_chars"),
             (["$1.50", "1,234.5", "7%"], "replace_all"),
@@ -127,6 +156,7 @@ mod tests {
             assert!(complaint(texts).unwrap().contains(remedy), "{texts:?}");
         }
         assert!(complaint(0..21).unwrap().contains("cast(pl.Float64)"));
+        assert!(complaint((0..21).map(|n| format!("{n} kg"))).unwrap().contains("replace_all"));
         let with_a_word = (0..30).map(|whole| format!("{whole}.5")).chain(["oops".into()]);
         assert!(complaint(with_a_word).unwrap().contains("oops"));
     }
@@ -139,6 +169,7 @@ mod tests {
         assert_eq!(complaint((1..29).map(|day| format!("2024-01-{day}"))), None);
         assert_eq!(complaint((1..29).map(|patch| format!("1.2.{patch}"))), None);
         assert_eq!(complaint(["1", "2", "3+", "NA"]), None);
+        assert_eq!(complaint([" 36 months", " 60 months"]), None);
         assert_eq!(complaint(["NA", "None", ""]), None);
     }
 }

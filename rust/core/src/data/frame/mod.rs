@@ -25,7 +25,7 @@ pub struct Frame<'a> {
 }
 
 impl<'a> Frame<'a> {
-    /// `suspects` names, by position, the text columns that must not be misread numbers.
+    /// `suspects` names, by position, the text columns to refuse if they look misread.
     pub fn new(
         columns: Vec<Column<'a>>,
         suspects: impl IntoIterator<Item = (usize, String)>,
@@ -51,7 +51,7 @@ impl Source for Frame<'_> {
     fn describe(&self, column: usize) -> Result<Feature> {
         let feature = self.columns[column].describe();
         if let (Feature::Categorical(levels), Some(name)) = (&feature, self.suspects.get(&column)) {
-            misread::refuse_numbers(name, levels.texts())?;
+            misread::check(name, levels.texts())?;
         }
         Ok(feature)
     }

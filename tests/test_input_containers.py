@@ -10,7 +10,6 @@ import polars as pl
 import pytest
 import scipy.sparse
 from numpy.testing import assert_array_equal
-
 from rfcv import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestRegressor
 
 RNG = np.random.default_rng(0)

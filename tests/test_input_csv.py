@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
-
 from rfcv import DecisionTreeRegressor
 
 

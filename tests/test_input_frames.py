@@ -8,7 +8,6 @@ import polars as pl
 import polars.selectors as cs
 import pytest
 from numpy.testing import assert_array_equal
-
 from rfcv import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestRegressor
 
 N = 60

@@ -2,12 +2,11 @@
 
 import numpy as np
 import polars as pl
+import rfcv
 from hypothesis import event, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from polars.testing.parametric import dataframes, series
-
-import rfcv
 
 SIZES = {"min_size": 1, "max_size": 12, "allow_null": True, "allow_chunks": True}
 UNUSABLE = [

@@ -13,7 +13,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from polars.testing import assert_series_equal
-
 from rfcv import DecisionTreeClassifier, DecisionTreeRegressor, _core
 from rfcv._data import Labels, Schema, as_times, encode, resolve, take
 

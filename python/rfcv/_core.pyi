@@ -396,7 +396,7 @@ def predict_shuffled(
 ) -> _Floats:
     """Predictions with nothing shuffled, and then with each of a range of features shuffled.
 
-    `donors` holds the shuffles end to end, and each variant has a prediction for each donor.
+    `donors` holds the shuffles end to end. Gives ((1 + features * repeats) * rows, outputs).
     """
 
 def out_of_bag_importance(

@@ -106,7 +106,7 @@ class Permuting(Model):
                 )
                 shuffled = found.reshape(-1, test.data.n_rows, n_outputs)
                 intact = merit(shuffled[0])
-                drops += [intact - merit(outputs) for outputs in shuffled[n_repeats:]]
+                drops += [intact - merit(outputs) for outputs in shuffled[1:]]
         table = np.reshape(drops, (n_features, n_repeats))
         return importance_frame(fitted.schema, np.array([table.mean(axis=1), table.std(axis=1)]))
 

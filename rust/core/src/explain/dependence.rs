@@ -68,7 +68,7 @@ pub fn partial_dependence(
     let columns = used_columns(forest, source)?;
     let mut totals = vec![0.0; len];
     for rows in chunks(0..source.n_rows(), rows_per_table(forest.schema.len())) {
-        let table = Table::read(forest, source, &columns, &[rows]);
+        let table = Table::read(forest, source, &columns, rows);
         let job = Job { forest, table: &table, feature, grid: &grid, monitor };
         let sums = sum_over_trees(forest, 1, len, |trees, sums| {
             trees.iter().try_for_each(|tree| job.add_tree(tree, sums))

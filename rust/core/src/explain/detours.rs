@@ -6,35 +6,59 @@
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use super::route::{cut, partition, routing};
+use super::route::{cut, ones, partition, routing};
 use crate::data::Key;
 use crate::tree::{Child, Tree};
 use crate::{Monitor, Result};
 
-/// Rows, numbered from 0, with a replacement for each cell of some features.
+/// A row's repeats are the bits of one byte.
+pub(super) const MAX_REPEATS: usize = 8;
+
+/// Rows, numbered from 0, with replacements for each cell of some features.
 pub(super) trait Cells {
     fn n_rows(&self) -> usize;
+
+    /// How many replacements a cell has; at most [`MAX_REPEATS`].
+    fn n_repeats(&self) -> usize;
 
     fn replaced_features(&self) -> Range<usize>;
 
     /// A feature's keys, by row.
     fn own(&self, feature: usize) -> impl Fn(usize) -> Key;
 
-    fn replacements(&self, feature: usize) -> impl Fn(usize) -> Key;
+    /// A feature's replacement keys, by row and repeat.
+    fn replacements(&self, feature: usize) -> impl Fn(usize, usize) -> Key;
 }
 
-/// With `feature` replaced, `row` ends in `leaf`, which is not its own.
+/// One repeat of one row.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Case(u32);
+
+impl Case {
+    #[inline(always)]
+    pub fn row(self) -> usize {
+        self.0 as usize / MAX_REPEATS
+    }
+
+    #[inline(always)]
+    pub fn repeat(self) -> usize {
+        self.0 as usize % MAX_REPEATS
+    }
+}
+
+/// With `feature` replaced, `case` ends in `leaf` and not in `own_leaf`.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Arrival {
-    pub row: u32,
+    pub case: Case,
     pub feature: u32,
     pub leaf: u32,
+    pub own_leaf: u32,
 }
 
-/// A row that has left its own path, because `feature` holds `key`.
-#[derive(Clone, Copy, Debug, Default)]
+/// A case that has left its row's path, because `feature` holds `key`.
+#[derive(Clone, Copy, Debug)]
 struct Detour {
-    row: u32,
+    case: Case,
     feature: u32,
     key: Key,
 }
@@ -47,8 +71,8 @@ pub(super) struct Detours {
     rows: Vec<u32>,
     /// The detours of the nodes yet to visit, those of the next one last.
     stack: Vec<Detour>,
-    /// By replaced feature of the tree and row, whether it has its detour already.
-    turned: Vec<bool>,
+    /// By replaced feature of the tree and row, the repeats that have their detour already.
+    turned: Vec<u8>,
     /// By feature, where it starts in `turned`.
     offsets: Vec<usize>,
 }
@@ -77,6 +101,9 @@ impl Detours {
             pending.push((tree.child(fork, false), left_rows, left_detours));
             pending.push((tree.child(fork, true), right_rows, right_detours));
         }
+        for arrival in &mut self.arrivals {
+            arrival.own_leaf = self.own_leaves[arrival.case.row()];
+        }
         Ok(())
     }
 
@@ -91,7 +118,7 @@ impl Detours {
         for feature in tree.features().iter().map(|&feature| feature as usize) {
             if replaced.contains(&feature) {
                 self.offsets[feature] = self.turned.len();
-                self.turned.resize(self.turned.len() + n_rows, false);
+                self.turned.resize(self.turned.len() + n_rows, 0);
             }
         }
     }
@@ -107,26 +134,35 @@ impl Detours {
         detours: &mut Range<usize>,
     ) -> (usize, usize) {
         let (own, rows) = (cells.own(feature), &mut self.rows[rows]);
-        let rows_left = if cells.replaced_features().contains(&feature) {
-            if self.stack.len() < detours.end + rows.len() {
-                self.stack.resize(detours.end + rows.len(), Detour::default());
-            }
+        self.stack.truncate(detours.end);
+        if cells.replaced_features().contains(&feature) {
             let replacements = cells.replacements(feature);
-            let (stack, turned) = (&mut self.stack[..], &mut self.turned[self.offsets[feature]..]);
-            partition(rows, |row| {
-                let (right, key) = (goes_right(own(row as usize)), replacements(row as usize));
-                let turns = (goes_right(key) != right) & !turned[row as usize];
-                turned[row as usize] |= turns;
-                stack[detours.end] = Detour { row, feature: feature as u32, key };
-                detours.end += usize::from(turns);
-                right
-            })
-        } else {
-            partition(rows, |row| goes_right(own(row as usize)))
-        };
+            let turned = &mut self.turned[self.offsets[feature]..];
+            for block in rows.chunks(64 / MAX_REPEATS) {
+                let mut turning = 0;
+                for (place, &row) in block.iter().enumerate() {
+                    let (row, mut others) = (row as usize, 0);
+                    let right = goes_right(own(row));
+                    for repeat in 0..cells.n_repeats() {
+                        others |=
+                            u8::from(goes_right(replacements(row, repeat)) != right) << repeat;
+                    }
+                    turning |= u64::from(others & !turned[row]) << (place * MAX_REPEATS);
+                }
+                for bit in ones(turning) {
+                    let (row, repeat) = (block[bit / MAX_REPEATS] as usize, bit % MAX_REPEATS);
+                    turned[row] |= 1 << repeat;
+                    let (case, key) =
+                        (Case((row * MAX_REPEATS + repeat) as u32), replacements(row, repeat));
+                    self.stack.push(Detour { case, feature: feature as u32, key });
+                }
+            }
+            detours.end = self.stack.len();
+        }
+        let rows_left = partition(rows, |row| goes_right(own(row as usize)));
         let detours_left = partition(&mut self.stack[detours.clone()], |detour| {
             let is_replaced = detour.feature as usize == feature;
-            goes_right(select_unpredictable(is_replaced, detour.key, own(detour.row as usize)))
+            goes_right(select_unpredictable(is_replaced, detour.key, own(detour.case.row())))
         });
         (rows_left, detours_left)
     }
@@ -135,7 +171,8 @@ impl Detours {
         for &row in &self.rows[rows] {
             self.own_leaves[row as usize] = leaf;
         }
-        let arrival = |&Detour { row, feature, .. }| Arrival { row, feature, leaf };
+        let arrival =
+            |&Detour { case, feature, .. }| Arrival { case, feature, leaf, own_leaf: leaf };
         self.arrivals.extend(self.stack[detours].iter().map(arrival));
     }
 }

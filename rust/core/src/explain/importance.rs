@@ -115,9 +115,8 @@ impl<'a> LeftOutRows<'a> {
         };
         let mut rises = vec![0.0; tree.features().len()];
         for arrival in &detours.arrivals {
-            let row = self.rows[arrival.row as usize];
-            let rise =
-                loss(row, arrival.leaf) - loss(row, detours.own_leaves[arrival.row as usize]);
+            let row = self.rows[arrival.case.row()];
+            let rise = loss(row, arrival.leaf) - loss(row, arrival.own_leaf);
             let place = tree.features().partition_point(|&feature| feature < arrival.feature);
             rises[place] += outcomes.weight(row) / total * rise;
         }
@@ -128,6 +127,10 @@ impl<'a> LeftOutRows<'a> {
 impl Cells for LeftOutRows<'_> {
     fn n_rows(&self) -> usize {
         self.rows.len()
+    }
+
+    fn n_repeats(&self) -> usize {
+        1
     }
 
     fn replaced_features(&self) -> Range<usize> {
@@ -141,8 +144,8 @@ impl Cells for LeftOutRows<'_> {
     }
 
     #[inline(always)]
-    fn replacements(&self, feature: usize) -> impl Fn(usize) -> Key {
+    fn replacements(&self, feature: usize) -> impl Fn(usize, usize) -> Key {
         let (key_of, donors) = (self.dataset.keys(&self.forest.schema, feature), &self.donors[..]);
-        move |row| key_of(donors[row])
+        move |row, _| key_of(donors[row])
     }
 }

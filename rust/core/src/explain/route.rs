@@ -37,16 +37,40 @@ macro_rules! routing {
 }
 pub(super) use routing;
 
-/// Moves the items that go left to the front, without a branch, and counts them. Asks once about
-/// each item.
+/// A bit for each of at most 64 items.
+///
+/// Callers test a block first and store afterwards. Some processors hold back a load until the
+/// addresses of all earlier stores are known, so a loop that does both fetches one key at a time.
 #[inline(always)]
-pub(super) fn partition<T: Copy>(items: &mut [T], mut goes_right: impl FnMut(T) -> bool) -> usize {
-    let mut n_left = 0;
-    for next in 0..items.len() {
-        let item = items[next];
-        items[next] = items[n_left];
-        items[n_left] = item;
-        n_left += usize::from(!goes_right(item));
+pub(super) fn test_block<T: Copy>(items: &[T], test: impl Fn(T) -> bool) -> u64 {
+    let mut bits = 0;
+    for (place, &item) in items.iter().enumerate() {
+        bits |= u64::from(test(item)) << place;
+    }
+    bits
+}
+
+/// The places of the bits that are set, from the lowest.
+#[inline(always)]
+pub(super) fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (bits != 0).then(|| bits.trailing_zeros() as usize);
+        bits &= bits.wrapping_sub(1);
+        lowest
+    })
+}
+
+/// Moves the items that go left to the front, and counts them.
+#[inline(always)]
+pub(super) fn partition<T: Copy>(items: &mut [T], goes_right: impl Fn(T) -> bool) -> usize {
+    let (mut first, mut n_left) = (0, 0);
+    while first < items.len() {
+        let block = &items[first..items.len().min(first + 64)];
+        for place in ones(test_block(block, |item| !goes_right(item))) {
+            items.swap(n_left, first + place);
+            n_left += 1;
+        }
+        first += 64;
     }
     n_left
 }

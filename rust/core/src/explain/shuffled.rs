@@ -3,13 +3,14 @@
 
 use std::ops::Range;
 
-use super::detours::{Cells, Detours};
+use super::detours::{Arrival, Cells, Detours, MAX_REPEATS};
 use super::outputs::for_each_output;
 use super::table::{Table, chunks, read_column, rows_per_table, side_by_side, used_columns};
 use crate::data::{Key, Source};
 use crate::forest::Forest;
 use crate::limits::ensure_memory;
 use crate::rng::Rng;
+use crate::tree::Tree;
 use crate::{Monitor, Result, ensure, parallel};
 
 /// Which features to shuffle, and how.
@@ -36,8 +37,8 @@ impl Shuffles<'_> {
     }
 }
 
-/// Predictions by variant, repeat, row and output. Variant 0 has nothing shuffled, and each later
-/// one has one of the features shuffled.
+/// Predictions by variant, row and output. The first variant has nothing shuffled. Then comes one
+/// for each feature and repeat.
 ///
 /// Progress counts rows times repeats times trees.
 pub fn predict_shuffled(
@@ -50,41 +51,52 @@ pub fn predict_shuffled(
     let Shuffles { features, donors } = shuffles;
     let (n_rows, n_outputs) = (source.n_rows(), forest.n_outputs());
     ensure!(features.end <= forest.schema.len(), "the model has no features {features:?}");
+    let n_repeats = donors.len() / n_rows.max(1);
     ensure!(
-        !donors.is_empty() && donors.iter().all(|&donor| (donor as usize) < n_rows),
+        n_repeats > 0 && donors.iter().all(|&donor| (donor as usize) < n_rows),
         "each shuffle must be a permutation of the {n_rows} rows"
     );
-    let per_variant = donors.len() * n_outputs;
-    let len = per_variant.saturating_mul(features.len() + 1);
-    ensure_memory(len.saturating_mul(2 * size_of::<f64>()), "use fewer rows or repeats")?;
+    let len = (n_rows * n_outputs).saturating_mul(features.len() * n_repeats + 1);
+    ensure_memory(len.saturating_mul(3 * size_of::<f64>()), "use fewer rows or repeats")?;
     let shuffled = parallel::map(features.clone(), |feature| {
         monitor.check()?;
         Ok(read_column(source, feature, &forest.schema[feature]))
     })?;
 
-    // Each repeat of a row is a case of its own. Every thread gets the same number of them.
-    let n_chunks = donors.len().div_ceil(rows_per_table(forest.schema.len()));
-    let size = donors.len().div_ceil(n_chunks.next_multiple_of(parallel::n_threads()));
+    let n_chunks = n_rows.div_ceil(rows_per_table(forest.schema.len()));
+    let size = n_rows.div_ceil(n_chunks.next_multiple_of(parallel::n_threads()));
     let mut predictions = vec![0.0; len];
-    let variants = predictions.chunks_mut(per_variant);
+    let variants = predictions.chunks_mut(n_rows * n_outputs);
     let parts = side_by_side(variants.map(|variant| variant.chunks_mut(size * n_outputs)));
-    let jobs = chunks(0..donors.len(), size).zip(parts);
     let unit = unit(forest);
-    parallel::map_with(jobs, Detours::default, |detours, (cases, mut variants)| {
-        let chunk = Chunk {
-            table: Table::read(forest, source, &columns, &rows_of(cases.clone(), n_rows)),
-            features: features.clone(),
-            shuffled: &shuffled,
-            donors: &donors[cases],
-        };
-        chunk.predict(forest, unit, detours, &mut variants, monitor)
+    let mean = |sum: i64| sum as f64 * unit / forest.trees.len() as f64;
+    let jobs = chunks(0..n_rows, size).zip(parts);
+    parallel::map_with(jobs, Detours::default, |detours, (rows, mut variants)| {
+        let table = Table::read(forest, source, &columns, rows.clone());
+        for repeats in chunks(0..n_repeats, MAX_REPEATS) {
+            let mut keys = Vec::with_capacity(features.len() * rows.len() * repeats.len());
+            for (column, row) in
+                shuffled.iter().flat_map(|all| rows.clone().map(move |row| (all, row)))
+            {
+                keys.extend(
+                    repeats.clone().map(|repeat| column[donors[repeat * n_rows + row] as usize]),
+                );
+            }
+            let chunk =
+                Chunk { table: &table, features: features.clone(), n_repeats: repeats.len(), keys };
+            let (intact, changes) = chunk.add_trees(forest, unit, detours, monitor)?;
+            variants[0].iter_mut().zip(&intact).for_each(|(value, &sum)| *value = mean(sum));
+            let firsts = (0..features.len()).map(|feature| 1 + feature * n_repeats);
+            let places = firsts.flat_map(|first| repeats.clone().map(move |repeat| first + repeat));
+            for (place, changes) in places.zip(changes.chunks(intact.len())) {
+                for ((value, sum), change) in variants[place].iter_mut().zip(&intact).zip(changes) {
+                    *value = mean(sum + change);
+                }
+            }
+        }
+        Ok(())
     })?;
     Ok(predictions)
-}
-
-fn rows_of(cases: Range<usize>, n_rows: usize) -> Vec<Range<usize>> {
-    let firsts = (cases.start / n_rows * n_rows..cases.end).step_by(n_rows);
-    firsts.map(|first| cases.start.saturating_sub(first)..n_rows.min(cases.end - first)).collect()
 }
 
 /// Leaves are added as whole multiples of this power of two. Taking one leaf out of a sum and
@@ -97,59 +109,57 @@ fn unit(forest: &Forest) -> f64 {
 }
 
 struct Chunk<'a> {
-    table: Table,
+    table: &'a Table,
     features: Range<usize>,
-    /// The whole column of each of `features`.
-    shuffled: &'a [Vec<Key>],
-    donors: &'a [u32],
+    n_repeats: usize,
+    /// The replacements, by feature, row and repeat.
+    keys: Vec<Key>,
 }
 
 impl Chunk<'_> {
-    fn predict(
+    /// The sums of the rows' own leaves, and how they change by feature and repeat, in `unit`s.
+    fn add_trees(
         &self,
         forest: &Forest,
         unit: f64,
         detours: &mut Detours,
-        variants: &mut [&mut [f64]],
         monitor: &Monitor,
-    ) -> Result<()> {
-        let (n_outputs, per_unit) = (forest.n_outputs(), 1.0 / unit);
-        let per_variant = self.n_rows() * n_outputs;
-        let mut intact = vec![0_i64; per_variant];
-        let mut changes = vec![0_i64; self.features.len() * per_variant];
+    ) -> Result<(Vec<i64>, Vec<i64>)> {
+        let (n_rows, n_outputs, per_unit) = (self.n_rows(), forest.n_outputs(), 1.0 / unit);
+        let mut intact = vec![0; n_rows * n_outputs];
+        let mut changes = vec![0; self.keys.len() * n_outputs];
         for tree in &forest.trees {
             detours.find(tree, self, monitor)?;
-            let add = |sums: &mut [i64], leaf: u32, sign: i64| {
-                for_each_output(forest, tree, leaf as usize, |output, value| {
-                    sums[output] += sign * (value * per_unit) as i64;
-                });
-            };
             for (sums, &leaf) in intact.chunks_mut(n_outputs).zip(&detours.own_leaves) {
-                add(sums, leaf, 1);
+                add_leaf(forest, tree, leaf, per_unit, sums);
             }
-            for arrival in &detours.arrivals {
-                let (row, variant) =
-                    (arrival.row as usize, arrival.feature as usize - self.features.start);
-                let sums = &mut changes[variant * per_variant + row * n_outputs..];
-                add(sums, arrival.leaf, 1);
-                add(sums, detours.own_leaves[row], -1);
+            for &Arrival { case, feature, leaf, own_leaf } in &detours.arrivals {
+                let variant =
+                    (feature as usize - self.features.start) * self.n_repeats + case.repeat();
+                let sums = &mut changes[(variant * n_rows + case.row()) * n_outputs..];
+                add_leaf(forest, tree, leaf, per_unit, sums);
+                add_leaf(forest, tree, own_leaf, -per_unit, sums);
             }
-            monitor.advance(self.n_rows());
+            monitor.advance(n_rows * self.n_repeats);
         }
-        let unchanged = vec![0; per_variant];
-        let changes = std::iter::once(&unchanged[..]).chain(changes.chunks(per_variant));
-        for (variant, changes) in variants.iter_mut().zip(changes) {
-            for ((value, sum), change) in variant.iter_mut().zip(&intact).zip(changes) {
-                *value = (sum + change) as f64 * unit / forest.trees.len() as f64;
-            }
-        }
-        Ok(())
+        Ok((intact, changes))
     }
+}
+
+#[inline(always)]
+fn add_leaf(forest: &Forest, tree: &Tree, leaf: u32, scale: f64, sums: &mut [i64]) {
+    for_each_output(forest, tree, leaf as usize, |output, value| {
+        sums[output] += (value * scale) as i64
+    });
 }
 
 impl Cells for Chunk<'_> {
     fn n_rows(&self) -> usize {
         self.table.n_rows()
+    }
+
+    fn n_repeats(&self) -> usize {
+        self.n_repeats
     }
 
     fn replaced_features(&self) -> Range<usize> {
@@ -163,8 +173,9 @@ impl Cells for Chunk<'_> {
     }
 
     #[inline(always)]
-    fn replacements(&self, feature: usize) -> impl Fn(usize) -> Key {
-        let (keys, donors) = (&self.shuffled[feature - self.features.start][..], self.donors);
-        move |row| keys[donors[row] as usize]
+    fn replacements(&self, feature: usize) -> impl Fn(usize, usize) -> Key {
+        let n_repeats = self.n_repeats;
+        let keys = &self.keys[(feature - self.features.start) * self.n_rows() * n_repeats..];
+        move |row, repeat| keys[row * n_repeats + repeat]
     }
 }

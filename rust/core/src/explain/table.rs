@@ -16,21 +16,14 @@ pub(super) struct Table {
 }
 
 impl Table {
-    /// Reads `columns` of the rows in `spans`, one span after another.
-    pub fn read(
-        forest: &Forest,
-        source: &dyn Source,
-        columns: &[u32],
-        spans: &[Range<usize>],
-    ) -> Self {
+    pub fn read(forest: &Forest, source: &dyn Source, columns: &[u32], rows: Range<usize>) -> Self {
         /// Few enough that a row-major source stays in the cache from one column to the next.
         const ROWS_AT_ONCE: usize = 256;
-        let n_rows = spans.iter().map(Range::len).sum();
+        let n_rows = rows.len();
         let mut keys = vec![0; forest.schema.len() * n_rows];
-        let mut filled = 0;
-        for rows in spans.iter().flat_map(|span| chunks(span.clone(), ROWS_AT_ONCE)) {
-            source.read_tile(columns, &forest.schema, rows.clone(), n_rows, &mut keys[filled..]);
-            filled += rows.len();
+        for part in chunks(rows.clone(), ROWS_AT_ONCE) {
+            let keys = &mut keys[part.start - rows.start..];
+            source.read_tile(columns, &forest.schema, part, n_rows, keys);
         }
         Self { keys, n_rows }
     }

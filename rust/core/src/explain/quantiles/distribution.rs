@@ -1,5 +1,9 @@
 //! Weights over the training rows, read off in order without sorting.
 
+use std::mem::take;
+
+use crate::explain::route::ones;
+
 /// Mostly zero, so two levels of bits record where it is not.
 #[derive(Debug)]
 pub(super) struct Distribution {
@@ -31,21 +35,11 @@ impl Distribution {
     #[inline(always)]
     pub fn drain(&mut self, mut visit: impl FnMut(usize, f64)) {
         for (block, words) in self.coarse.iter_mut().enumerate() {
-            for word in take_bits(words).map(|bit| block * 64 + bit) {
-                for rank in take_bits(&mut self.fine[word]).map(|bit| word * 64 + bit) {
-                    visit(rank, std::mem::take(&mut self.masses[rank]));
+            for word in ones(take(words)).map(|bit| block * 64 + bit) {
+                for rank in ones(take(&mut self.fine[word])).map(|bit| word * 64 + bit) {
+                    visit(rank, take(&mut self.masses[rank]));
                 }
             }
         }
     }
-}
-
-#[inline(always)]
-fn take_bits(word: &mut u64) -> impl Iterator<Item = usize> + use<> {
-    let mut bits = std::mem::take(word);
-    std::iter::from_fn(move || {
-        let lowest = (bits != 0).then(|| bits.trailing_zeros() as usize);
-        bits &= bits.wrapping_sub(1);
-        lowest
-    })
 }

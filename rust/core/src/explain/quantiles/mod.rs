@@ -57,8 +57,8 @@ impl Members {
     }
 
     #[inline(always)]
-    fn of(&self, leaf: usize) -> &[u32] {
-        &self.ranks[self.starts[leaf] as usize..self.starts[leaf + 1] as usize]
+    fn span(&self, leaf: usize) -> [u32; 2] {
+        [self.starts[leaf], self.starts[leaf + 1]]
     }
 }
 
@@ -146,7 +146,10 @@ impl Quantiles {
         let members = &self.members[tree];
         let mut leaves = vec![0; self.targets.len()];
         for leaf in 0..members.starts.len() - 1 {
-            members.of(leaf).iter().for_each(|&rank| leaves[rank as usize] = leaf as u32);
+            let [start, end] = members.span(leaf);
+            members.ranks[start as usize..end as usize]
+                .iter()
+                .for_each(|&rank| leaves[rank as usize] = leaf as u32);
         }
         Packed::new(&leaves)
     }
@@ -175,22 +178,26 @@ impl Quantiles {
         ensure_memory(len.saturating_mul(size_of::<f64>()), "predict fewer rows at a time")?;
         let (n_trees, goals) = (self.members.len(), self.goals(levels));
         let mut quantiles = vec![0.0; len];
-        let size = blocks.block_rows.min(MAX_CELLS / 8 / n_trees).max(1);
+        let size = blocks.block_rows.min(MAX_CELLS / 2 / n_trees).max(1);
         let jobs = chunks(0..source.n_rows(), size).zip(quantiles.chunks_mut(size * levels.len()));
         let scratch = || (vec![], Distribution::new(self.targets.len()), vec![]);
-        parallel::map_with(jobs, scratch, |(tiles, distribution, found), (rows, quantiles)| {
-            found.resize(rows.len() * n_trees, &[][..]);
+        parallel::map_with(jobs, scratch, |(tiles, distribution, spans), (rows, quantiles)| {
             blocks.read(rows.clone(), tiles);
-            for (index, (tree, members)) in self.forest.trees.iter().zip(&self.members).enumerate()
-            {
-                for_each_leaf(tiles, tree, |row, leaf| {
-                    found[row * n_trees + index] = members.of(leaf as usize);
-                });
+            spans.resize(rows.len() * n_trees, [0; 2]);
+            let trees = self.forest.trees.iter().zip(&self.members);
+            for ((tree, members), spans) in trees.zip(spans.chunks_mut(rows.len())) {
+                for_each_leaf(tiles, tree, |row, leaf| spans[row] = members.span(leaf as usize));
             }
-            for (leaves, quantiles) in found.chunks(n_trees).zip(quantiles.chunks_mut(levels.len()))
-            {
+            let mut leaves = vec![(0, &[][..]); n_trees];
+            for (row, quantiles) in quantiles.chunks_mut(levels.len()).enumerate() {
                 monitor.check()?;
-                leaves.iter().for_each(|ranks| self.weigh(ranks, distribution));
+                // Reading each leaf's first rank in a loop of its own overlaps the cache misses.
+                for (tree, (leaf, members)) in leaves.iter_mut().zip(&self.members).enumerate() {
+                    let [start, end] = spans[tree * rows.len() + row];
+                    let (start, end) = (start as usize, end as usize);
+                    *leaf = (members.ranks[start], &members.ranks[start + 1..end]);
+                }
+                leaves.iter().for_each(|&(first, others)| self.weigh(first, others, distribution));
                 self.read_off(distribution, &goals, quantiles);
             }
             monitor.advance(rows.len() * n_trees);
@@ -211,13 +218,13 @@ impl Quantiles {
     }
 
     #[inline(always)]
-    fn weigh(&self, ranks: &[u32], distribution: &mut Distribution) {
-        let ranks = ranks.iter().map(|&rank| rank as usize);
+    fn weigh(&self, first: u32, others: &[u32], distribution: &mut Distribution) {
+        let ranks = std::iter::once(&first).chain(others).map(|&rank| rank as usize);
         if let Some(weights) = &self.weights {
             let total: f64 = ranks.clone().map(|rank| weights[rank]).sum();
             ranks.for_each(|rank| distribution.add(rank, weights[rank] / total));
         } else {
-            let mass = 1.0 / ranks.len() as f64;
+            let mass = 1.0 / (others.len() + 1) as f64;
             ranks.for_each(|rank| distribution.add(rank, mass));
         }
     }

@@ -27,7 +27,7 @@ use fearless_simd::Simd;
 use self::sweep::{LANES, MAX_POINTS, STRIP_ROWS, Strip, Sweep};
 use self::tour::Tour;
 use super::outputs::{for_each_output, sum_over_trees};
-use super::route::routing;
+use super::route::{routing, test_block};
 use super::table::{MAX_CELLS, Table, chunks, used_columns};
 use crate::data::Source;
 use crate::forest::Forest;
@@ -71,7 +71,7 @@ pub fn shap_values(forest: &Forest, source: &dyn Source, monitor: &Monitor) -> R
     let chunk_rows = chunk_rows(n_rows, per_row, forest.trees.len().div_ceil(group_size));
     let jobs = chunks(0..n_rows, chunk_rows).zip(values.chunks_mut(chunk_rows * per_row));
     parallel::map(jobs, |(rows, values)| {
-        let table = Table::read(forest, source, &columns, &[rows]);
+        let table = Table::read(forest, source, &columns, rows);
         let layout = Layout::new(forest, table.n_rows());
         let sums = sum_over_trees(
             forest,
@@ -168,10 +168,6 @@ fn find_rights(tree: &Tree, table: &Table, rows: Range<usize>, rights: &mut Vec<
     for fork in 0..tree.n_forks() {
         let split = tree.split(fork);
         let keys = &table.column(split.feature)[rows.clone()];
-        let mut bits = 0;
-        routing!(tree, split, goes_right => for (row, &key) in keys.iter().enumerate() {
-            bits |= u64::from(goes_right(key)) << row;
-        });
-        rights.push(bits);
+        rights.push(routing!(tree, split, goes_right => test_block(keys, goes_right)));
     }
 }

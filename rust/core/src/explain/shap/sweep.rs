@@ -218,12 +218,15 @@ impl<S: Simd> Sweep<S> {
             let output = left.0.min(right.0);
             next_left += usize::from(left.0 == output);
             next_right += usize::from(right.0 == output);
-            let sides = [left, right].map(|side| if side.0 == output { side.1 } else { NONE.1 });
+            let of_output =
+                |side: (usize, Expected)| if side.0 == output { side.1 } else { NONE.1 };
+            let sides = [of_output(left), of_output(right)];
             let offset = self.blend(level, n_points, sides, &mut sums[output * n_rows..][..n_rows]);
             self.merged.push((output, Expected::Pooled(offset)));
         }
         self.finished.truncate(start);
-        self.finished.extend(self.merged.drain(..));
+        self.finished.extend_from_slice(&self.merged);
+        self.merged.clear();
     }
 
     /// Does [`Self::close`] for one output, and returns where in the pool the result is.

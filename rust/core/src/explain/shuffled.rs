@@ -63,7 +63,7 @@ pub fn predict_shuffled(
         Ok(read_column(source, feature, &forest.schema[feature]))
     })?;
 
-    let n_chunks = n_rows.div_ceil(rows_per_table(forest.schema.len()));
+    let n_chunks = n_rows.div_ceil(chunk_rows(forest));
     let size = n_rows.div_ceil(n_chunks.next_multiple_of(parallel::n_threads()));
     let mut predictions = vec![0.0; len];
     let variants = predictions.chunks_mut(n_rows * n_outputs);
@@ -74,29 +74,54 @@ pub fn predict_shuffled(
     parallel::map_with(jobs, Detours::default, |detours, (rows, mut variants)| {
         let table = Table::read(forest, source, &columns, rows.clone());
         for repeats in chunks(0..n_repeats, MAX_REPEATS) {
-            let mut keys = Vec::with_capacity(features.len() * rows.len() * repeats.len());
-            for (column, row) in
-                shuffled.iter().flat_map(|all| rows.clone().map(move |row| (all, row)))
-            {
-                keys.extend(
-                    repeats.clone().map(|repeat| column[donors[repeat * n_rows + row] as usize]),
-                );
-            }
-            let chunk =
-                Chunk { table: &table, features: features.clone(), n_repeats: repeats.len(), keys };
+            let donors = &donors[repeats.start * n_rows..repeats.end * n_rows];
+            let chunk = Chunk {
+                table: &table,
+                features: features.clone(),
+                n_repeats: repeats.len(),
+                keys: replacements(&shuffled, donors, n_rows, rows.clone()),
+            };
             let (intact, changes) = chunk.add_trees(forest, unit, detours, monitor)?;
             variants[0].iter_mut().zip(&intact).for_each(|(value, &sum)| *value = mean(sum));
-            let firsts = (0..features.len()).map(|feature| 1 + feature * n_repeats);
-            let places = firsts.flat_map(|first| repeats.clone().map(move |repeat| first + repeat));
-            for (place, changes) in places.zip(changes.chunks(intact.len())) {
-                for ((value, sum), change) in variants[place].iter_mut().zip(&intact).zip(changes) {
-                    *value = mean(sum + change);
+            for (feature, variants) in features.clone().zip(variants[1..].chunks_mut(n_repeats)) {
+                for (repeat, variant) in variants[repeats.clone()].iter_mut().enumerate() {
+                    for (row, values) in variant.chunks_mut(n_outputs).enumerate() {
+                        let changes = &changes[chunk.place(row, feature, repeat) * n_outputs..];
+                        let sums = intact[row * n_outputs..].iter().zip(changes);
+                        values
+                            .iter_mut()
+                            .zip(sums)
+                            .for_each(|(value, (sum, change))| *value = mean(sum + change));
+                    }
                 }
             }
         }
         Ok(())
     })?;
     Ok(predictions)
+}
+
+/// Few enough rows that their replacements stay in the cache, and enough to share the cost of
+/// visiting a tree's nodes.
+fn chunk_rows(forest: &Forest) -> usize {
+    let n_forks = forest.trees.first().map_or(0, Tree::n_forks);
+    (n_forks / 16).max(1024).min(rows_per_table(forest.schema.len()))
+}
+
+/// What `rows` take from their donors, by row, column and repeat.
+fn replacements(
+    columns: &[Vec<Key>],
+    donors: &[u32],
+    n_rows: usize,
+    rows: Range<usize>,
+) -> Vec<Key> {
+    let mut keys = Vec::with_capacity(rows.len() * columns.len() * (donors.len() / n_rows));
+    for row in rows {
+        for column in columns {
+            keys.extend(donors[row..].iter().step_by(n_rows).map(|&donor| column[donor as usize]));
+        }
+    }
+    keys
 }
 
 /// Leaves are added as whole multiples of this power of two. Taking one leaf out of a sum and
@@ -112,12 +137,19 @@ struct Chunk<'a> {
     table: &'a Table,
     features: Range<usize>,
     n_repeats: usize,
-    /// The replacements, by feature, row and repeat.
+    /// The replacements, each at its [`Self::place`].
     keys: Vec<Key>,
 }
 
 impl Chunk<'_> {
-    /// The sums of the rows' own leaves, and how they change by feature and repeat, in `unit`s.
+    /// All of a row's are side by side, since they are wanted at about the same time.
+    #[inline(always)]
+    fn place(&self, row: usize, feature: usize, repeat: usize) -> usize {
+        let Range { start, end } = self.features;
+        (row * (end - start) + feature - start) * self.n_repeats + repeat
+    }
+
+    /// The sums of the rows' own leaves, and their change at each [`Self::place`], in `unit`s.
     fn add_trees(
         &self,
         forest: &Forest,
@@ -134,9 +166,8 @@ impl Chunk<'_> {
                 add_leaf(forest, tree, leaf, per_unit, sums);
             }
             for &Arrival { case, feature, leaf, own_leaf } in &detours.arrivals {
-                let variant =
-                    (feature as usize - self.features.start) * self.n_repeats + case.repeat();
-                let sums = &mut changes[(variant * n_rows + case.row()) * n_outputs..];
+                let place = self.place(case.row(), feature as usize, case.repeat());
+                let sums = &mut changes[place * n_outputs..];
                 add_leaf(forest, tree, leaf, per_unit, sums);
                 add_leaf(forest, tree, own_leaf, -per_unit, sums);
             }
@@ -174,8 +205,6 @@ impl Cells for Chunk<'_> {
 
     #[inline(always)]
     fn replacements(&self, feature: usize) -> impl Fn(usize, usize) -> Key {
-        let n_repeats = self.n_repeats;
-        let keys = &self.keys[(feature - self.features.start) * self.n_rows() * n_repeats..];
-        move |row, repeat| keys[row * n_repeats + repeat]
+        move |row, repeat| self.keys[self.place(row, feature, repeat)]
     }
 }

@@ -195,7 +195,7 @@ impl Quantiles {
                 for (tree, (leaf, members)) in leaves.iter_mut().zip(&self.members).enumerate() {
                     let [start, end] = spans[tree * rows.len() + row];
                     let (start, end) = (start as usize, end as usize);
-                    *leaf = (members.ranks[start], &members.ranks[start + 1..end]);
+                    *leaf = (members.ranks[start] as usize, &members.ranks[start + 1..end]);
                 }
                 leaves.iter().for_each(|&(first, others)| self.weigh(first, others, distribution));
                 self.read_off(distribution, &goals, quantiles);
@@ -218,14 +218,18 @@ impl Quantiles {
     }
 
     #[inline(always)]
-    fn weigh(&self, first: u32, others: &[u32], distribution: &mut Distribution) {
-        let ranks = std::iter::once(&first).chain(others).map(|&rank| rank as usize);
+    fn weigh(&self, first: usize, others: &[u32], distribution: &mut Distribution) {
+        let others = others.iter().map(|&rank| rank as usize);
         if let Some(weights) = &self.weights {
-            let total: f64 = ranks.clone().map(|rank| weights[rank]).sum();
-            ranks.for_each(|rank| distribution.add(rank, weights[rank] / total));
+            let total = others.clone().fold(weights[first], |total, rank| total + weights[rank]);
+            distribution.add(first, weights[first] / total);
+            others.for_each(|rank| distribution.add(rank, weights[rank] / total));
         } else {
             let mass = 1.0 / (others.len() + 1) as f64;
-            ranks.for_each(|rank| distribution.add(rank, mass));
+            distribution.add(first, mass);
+            for rank in others {
+                distribution.add(rank, mass);
+            }
         }
     }
 

@@ -65,9 +65,9 @@ pub fn shap_values(forest: &Forest, source: &dyn Source, monitor: &Monitor) -> R
     ensure_memory(len.saturating_mul(size_of::<f64>()), "explain fewer rows at a time")?;
     let mut values = vec![0.0; len];
 
-    // Each group of trees has sums of its own, so it should have more forks than sums.
+    // Each group of trees has sums of its own, so it should have several forks for each.
     let n_forks: usize = forest.trees.iter().map(Tree::n_forks).sum();
-    let group_size = forest.trees.len().div_ceil((n_forks / per_row).clamp(1, MAX_GROUPS));
+    let group_size = forest.trees.len().div_ceil((n_forks / per_row / 4).clamp(1, MAX_GROUPS));
     let chunk_rows = chunk_rows(n_rows, per_row, forest.trees.len().div_ceil(group_size));
     let jobs = chunks(0..n_rows, chunk_rows).zip(values.chunks_mut(chunk_rows * per_row));
     parallel::map(jobs, |(rows, values)| {

@@ -116,6 +116,17 @@ def test_pruning_below_the_fitted_cp_changes_nothing():
     assert tree.prune(0).cp_table_.equals(tree.cp_table_)
 
 
+def test_a_folds_tree_picks_the_cp_that_fitting_on_its_rows_picks():
+    kind = rfcv.DecisionTreeRegressor
+    frame, cv = noisy_table(kind).with_columns(group=np.arange(240) // 4), rfcv.GroupKFold(3)
+    roles = {"sample_weight": weights_of(frame), "groups": "group"}
+    result = rfcv.cross_validate(kind(cp="best"), frame, "y", cv=cv, keep_models=True, **roles)
+    for model, (train, _) in zip(result.models, cv.split(frame, groups="group"), strict=True):
+        alone = kind(cp="best").fit(frame[train], "y", weights_of(frame)[train], groups="group")
+        assert model.cp_table_.equals(alone.cp_table_)
+        assert model.nodes().equals(alone.nodes())
+
+
 def test_groups_reach_the_folds():
     rng = np.random.default_rng(0)
     subject = np.arange(80).repeat(5)

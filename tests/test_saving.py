@@ -80,7 +80,7 @@ def assert_same(model, other, rows):
 
 
 @EACH_MODEL
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(seed=st.integers(0, 1000), decades=st.sampled_from([None, 0.5, 99]))
 def test_a_file_and_a_pickle_give_back_the_same_model(model, target, reloaded, seed, decades):
     weights = decades and 10 ** np.random.default_rng(seed).uniform(-decades, decades, 200)

@@ -106,7 +106,7 @@ def _labels_from_json(state: dict[str, Any]) -> Labels:
 
 
 def _floats_to_json(values: Floats | None) -> Any:
-    return None if values is None else np.where(np.isfinite(values), values, None).tolist()
+    return None if values is None else np.ma.masked_invalid(values).tolist()
 
 
 def _floats(values: Any, *shape: int) -> Floats:

@@ -25,7 +25,7 @@ _LEVELS_SHOWN = 8
 # Deeper nodes state their depth, or a chain's text would grow as the square of its length.
 _INDENTS = 32
 
-_SIDES = {"node": pl.Int64, "condition": pl.String, "levels": pl.List(pl.String)}
+_SIDES = pl.Schema({"node": pl.Int64(), "condition": pl.String(), "levels": pl.List(pl.String)})
 
 
 class TreeViews(Displaying):

@@ -4,6 +4,7 @@ import datetime as dt
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 import rfcv
@@ -88,11 +89,11 @@ def test_partial_dependence_on_levels_for_a_chosen_class():
     assert_allclose(line(figure, "true"), [[0.1, 0.4], [0, 1]])
 
 
-@pytest.mark.parametrize("contain", [lambda f: f, pl.DataFrame.lazy, pl.DataFrame.to_pandas])
+@pytest.mark.parametrize("contain", [pl.DataFrame, pl.LazyFrame, pd.DataFrame])
 def test_shap_dots_take_their_colours_from_columns_by_name(contain):
-    frame = pl.DataFrame({"y": 0, "text": list("pqrs"), "^n.*$": [10.0, 1e9, None, 0.0]})
+    columns = {"y": [0] * 4, "text": list("pqrs"), "^n.*$": [10.0, 1e9, None, 0.0]}
     values = np.array([[1, 0.1], [2, 0.2], [3, 0.3], [4, 0.4]])
-    figure = rfcv.plot.shap(values, contain(frame), ["^n.*$", "text"])
+    figure = rfcv.plot.shap(values, contain(columns), ["^n.*$", "text"])
     [dots] = figure.axes[0].collections
     x, y = dots.get_offsets().T
     assert rows(figure) == ["^n.*$", "text"]

@@ -129,7 +129,9 @@ def probabilities(
     else:
         _style.class_curves(ax, curves, marker="o", markersize=4 * (kind == "calibration"))
         ax.plot([0, 1], [0, 1], color=_style.GREY, **_style.DASHED)
-    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    # A rare class's calibration would fill only a corner of the unit square.
+    end = min(1, 1.2 * max(max(curve.x.max(), curve.y.max()) for curve in curves))
+    ax.set(xlim=(-0.02 * end, 1.02 * end), ylim=(-0.02 * end, 1.02 * end))
     describe(ax, f"{title}, all held-out rows", x_label, y_label)
     return _style.figure_of(ax)
 

@@ -1,0 +1,111 @@
+//! One seed gives these very models and predictions on every machine.
+//!
+//! A change that is meant to alter fitted models updates the hashes, and says so in the changelog.
+
+use std::sync::Arc;
+
+use ndarray::Array2;
+use rfcv_core::data::{
+    Dataset, Feature, Key, Levels, MISSING, Matrix, Outcomes, Source, Target, level_key,
+};
+use rfcv_core::forest::{Forest, Settings};
+use rfcv_core::rng::Rng;
+use rfcv_core::tree::Criterion;
+use rfcv_core::{Monitor, Result, format, simd};
+
+const N_ROWS: usize = 1500;
+const N_VALUES: [usize; 6] = [1_000_000, 300, 5, 2, 7, 90];
+const FIRST_CATEGORICAL: usize = 4;
+
+/// For each criterion and number of classes: the hash without weights, and with them.
+const FROZEN: [(Criterion, usize, [u64; 2]); 5] = [
+    (Criterion::Gini, 2, [0x61a8_f805_d291_e204, 0x3aef_9c55_a9a7_9d9f]),
+    (Criterion::Gini, 5, [0x51e1_1dc3_0136_3ea8, 0x1e85_e359_5e7f_7457]),
+    (Criterion::Entropy, 2, [0x2d35_b918_d79e_e2f5, 0x124d_943a_15da_6cd5]),
+    (Criterion::Entropy, 5, [0x3e99_18ac_07de_6505, 0xb87b_23cf_81bb_03eb]),
+    (Criterion::SquaredError, 0, [0xb511_ad4c_a18d_192b, 0xc5d4_695c_25c0_3c0c]),
+];
+
+/// Whole numbers, of which the last columns are read as levels. Odd columns have missing values.
+struct Table(Array2<f64>);
+
+impl Table {
+    fn new(rng: &mut Rng) -> Self {
+        Self(Array2::from_shape_fn((N_ROWS, N_VALUES.len()), |(_, column)| {
+            let missing = column % 2 == 1 && rng.below(10) == 0;
+            if missing { f64::NAN } else { rng.below(N_VALUES[column]) as f64 }
+        }))
+    }
+
+    /// Uses only arithmetic that IEEE 754 rounds alike everywhere.
+    fn target(&self, n_classes: usize, rng: &mut Rng) -> Target {
+        let signal = self.0.rows().into_iter().map(|row| {
+            let shares = row.iter().zip(N_VALUES).map(|(cell, n)| cell.max(0.0) / n as f64);
+            shares.sum::<f64>() + rng.unit()
+        });
+        match n_classes {
+            0 => Target::Values(signal.collect()),
+            _ => Target::Classes {
+                codes: signal.map(|value| value as u32 % n_classes as u32).collect(),
+                n_classes,
+            },
+        }
+    }
+}
+
+impl Source for Table {
+    fn n_rows(&self) -> usize {
+        self.0.nrows()
+    }
+
+    fn n_features(&self) -> usize {
+        self.0.ncols()
+    }
+
+    fn describe(&self, column: usize) -> Result<Feature> {
+        if column < FIRST_CATEGORICAL {
+            return Matrix::new(self.0.view()).describe(column);
+        }
+        let texts = (0..N_VALUES[column]).map(|level| format!("{level:02}")).collect();
+        Ok(Feature::Categorical(Arc::new(Levels::new(texts))))
+    }
+
+    fn read(&self, column: usize, feature: &Feature, first_row: usize, keys: &mut [Key]) {
+        if column < FIRST_CATEGORICAL {
+            return Matrix::new(self.0.view()).read(column, feature, first_row, keys);
+        }
+        for (key, cell) in keys.iter_mut().zip(self.0.column(column).iter().skip(first_row)) {
+            *key = if cell.is_nan() { MISSING } else { level_key(*cell as usize) };
+        }
+    }
+}
+
+/// FNV-1a of a lone tree's and a forest's files, and of their predictions for new rows.
+fn hash(criterion: Criterion, n_classes: usize, weighted: bool) -> Result<u64> {
+    let (mut rng, monitor) = (Rng::new(1), Monitor::default());
+    let (table, new_rows) = (Table::new(&mut rng), Table::new(&mut rng));
+    let target = table.target(n_classes, &mut rng);
+    let weights = weighted.then(|| (0..N_ROWS).map(|_| 0.1 + 3.0 * rng.unit()).collect());
+    let dataset = Dataset::new(&table, Outcomes { target, weights, groups: None }, &monitor)?;
+    let mut bytes = Vec::new();
+    for settings in [Settings::tree(criterion), Settings::forest(criterion, 4)] {
+        let params = settings.check()?;
+        let forest = Forest::fit(&dataset, None, &params, 0..params.n_trees(), &monitor)?;
+        bytes.extend(format::encode("", &forest, None, &monitor)?);
+        bytes.extend(forest.predict(&new_rows, &monitor)?.into_iter().flat_map(f64::to_le_bytes));
+    }
+    let mix = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    Ok(bytes.into_iter().fold(0xcbf2_9ce4_8422_2325, mix))
+}
+
+#[test]
+fn models_and_predictions_are_frozen() {
+    for &(level, _) in simd::available() {
+        simd::choose(level).unwrap();
+        let found = FROZEN.map(|(criterion, n_classes, _)| {
+            [false, true].map(|weighted| hash(criterion, n_classes, weighted).unwrap())
+        });
+        assert!(found == FROZEN.map(|(.., hashes)| hashes), "{level} gives {found:#018x?}");
+        println!("{} at level {level}: the same bits", std::env::consts::ARCH);
+    }
+}

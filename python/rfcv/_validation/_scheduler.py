@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, takewhile
@@ -91,10 +90,13 @@ def _run_on(
     cluster: Cluster, job: Job, units: list[Unit], report: Callable[[int], None] | None
 ) -> Iterator[list[list[Result]]]:
     shared = cluster.share(job.on(None)), cluster.share(job.problem)
-    # Units too few to go round the workers evenly are cut again, into ranges of trees.
-    n_odd = len(units) % cluster.n_workers if len(units) < cluster.n_pieces else 0
+    # A last round that would leave half the workers idle is cut again, into ranges of trees.
+    # Short of that, sending the trees to one worker to be scored costs more than it saves.
+    n_odd = len(units) % cluster.n_workers
+    if len(units) >= cluster.n_pieces or 2 * n_odd > cluster.n_workers:
+        n_odd = 0
     n_cut = sum(1 for _ in takewhile(lambda unit: _is_one_forest(job, unit), units[:n_odd]))
-    n_parts = cluster.n_workers // math.gcd(n_cut, cluster.n_workers)
+    n_parts = cluster.n_workers // max(n_cut, 1)
     parts = [(unit, trees) for unit in units[:n_cut] for trees in ranges(job.steps(unit), n_parts)]
     grown: dict[Unit, list[Any]] = {unit: [] for unit in units[:n_cut]}
     for (unit, _), future in zip(

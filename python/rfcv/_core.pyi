@@ -49,7 +49,9 @@ class Source:
         """None unless it is a plain, aligned 2-D array of native numbers that suits `layout`."""
 
     @staticmethod
-    def from_arrow(parts: Sequence[object], layout: Layout, suspects: dict[int, str] | None = None) -> Source:
+    def from_arrow(
+        parts: Sequence[object], layout: Layout, suspects: dict[int, str] | None = None
+    ) -> Source:
         """The columns of polars frames and Series, side by side.
 
         `suspects` names the text columns that encoding refuses if they look misread.

@@ -6,13 +6,14 @@ import functools
 import pickle
 import sys
 import threading
+import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import rfcv
 
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.02
 # Dask queues tasks for whichever worker is free only if there are more than this many a thread.
 _QUEUED_ABOVE = 2
 _PIECES_PER_WORKER = 4
@@ -123,20 +124,15 @@ class Cluster:
                 if report is not None:
                     waiting = zip(reversed(futures), reversed(steps), strict=False)
                     report(total - sum(count for future, count in waiting if not future.done()))
-                if _finishes_soon(futures[0]):
+                if futures[0].done():
                     yield futures[0].result().open()
                     futures.pop(0).release()
+                else:
+                    # A wait that timed out would raise, and its traceback keep the data alive.
+                    time.sleep(_POLL_SECONDS)
         finally:
             if futures and self._client.status == "running":
                 self._client.cancel(futures)
-
-
-def _finishes_soon(future: Any) -> bool:
-    try:
-        future.exception(timeout=_POLL_SECONDS)
-    except TimeoutError:
-        return False
-    return True
 
 
 def _key(name: str) -> str:

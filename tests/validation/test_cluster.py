@@ -1,6 +1,7 @@
 """`client=`, on worker processes of this machine."""
 
 import _thread
+import gc
 import os
 import threading
 import time
@@ -127,6 +128,17 @@ def test_the_bootstrap_and_a_learning_curve_are_the_same_bits(client, houses):
         assert function(tree, houses, "price", client=client).equals(
             function(tree, houses, "price")
         )
+
+
+def test_a_call_leaves_nothing_on_the_cluster(client):
+    gc.collect()
+    gc.disable()
+    try:
+        tosses = rfcv.datasets.coin_toss(20_000)
+        cross_validate(RandomForestClassifier(20), tosses, "response", cv=2, client=client)
+        wait_until(lambda: not client.cluster.scheduler.tasks)
+    finally:
+        gc.enable()
 
 
 def test_an_error_on_a_worker_arrives_as_it_is(client, houses):

@@ -138,3 +138,13 @@ def test_an_undefined_metric_is_an_error_with_the_reason():
     tree = rfcv.DecisionTreeClassifier().fit(X, X[:, 0] > 2)
     with pytest.raises(ValueError, match="roc_auc"):
         tree.permutation_importance(X, np.ones(6, bool), scoring="roc_auc")
+
+
+def test_huge_targets_only_scale_the_figures():
+    X = np.random.default_rng(0).random((50, 2))
+    found = []
+    for scale in (1.0, 2.0**320):
+        forest = rfcv.RandomForestRegressor(5, oob_importance=True).fit(X, X[:, 0] * scale)
+        given = forest.permutation_importance(X, X[:, 0] * scale, scoring="mse")
+        found.append(forest.oob_.importance.vstack(given).drop("feature").to_numpy() / scale**2)
+    np.testing.assert_allclose(*found)

@@ -108,7 +108,10 @@ class Permuting(Model):
                 intact = merit(shuffled[0])
                 drops += [intact - merit(outputs) for outputs in shuffled[1:]]
         table = np.reshape(drops, (n_features, n_repeats))
-        return importance_frame(fitted.schema, np.array([table.mean(axis=1), table.std(axis=1)]))
+        mean = table.mean(axis=1)
+        # A squared error may be too large to square again.
+        std = np.hypot.reduce(table - mean[:, np.newaxis], axis=1, initial=0) / np.sqrt(n_repeats)
+        return importance_frame(fitted.schema, np.array([mean, std]))
 
 
 def _donors(data: Data, n_repeats: int, seed: int) -> Indices:

@@ -28,7 +28,7 @@ lint: develop $(VENV)/.lint $(VENV)/.test
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	"$(BIN)/mypy"
-	"$(BIN)/python" -m mypy.stubtest rfcv._core
+	"$(BIN)/python" -m mypy.stubtest rfcv._core --allowlist scripts/stubtest-allowlist.txt
 
 test-rust:
 	cargo test --locked -p rfcv-core

@@ -51,7 +51,9 @@ def test_check_estimator(model):
 def test_clone_keeps_the_parameters_and_drops_the_fit():
     model = RandomForestClassifier(3, features=cs.numeric(), threshold={"head": 0.3})
     copy = clone(model.fit(rfcv.datasets.coin_toss(50), "response"))
-    assert repr(copy) == repr(model)
+    # polars 1.30 copies a selector as a plain expression, which prints differently.
+    assert copy.features.meta.eq(model.features)
+    assert copy.get_params() | {"features": None} == model.get_params() | {"features": None}
     assert is_classifier(copy)
     assert is_regressor(DecisionTreeRegressor())
     with pytest.raises(NotFittedError):

@@ -3,6 +3,7 @@
 import datetime as dt
 import json
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -161,11 +162,16 @@ def test_a_bad_role_is_refused(X, roles, error, message):
 
 def test_the_wrong_task_names_the_other_model():
     X = np.arange(_core.MAX_CLASSES + 1)[:, None]
-    for y in (X[:50, 0] / 3, X[:50, 0] * 1000.0, X[:, 0]):
+    for y in (X[:50, 0] / 3, X[:50, 0] * 1000.0, X[:50, 0] * 1000, X[:, 0]):
         with pytest.raises(ValueError, match="RandomForestRegressor"):
             DecisionTreeClassifier().fit(X[: len(y)], y)
-    with pytest.warns(UserWarning, match="RandomForestRegressor"):
-        DecisionTreeClassifier().fit(X[:50], X[:50, 0])
+    round_prices = np.append(X[:500, 0] % 20 * 5000, X[1:21, 0] * 4999)
+    for y in (X[:50, 0], round_prices):
+        with pytest.warns(UserWarning, match="RandomForestRegressor") as caught:
+            DecisionTreeClassifier().fit(X[: len(y)], y)
+        assert caught[0].filename == __file__
+    with warnings.catch_warnings(action="error"):
+        DecisionTreeClassifier().fit(X[:500], X[:500, 0] % 100 * 17)
     with pytest.raises(ValueError, match=r"column 'town'.*RandomForestClassifier"):
         DecisionTreeRegressor().fit(HOUSES, "town")
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-import warnings
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -22,6 +21,7 @@ from rfcv._data._vectors import (
     refuse_missing,
     refuse_rows,
 )
+from rfcv._warnings import warn
 
 Task: TypeAlias = Literal["classification", "regression"]
 Weights: TypeAlias = NDArray[np.float64] | None
@@ -72,10 +72,9 @@ def warn_of_column_vector(y: object) -> None:
     if getattr(y, "ndim", None) == 2 and isinstance(y, np.ndarray) and y.shape[1] == 1:
         # scikit-learn's users filter by its class, which is at hand only if they imported it.
         exceptions = sys.modules.get("sklearn.exceptions")
-        warnings.warn(
+        warn(
             "A column-vector y was passed when a 1d array was expected; pass y.ravel()",
             exceptions.DataConversionWarning if exceptions else DataConversionWarning,
-            stacklevel=4,
         )
 
 
@@ -137,7 +136,7 @@ def class_target(vector: Vector, what: str, weights: Weights, known: Labels | No
     classes = coded.labels.take(is_class[:n_labels])
     _check_classes(classes, counts[is_class], what)
     if known is None:
-        _check_class_count(classes, len(counted), what)
+        _check_class_count(classes, counts[is_class], what)
         if len(classes) == n_labels and not coded.n_missing:
             return Target(coded.codes, classes)
         positions = np.arange(len(classes))
@@ -178,19 +177,22 @@ def _check_classes(classes: Labels, counts: NDArray[Any], what: str) -> None:
         )
 
 
-def _check_class_count(classes: Labels, n_rows: int, what: str) -> None:
+def _check_class_count(classes: Labels, counts: NDArray[Any], what: str) -> None:
+    n_rows, values = int(counts.sum()), classes.values
     found = f"{what} has {len(classes):,} distinct values in {n_rows:,} rows"
     if len(classes) > _core.MAX_CLASSES:
         raise ValueError(
             f"{found}, and the limit is {_core.MAX_CLASSES:,} classes. {_USE_A_REGRESSOR}"
         )
-    if len(classes) <= max(_FEW_CLASSES, n_rows // 3):
+    if len(classes) <= _FEW_CLASSES:
         return
-    message = f"{found}, so it looks continuous. {_USE_A_REGRESSOR}"
-    if classes.values.dtype.kind == "f":
-        raise ValueError(f"{message}. If they are classes, cast them to integers")
-    if len(classes) > n_rows // 2:
-        warnings.warn(message, stacklevel=5)
+    message, kind = f"{found}, so it looks continuous. {_USE_A_REGRESSOR}", values.dtype.kind
+    # Codes of classes run on, while amounts such as prices leave gaps.
+    has_gaps = kind in "iuf" and float(values[-1]) - float(values[0]) > 2 * len(values)
+    if len(classes) > n_rows // 3 and (has_gaps or kind == "f"):
+        raise ValueError(f"{message}. If they are classes, cast them to text")
+    if len(classes) > n_rows // 2 or (has_gaps and (counts == 1).mean() > 1 / 4):
+        warn(message)
 
 
 def _extend(known: Labels, found: Labels, what: str) -> tuple[Labels, NDArray[np.int64]]:

@@ -277,3 +277,24 @@ def test_a_schema_survives_json_and_spells_its_times():
     for damage in ({"dtypes": ["eval"] * 3}, {"names": ["a"]}, {"numeric_levels": [3]}, {"x": 1}):
         with pytest.raises(ValueError, match="malformed"):
             Schema.from_json(state | damage)
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_a_nameless_target_that_is_still_a_column_is_warned_of(container):
+    rng = np.random.default_rng(0)
+    price, sold = rng.lognormal(size=60), rng.choice(["no", "yes"], 60)
+    X = container({"area": price + rng.normal(size=60), "price": price, "sold": sold})
+    junk, weights = np.append(price[:-1], -1), np.append(np.ones(59), 0)
+    for model, roles, name in [
+        (DecisionTreeRegressor(), [price], "price"),
+        (DecisionTreeRegressor(), [-np.log(price)], "price"),
+        (DecisionTreeRegressor(), [junk, weights], "price"),
+        (DecisionTreeClassifier(), [sold.tolist()], "sold"),
+        (DecisionTreeClassifier(), [sold == "no"], "sold"),
+    ]:
+        with pytest.warns(UserWarning, match=f"drop '{name}' from X"):
+            model.fit(X, *roles)
+    with warnings.catch_warnings(action="error"):
+        DecisionTreeRegressor().fit(X, junk)
+        DecisionTreeRegressor(features=["area", "sold"]).fit(X, price)
+        DecisionTreeClassifier().fit(X, price > 1)

@@ -101,3 +101,21 @@ def test_time_splits(houses):
 def test_notes_are_printed(houses):
     result = cross_validate(RandomForestRegressor(n_estimators=3), houses, "price")
     assert result.notes[0] in " ".join(str(result).split())
+
+
+def test_a_feature_that_restates_the_target(houses):
+    tree, logged = DecisionTreeRegressor(), houses.with_columns(twin=pl.col("price").exp())
+    assert noted(cross_validate(tree, logged, "price"), "among the features", "'twin'")
+    assert noted(
+        cross_validate(tree, houses.select("age", "price").to_numpy(), houses["price"]), "'x1'"
+    )
+    tree.set_params(features=pl.exclude("twin"))
+    assert cross_validate(tree, logged, "price").notes == []
+
+
+def test_folds_that_know_of_subjects_when_the_forest_does_not():
+    rng, subject = np.random.default_rng(0), np.arange(500) // 5
+    X = rng.normal(size=(100, 5))[subject] + rng.normal(0, 0.01, (500, 5))
+    y, forest = rng.integers(2, size=100)[subject], RandomForestClassifier(30)
+    assert noted(cross_validate(forest, X, y, cv=subject % 5), "far better", "groups=")
+    assert not noted(cross_validate(forest, X, y, cv=subject % 5, groups=subject), "far better")

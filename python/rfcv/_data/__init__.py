@@ -13,6 +13,7 @@ from rfcv._data._containers import (
     take,
 )
 from rfcv._data._dtypes import is_printable
+from rfcv._data._giveaways import giveaways
 from rfcv._data._labels import Coded, Labels, encode
 from rfcv._data._roles import Data, columns_read, get_column, resolve
 from rfcv._data._schema import Schema
@@ -39,6 +40,7 @@ __all__ = [
     "count_rows",
     "encode",
     "get_column",
+    "giveaways",
     "is_continuous",
     "is_printable",
     "listed",

@@ -18,12 +18,14 @@ from rfcv._data._containers import (
     column_names,
     count_rows,
     is_pandas,
+    listed,
     polars_errors,
     require_columns,
     select,
     take,
 )
 from rfcv._data._features import as_frame
+from rfcv._data._giveaways import giveaways
 from rfcv._data._labels import Coded, Labels, encode
 from rfcv._data._schema import Schema, infer
 from rfcv._data._selection import Selection, choose
@@ -36,6 +38,7 @@ from rfcv._data._targets import (
     warn_of_column_vector,
 )
 from rfcv._data._vectors import Vector, as_vector, is_continuous, refuse_missing
+from rfcv._warnings import warn
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +52,8 @@ class Data:
     target: Target
     weights: NDArray[np.float64] | None
     groups: Coded | None
+    target_has_name: bool = True
+    """If not, the column that it came from may still be among the features."""
 
     @property
     def n_rows(self) -> int:
@@ -70,7 +75,16 @@ class Data:
         self, features: Selection = None, categorical_features: Selection = None
     ) -> tuple[Schema, _core.Source]:
         """The columns to train on."""
-        return infer(self.table, self.roles, features, categorical_features)
+        schema, source = infer(self.table, self.roles, features, categorical_features)
+        if not self.target_has_name and schema.names is not None and len(schema.names) > 1:
+            columns = select(self.table, schema.feature_names)
+            if found := giveaways(columns, self.target, self.weights):
+                warn(
+                    f"y is {listed(found)} in another form, or a copy, so the model will learn "
+                    "from the answer. Give y as a column's name or an expression, or drop "
+                    f"{listed(found)} from X"
+                )
+        return schema, source
 
     def source(self, schema: Schema, model: str = "the model") -> _core.Source:
         """The columns that a fitted model predicts from."""
@@ -135,7 +149,8 @@ def resolve(
     else:
         target = class_target(vectors["y"], what["y"], weights, classes)
     coded = None if groups is None else _encode_groups(vectors["groups"], what["groups"], weights)
-    return Data(X, taken, target, weights, coded)
+    has_name = bool(read["y"]) or bool(getattr(y, "name", None))
+    return Data(X, taken, target, weights, coded, has_name)
 
 
 def get_column(X: Table, spec: ColumnLike, role: str) -> Vector:

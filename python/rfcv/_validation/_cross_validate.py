@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from rfcv._data import ColumnLike, Table
+from rfcv._data import ColumnLike, Table, giveaways
 from rfcv._models._params import flag
 from rfcv._models._problem import Problem
 from rfcv._running import Progress, RandomState
@@ -15,6 +15,7 @@ from rfcv._validation._arguments import as_learner, resolve_for, scorer_for
 from rfcv._validation._copies import copied_share
 from rfcv._validation._job import Job, Request
 from rfcv._validation._learner import Learner, plan_for
+from rfcv._validation._notes import Leaks
 from rfcv._validation._result import CVResult
 from rfcv._validation._scheduler import Running, results_by_learner
 from rfcv._validation._scores import ranking_metric
@@ -94,6 +95,8 @@ def validate_all(
     found = results_by_learner(Job(problem, plan, list(learners.values()), request), running)
     data, reports = problem.data, []
     for (name, learner), results in zip(learners.items(), found, strict=True):
-        copied = copied_share(learner.inputs(data), data.target.values, plan)
-        reports.append(CVResult(name, data, plan, scorer, ranking, results, copied))
+        X = learner.inputs(data)
+        copied = copied_share(X, data.target.values, plan)
+        leaks = Leaks(giveaways(X, data.target, data.weights), copied)
+        reports.append(CVResult(name, data, plan, scorer, ranking, results, leaks))
     return reports

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from rfcv._data import Labels
 from rfcv._data._containers import listed
@@ -12,7 +13,14 @@ from rfcv._display._text import counted, number_format
 from rfcv._scoring import Scorer, estimate_mean
 from rfcv._splitting import Plan
 from rfcv._validation._job import Result
-from rfcv._validation._scores import differences, direction, first_reason, mean, per_fold
+from rfcv._validation._scores import PerFold, differences, direction, first_reason, mean, per_fold
+
+
+class Leaks(NamedTuple):
+    """How the data itself gives the held-out answers away."""
+
+    giveaways: list[str]
+    copied_share: float
 
 
 def write_notes(
@@ -21,19 +29,26 @@ def write_notes(
     scorer: Scorer,
     ranking: str,
     classes: Labels | None,
-    copied_share: float,
+    leaks: Leaks,
 ) -> list[str]:
     return [
-        *_leaks(plan, copied_share),
+        *_leaks(plan, leaks),
         *_baseline(results, plan, scorer, ranking, classes is not None),
         *_absent_classes(results, classes),
         *_undefined_metrics(results, scorer),
         *_leave_one_out(plan),
         *_out_of_bag(results, plan),
+        *_flattering_out_of_bag(results, plan, scorer, ranking),
     ]
 
 
-def _leaks(plan: Plan, copied_share: float) -> Iterator[str]:
+def _leaks(plan: Plan, leaks: Leaks) -> Iterator[str]:
+    giveaways, copied_share = leaks
+    if giveaways:
+        yield (
+            f"The target is among the features, as it is or in another form: {listed(giveaways)}. "
+            "Drop what will not be known when predicting."
+        )
     if copied_share:
         yield (
             f"{copied_share:.0%} of the held-out rows have an exact copy among the training rows, "
@@ -51,13 +66,8 @@ def _baseline(
     results: Sequence[Result], plan: Plan, scorer: Scorer, metric: str, classifies: bool
 ) -> Iterator[str]:
     model, baseline = per_fold(results, "test", metric), per_fold(results, "baseline", metric)
-    gains = differences(model, baseline)
-    gain = estimate_mean(gains, None)
-    if gain.mean is None:
-        return
-    advantage = direction(scorer, metric) * gain.mean
-    n_folds = len(gains) - gains.count(None)
-    if advantage > (gain.std or 0) * math.sqrt(1 / n_folds + (plan.test_ratio or 0)):
+    advantage, error = _advantage(model, baseline, plan, direction(scorer, metric))
+    if advantage is None or advantage > error:
         return
     shown = number_format([mean(model), mean(baseline)])
     yield (
@@ -66,6 +76,15 @@ def _baseline(
         f"{'prior' if classifies else 'mean'}"
         f"{', given how much the folds differ' if advantage > 0 else ''}."
     )
+
+
+def _advantage(left: PerFold, right: PerFold, plan: Plan, sign: int) -> tuple[float | None, float]:
+    """How much better `left` is over the folds, and the standard error of that."""
+    gains = differences(left, right)
+    gain, n_folds = estimate_mean(gains, None), len(gains) - gains.count(None)
+    if gain.mean is None:
+        return None, 0.0
+    return sign * gain.mean, (gain.std or 0) * math.sqrt(1 / n_folds + (plan.test_ratio or 0))
 
 
 def _absent_classes(results: Sequence[Result], classes: Labels | None) -> Iterator[str]:
@@ -117,4 +136,25 @@ def _out_of_bag(results: Sequence[Result], plan: Plan) -> Iterator[str]:
         yield (
             "The out-of-bag figures ignore time, since a row is predicted by trees grown on later "
             "rows too. Trust the held-out ones."
+        )
+
+
+def _flattering_out_of_bag(
+    results: Sequence[Result], plan: Plan, scorer: Scorer, metric: str
+) -> Iterator[str]:
+    """Folds that keep related rows together, unknown to the forest, leave its bags leaking."""
+    if plan.is_time or len(results) < 3:
+        return
+    oob, sign = per_fold(results, "oob", metric), direction(scorer, metric)
+    held_out = per_fold(results, "test", metric)
+    lead, error = _advantage(oob, held_out, plan, sign)
+    skill, skill_error = _advantage(oob, per_fold(results, "baseline", metric), plan, sign)
+    if lead is None or skill is None or skill <= 4 * skill_error:
+        return
+    if lead > max(4 * error, skill / 3):
+        shown = number_format([mean(oob), mean(held_out)])
+        yield (
+            f"On {metric}, the out-of-bag figure ({shown(mean(oob))}) is far better than the "
+            f"held-out one ({shown(mean(held_out))}), as happens when the folds keep related rows "
+            "together. Trust the held-out one, and pass what relates them as groups=."
         )

@@ -16,7 +16,7 @@ from rfcv._splitting import Plan
 from rfcv._validation._grid import point_columns
 from rfcv._validation._job import Result
 from rfcv._validation._learner import Codes, Predicted
-from rfcv._validation._notes import write_notes
+from rfcv._validation._notes import Leaks, write_notes
 from rfcv._validation._result_plots import PlotKind, plot_result
 from rfcv._validation._scores import HEADINGS, Kind, PerFold, differences, direction, mean, per_fold
 
@@ -93,11 +93,11 @@ class CVResult:
         scorer: Scorer,
         ranking: str,
         results: Sequence[Result],
-        copied_share: float,
+        leaks: Leaks,
     ) -> None:
         self._name, self._plan, self._scorer, self._results = name, plan, scorer, results
         self._held_out = HeldOut(data, results)
-        self.notes = write_notes(results, plan, scorer, ranking, data.target.classes, copied_share)
+        self.notes = write_notes(results, plan, scorer, ranking, data.target.classes, leaks)
         self.models = [result.fitted.estimator for result in results if result.fitted] or None
 
     def _per_fold(self, kind: Kind, metric: str) -> PerFold:

@@ -101,6 +101,19 @@ def test_shap_dots_take_their_colours_from_columns_by_name(contain):
     assert_allclose(dots.get_array().filled(-1)[np.argsort(x)], [-1] * 4 + [0.5, 1, -1, 0])
 
 
+def test_shap_labels_follow_the_model_whatever_the_frames_order():
+    tree = rfcv.DecisionTreeClassifier(max_depth=1).fit(TOSSES, "response")
+    reordered = TOSSES.select("water", "volt", "inst")
+    values = tree.shap_values(reordered)
+    for part in (values, values[:, :, 0], values[..., 1], values[[3]], values[:9, :, 1]):
+        [ax] = rfcv.plot.shap(part, reordered[: len(part)]).axes
+        assert ax.get_yticklabels()[0].get_text() == "inst"
+    for moved in (values[:, ::-1], values[:, [2, 1, 0]], values[:, :, 0][..., ::-1], -values):
+        with pytest.raises(ValueError, match="feature_names="):
+            rfcv.plot.shap(moved, reordered)
+    assert type(values.sum()) is np.float64
+
+
 def test_shap_of_one_row_and_of_classes():
     values = np.array([[[1.0, -1.0], [-3.0, 3.0]]])
     assert bars(rfcv.plot.shap(values)) == [3, -1]

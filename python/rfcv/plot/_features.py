@@ -90,7 +90,8 @@ def shap(
         The rows that were explained. A dot's colour is the rank of its value in `X`; categories
         and missing values are grey.
     feature_names : list of str, optional
-        The model's ``feature_names_in_``. Give it unless `X` has just those columns, in order.
+        The model's ``feature_names_in_``. ``shap_values`` passes them along, but an array
+        computed from its result has lost them, and a frame's columns may be in any order.
     top : int or None, default=20
         How many features to draw. None is all.
     ax : matplotlib Axes, optional
@@ -101,7 +102,7 @@ def shap(
     >>> import rfcv
     >>> tosses = rfcv.datasets.coin_toss()
     >>> forest = rfcv.RandomForestClassifier(min_samples_leaf=20).fit(tosses, "response")
-    >>> figure = rfcv.plot.shap(forest.shap_values(tosses), tosses, forest.feature_names_in_)
+    >>> figure = rfcv.plot.shap(forest.shap_values(tosses), tosses)
     """
     array = np.asarray(values)
     if array.ndim not in (2, 3) or array.dtype.kind not in "fiu" or array.size == 0:
@@ -114,6 +115,8 @@ def shap(
         measure += " for the second class" * (array.shape[2] == 2)
         array = array[:, :, -1]
     X = None if X is None else as_table(X)
+    if feature_names is None:
+        feature_names = getattr(values, "feature_names", None)
     names = _shap_names(X, feature_names, *array.shape[:2])
     sizes = np.abs(array).mean(axis=0).reshape(len(names), -1).mean(axis=1)
     order = largest(sizes, top)
@@ -146,13 +149,15 @@ def _shap_names(X: Table | None, given: Iterable[str] | None, n_rows: int, width
         return _names(given, width)
     if count_rows(X) != n_rows:
         raise ValueError(f"X has {count_rows(X):,} rows, and values has {n_rows:,}")
-    columns = column_names(X)
-    if columns is None or given is None:
-        n_columns = as_matrix(X).shape[1] if columns is None else len(columns)
-        if n_columns != width:
-            remedy = "only those" if columns is None else "feature_names=model.feature_names_in_"
-            raise ValueError(f"X has {n_columns:,} columns for {width:,} features; pass {remedy}")
-    return _names(columns if given is None else given, width)
+    if column_names(X) is None:
+        if (n_columns := as_matrix(X).shape[1]) != width:
+            raise ValueError(f"X has {n_columns:,} columns for {width:,} features; pass only those")
+    elif given is None:
+        raise ValueError(
+            "values does not say which columns of X it is about; "
+            "pass feature_names=model.feature_names_in_"
+        )
+    return _names(given, width)
 
 
 def _ranks(X: Table, names: Sequence[str], order: Any) -> Floats:

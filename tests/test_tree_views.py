@@ -155,6 +155,12 @@ def test_missing_values_are_named_only_on_the_lighter_branch():
     assert conditions([0, 1, 1, 1, 1]) == ["x0 <= 1.5", "x0 > 1.5"]
 
 
+def test_a_split_at_an_infinity_is_no_split_on_missing_values():
+    tree = rfcv.DecisionTreeRegressor().fit([[-np.inf], [1.5], [np.inf]], [0, 10, 11])
+    conditions = ["x0 <= -inf", "x0 > -inf", "x0 <= 1.5", "x0 > 1.5"]
+    assert tree.nodes()["condition"].to_list()[1:] == conditions
+
+
 def test_text_cuts_long_lists_but_the_frame_does_not():
     frame = pl.DataFrame({"id": [f"{i:03}" for i in range(100)], "y": [0.0, 1.0] * 50})
     tree = rfcv.DecisionTreeRegressor(categorical_features=["id"]).fit(frame, "y")

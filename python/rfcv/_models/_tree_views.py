@@ -237,7 +237,7 @@ def _condition() -> pl.Expr:
 
 
 def _sides(fitted: Fitted, table: _core.Nodes) -> pl.DataFrame:
-    """For each child that a finite threshold or some levels lead to: which, less the feature."""
+    """For each child that a threshold or some levels lead to: which, less the feature."""
     schema = fitted.schema
     children: list[int] = []
     conditions: list[str] = []
@@ -248,6 +248,9 @@ def _sides(fitted: Fitted, table: _core.Nodes) -> pl.DataFrame:
         else:
             texts = _spell_thresholds(schema, feature, thresholds)
             conditions += [*map(" <= {}".format, texts), *map(" > {}".format, texts)]
+    lowest = np.flatnonzero(table.threshold == -np.inf)
+    children += [*(lowest + 1).tolist(), *table.right[lowest].tolist()]
+    conditions += [" <= -inf"] * len(lowest) + [" > -inf"] * len(lowest)
     sides = pl.DataFrame({"node": children, "condition": conditions, "levels": None}, _SIDES)
     if not table.levels:
         return sides

@@ -132,6 +132,8 @@ def replaced(value, path, new):
         (["params"], {"__class__": 1}, "malformed"),
         (["params", "features"], {"splitter": "Plan", "params": {}}, "malformed"),
         (["features", "dtypes", 0], "String", "columns do not match"),
+        (["features", "dtypes", 0], "Datetime[us, Mars/Gale]", "time zone 'Mars/Gale'"),
+        (["classes", "polars"], "Datetime[us, Mars/Gale]", "time zone 'Mars/Gale'"),
         (["features", "names"], ["one"], "features is malformed"),
         (["classes", "values"], [1], "labels do not match"),
         (["classes", "values"], [1, 2**40], "labels are not times"),

@@ -12,7 +12,7 @@ from rfcv._data._containers import (
     listed,
     take,
 )
-from rfcv._data._dtypes import is_printable
+from rfcv._data._dtypes import check_time_zone, is_printable
 from rfcv._data._giveaways import giveaways
 from rfcv._data._labels import Coded, Labels, encode
 from rfcv._data._roles import Data, columns_read, get_column, resolve
@@ -35,6 +35,7 @@ __all__ = [
     "Vector",
     "as_table",
     "as_times",
+    "check_time_zone",
     "column_names",
     "columns_read",
     "count_rows",

@@ -62,6 +62,16 @@ def dtype_of(name: str) -> pl.DataType:
     return cast(pl.DataType, getattr(pl, stand_ins.get(name, name))())
 
 
+def check_time_zone(name: str) -> None:
+    """Raises ValueError if the type has a zone that polars lacks. Other types never call polars."""
+    match = _WITH_UNIT.fullmatch(name)
+    if match and match[3]:
+        try:
+            pl.Series([0], dtype=pl.Datetime("ms")).dt.replace_time_zone(match[3])
+        except pl.exceptions.PolarsError as error:
+            raise ValueError(f"its time zone {match[3]!r} is unknown to polars") from error
+
+
 def is_printable(name: str, ticks: Sequence[int | float]) -> bool:
     """Whether polars can print these values of a temporal type; beyond its calendar it panics."""
     if name == "Time":

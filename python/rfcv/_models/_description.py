@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rfcv import _core
-from rfcv._data import Labels, Schema, is_printable
+from rfcv._data import Labels, Schema, check_time_zone, is_printable
 from rfcv._models._fitted import Fitted, Floats, OutOfBagSummary
 from rfcv._models._pruning import CP_COLUMNS
 
@@ -69,6 +69,8 @@ def require(condition: object, what: str) -> None:
 def _check_schema(schema: Schema, forest: _core.Forest) -> None:
     kinds = list(map(schema.is_categorical, range(len(schema.dtypes))))
     require(kinds == _core.categorical_features(forest), "its columns do not match its trees")
+    for dtype in set(schema.dtypes):
+        check_time_zone(dtype)
     for feature in filter(schema.is_temporal, schema.numeric_levels):
         levels = _core.feature_levels(forest, feature)
         require(all(map(_TICKS.fullmatch, levels)), "a level of a temporal column is not a time")
@@ -99,6 +101,7 @@ def _labels_from_json(state: dict[str, Any]) -> Labels:
         days = values.astype("M8[D]").view(np.int64).tolist()
         require(is_printable("Date", days), "its labels are not times")
     if dtype is not None:
+        check_time_zone(state["polars"] or "")
         allowed = "iuf" if dtype.is_numeric() else _LABEL_KINDS.get(type(dtype).__name__, "")
         is_listed = state["categories"] is None or set(values) <= set(state["categories"])
         require(kind in allowed and is_listed, "its labels are not of their stated type")

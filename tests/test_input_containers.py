@@ -106,6 +106,8 @@ def test_an_array_is_matched_by_position_to_a_frames_features():
         ([*X.tolist()[1:], [1]], ValueError, "differ in length"),
         ([*X.tolist()[1:], [1, "a", 1, 1]], TypeError, "column 'x1' holds objects of type"),
         (scipy.sparse.coo_array(X), TypeError, "sparse"),
+        (pl.DataFrame(X).to_arrow(), TypeError, "pyarrow Table; make a polars frame"),
+        ({"a": Y}, TypeError, "not dict; make a frame"),
         ("data.csv", TypeError, "X must be a polars or pandas frame"),
         (pd.DataFrame(X, columns=list("abca")), ValueError, "more than one column called 'a'"),
     ],

@@ -298,3 +298,10 @@ def test_a_nameless_target_that_is_still_a_column_is_warned_of(container):
         DecisionTreeRegressor().fit(X, junk)
         DecisionTreeRegressor(features=["area", "sold"]).fit(X, price)
         DecisionTreeClassifier().fit(X, price > 1)
+
+
+def test_a_list_of_names_is_not_taken_for_values():
+    with pytest.raises(ValueError, match=r"groups is a list.*pl.struct\('town', 'w'\)"):
+        DecisionTreeRegressor().fit(HOUSES, "price", groups=["town", "w"])
+    with pytest.raises(ValueError, match=r"give one name$"):
+        DecisionTreeRegressor().fit(HOUSES, ["price"])

@@ -38,6 +38,7 @@ def as_table(X: Table) -> Table:
         return np.asarray(X)
     raise TypeError(
         f"X must be a polars or pandas frame, a 2-D array or a list of rows, not {type(X).__name__}"
+        + "; make a frame of it with pl.DataFrame(X)" * isinstance(X, dict)
     )
 
 

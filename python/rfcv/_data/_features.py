@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from rfcv import _core
-from rfcv._data._containers import Table, as_table, is_pandas, is_sparse
+from rfcv._data._containers import Table, as_table, column_names, is_pandas, is_sparse
 from rfcv._data._convert import from_numpy, from_pandas, native_numbers
 from rfcv._data._dtypes import conform, refuse_type
 
@@ -28,6 +28,10 @@ def as_matrix(X: Table) -> NDArray[Any]:
     """Anything but a frame as a 2-D array: of native numbers if it holds only numbers."""
     if is_sparse(X):
         raise TypeError("sparse input is not supported; pass X.toarray()")
+    if hasattr(X, "columns") and column_names(X) is None:
+        # As an array it would lose its names, and be matched by position.
+        kind = f"{type(X).__module__.partition('.')[0]} {type(X).__name__}"
+        raise TypeError(f"X is a {kind}; make a polars frame of it, as with pl.DataFrame(X)")
     if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
         X = X.filled(np.nan) if X.dtype.kind == "f" else X.tolist()
     X = as_table(X)

@@ -169,11 +169,22 @@ def get_column(X: Table, spec: ColumnLike, role: str) -> Vector:
         spec = frame.to_series()
     vector, n_rows = as_vector(spec, role), count_rows(X)
     if len(vector) != n_rows:
+        _refuse_names(spec, column_names(X) or [], role)
         raise ValueError(
             f"X and {role} have inconsistent numbers of samples: X has {n_rows:,} rows, "
             f"but {role} has {len(vector):,} values"
         )
     return vector
+
+
+def _refuse_names(spec: object, names: list[str], role: str) -> None:
+    if (
+        isinstance(spec, list | tuple)
+        and spec
+        and all(isinstance(item, str) and item in names for item in spec)
+    ):
+        together = f", or pl.struct({listed(spec)}) to combine them" * (role == "groups")
+        raise ValueError(f"{role} is a list of column names; give one name{together}")
 
 
 def columns_read(X: Table, spec: ColumnLike, role: str) -> list[str]:

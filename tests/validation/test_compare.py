@@ -53,8 +53,9 @@ def test_holdout_is_one_fit_scored_on_the_test_rows(houses):
 def test_bad_test_rows_fail_before_any_tree(houses, no_growth):
     houses = houses.with_columns(street=pl.int_range(200) % 20)
     train, test = houses[:150], houses[150:]
-    with pytest.raises(ValueError, match="both"):
-        compare(MODELS, train, "price", groups="street", test=test)
+    for groups in ("street", train["street"]):
+        with pytest.raises(ValueError, match="both"):
+            compare(MODELS, train, "price", groups=groups, test=test)
     with pytest.raises(ValueError, match="price"):
         compare(MODELS, train, "price", test=test.drop("price"))
     with pytest.raises(ValueError, match="age"):

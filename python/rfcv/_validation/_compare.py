@@ -10,7 +10,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from rfcv._data import ColumnLike, Data, Table, Task, column_names, columns_read, listed, resolve
+from rfcv._data import (
+    ColumnLike,
+    Data,
+    Table,
+    Task,
+    column_names,
+    columns_read,
+    get_column,
+    listed,
+    resolve,
+)
 from rfcv._display import Form, _html, _text
 from rfcv._models._params import flag
 from rfcv._models._problem import Problem
@@ -265,9 +275,13 @@ def _test_data(
             "unless y and sample_weight name columns, test must be (X_test, y_test) or "
             "(X_test, y_test, weights)"
         )
-    needed = columns_read(train.table, groups, "groups") if _is_by_name(groups) else None
-    if is_time or needed is None or not set(needed) <= set(column_names(X) or []):
+    needed = [] if groups is None else columns_read(train.table, groups, "groups")
+    if is_time or not needed or not set(needed) <= set(column_names(X) or []):
         groups = None
+    elif not _is_by_name(groups):
+        # A Series may bear a column's name and yet hold something computed from it.
+        own, given = (get_column(train.table, spec, "groups") for spec in (needed[0], groups))
+        groups = needed[0] if np.array_equal(own, given) else None
     classes = train.target.classes
     task: Task = "regression" if classes is None else "classification"
     try:

@@ -202,7 +202,7 @@ def test_inside_time_splits_a_number_of_folds_is_in_time_order(weights):
         (pl.col("t").replace(3, None), ValueError, "missing.* in 2 rows"),
         ([], ValueError, "no splits"),
         ([0, 1, 2], TypeError, "split 0 of cv is not a pair"),
-        ([([0], [1]), ([0, 1], [1, 2])], ValueError, "split 1 of cv overlap, at row 1"),
+        ([([0], [1]), ([0, 1], [1, 2])], ValueError, "split 1 of cv overlap, as at row 1"),
         ([([0], [N])], ValueError, "test rows of split 0 of cv are out of range.*60"),
         ([([-1], [0])], ValueError, "training rows of split 0 of cv are out of range.*-1"),
         ([([0], [1, 1])], ValueError, "repeat a row"),

@@ -270,3 +270,22 @@ def test_arrays_are_searched_and_validated_without_polars(monkeypatch):
     search = GridSearchCV(DecisionTreeClassifier(), DEPTHS)
     assert search.fit(X, y).predict(X).shape == (60,)
     assert len(cross_validate(search, X, y, keep_models=True).models) == 5
+
+
+def test_cv_none_is_five_folds_as_in_scikit_learn(houses):
+    def scores(cv):
+        search = rfcv.GridSearchCV(rfcv.DecisionTreeRegressor(), {"max_depth": [1, 2]}, cv=cv)
+        outer = rfcv.TimeSeriesSplit(2)
+        nested = rfcv.cross_validate(search, houses, "price", cv=outer, keep_models=True)
+        return [model.best_score_ for model in (*nested.models, search.fit(houses, "price"))]
+
+    assert scores(None) == scores(5)
+
+
+def test_inner_folds_that_cannot_be_made_are_named(houses):
+    tree = rfcv.DecisionTreeRegressor(cp="best")
+    with pytest.raises(ValueError, match="cp_cv: cannot make 10 folds"):
+        tree.fit(houses[:5], "price")
+    years = rfcv.TimeSeriesSplit(3, time=np.arange(200) // 25)
+    with pytest.raises(ValueError, match=r"cp_cv asks for 10 splits.*only 2 distinct times"):
+        rfcv.cross_validate(tree, houses, "price", cv=years)

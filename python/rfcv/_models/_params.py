@@ -63,7 +63,11 @@ def optional(check: Callable[[str, Any], Any]) -> Callable[[str, Any], Any]:
 
 def _max_features(name: str, value: Any) -> Size | str:
     if isinstance(value, str):
-        return choice(name, value, ("sqrt", "log2"))
+        if value not in ("sqrt", "log2"):
+            raise ValueError(
+                f"{name} must be 'sqrt', 'log2', a count, a share or None, not {value!r}"
+            )
+        return str(value)
     return 1.0 if value is None else size(name, value)
 
 

@@ -66,8 +66,8 @@ def _sides(pair: Any, n_rows: int, split: str) -> tuple[Codes, Codes]:
     shared = train[in_test[train]]
     if len(shared):
         raise ValueError(
-            f"the training and test rows of {split} overlap, at row {shared[0]} and "
-            f"{len(shared) - 1} more; a held-out row must not be trained on"
+            f"the training and test rows of {split} overlap, as at row {shared[0]}; "
+            "a held-out row must not be trained on"
         )
     return train, test
 

@@ -14,6 +14,9 @@ from rfcv._splitting._repeats import Codes, Repeat, Windows
 from rfcv._splitting._table import Table
 from rfcv._splitting._time import TimeSeriesSplit
 
+DEFAULT_FOLDS = 5
+"""What ``cv=None`` stands for, as in scikit-learn."""
+
 
 class Split(NamedTuple):
     """The rows of one split. `fold` is a fold column's label, or else counts from 0."""
@@ -77,9 +80,16 @@ class Plan:
 
     def inner_cv(self, cv: Any, train: Codes) -> Any:
         """`cv` as it applies within one split's `train` rows: under time splits, in time order."""
+        cv = DEFAULT_FOLDS if cv is None else cv
         if not self.is_time or not is_integer(cv):
             return cv
-        return TimeSeriesSplit(cv, time=self.times(train))
+        times = self.times(train)
+        if (n_times := np.count_nonzero(np.bincount(times))) <= cv:
+            raise ValueError(
+                f"a search's cv or a tree's cp_cv asks for {cv} splits in time order, but a "
+                f"training set has only {n_times} distinct times; lower it, or start testing later"
+            )
+        return TimeSeriesSplit(cv, time=times)
 
     def times(self, rows: Codes) -> Codes:
         """Under time splits, numbers that order as the times of `rows` do."""

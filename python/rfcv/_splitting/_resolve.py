@@ -14,7 +14,7 @@ from rfcv._running import RandomState, is_integer
 from rfcv._splitting._base import Splitter, check_count
 from rfcv._splitting._folds import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 from rfcv._splitting._listed import read_pairs
-from rfcv._splitting._plan import Plan
+from rfcv._splitting._plan import DEFAULT_FOLDS, Plan
 from rfcv._splitting._repeats import Codes, Partition
 from rfcv._splitting._table import Table
 from rfcv._splitting._time import TimeSeriesSplit
@@ -53,13 +53,19 @@ def plan_splits(
 
 def plan_table(cv: Any, table: Table, stratify: bool, random_state: RandomState, name: str) -> Plan:
     """As `plan_splits`; `stratify` says whether a number of folds is stratified."""
+    cv = DEFAULT_FOLDS if cv is None else cv
     if is_integer(cv):
         check_count(f"{name}, as a number of folds,", cv, 2)
         if table.groups is None:
             cv = (StratifiedKFold if stratify else KFold)(cv, random_state=random_state)
         else:
             cv = (StratifiedGroupKFold if stratify else GroupKFold)(cv, random_state=random_state)
-    plan = _plan(cv, table, name)
+    try:
+        plan = _plan(cv, table, name)
+    except ValueError as error:
+        if name == "cv" or name in str(error):
+            raise
+        raise ValueError(f"{name}: {error}") from error
     if plan.shares_groups and not plan.is_time:
         raise ValueError(
             f"{name} puts rows of one group on both sides of a split, which leaks; give {name} as "

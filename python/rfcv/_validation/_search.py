@@ -247,6 +247,8 @@ class GridSearchCV(Estimator):
         return getattr(winner.estimator, method)(*args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
+        if name == "cv_results_":
+            raise AttributeError("GridSearchCV has no cv_results_; results_ holds its scores")
         if not name.startswith("_") and "estimator" in vars(self):
             if name.endswith("_"):
                 return getattr(self._state().winner.estimator, name)

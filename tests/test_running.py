@@ -184,6 +184,7 @@ def test_optional_packages_are_not_imported():
     """)
     assert "rfcv" in imported
     assert not {"sklearn", "pandas", "scipy", "matplotlib", "dask", "tqdm"} & set(imported)
+    assert not {"rfcv.plot", "rfcv._validation"} & set(imported)
 
 
 def test_seeds():

@@ -1,6 +1,9 @@
 """Fast, exact CART trees, random forests and cross-validation for polars and NumPy."""
 
-from rfcv import datasets, plot
+import importlib
+from typing import TYPE_CHECKING
+
+from rfcv import datasets
 from rfcv._core import __version__
 from rfcv._models import (
     DecisionTreeClassifier,
@@ -22,15 +25,32 @@ from rfcv._splitting import (
     assign_folds,
     train_test_split,
 )
-from rfcv._validation import (
-    Comparison,
-    CVResult,
-    GridSearchCV,
-    bootstrap_error,
-    compare,
-    cross_validate,
-    learning_curve,
-)
+
+if TYPE_CHECKING:
+    from rfcv import plot
+    from rfcv._validation import (
+        Comparison,
+        CVResult,
+        GridSearchCV,
+        bootstrap_error,
+        compare,
+        cross_validate,
+        learning_curve,
+    )
+else:
+
+    def __getattr__(name):
+        """Plots and validation load when first used, which a process that only predicts skips."""
+        if name == "plot":
+            return importlib.import_module("rfcv.plot")
+        if name not in __all__:
+            raise AttributeError(f"module 'rfcv' has no attribute {name!r}")
+        globals()[name] = getattr(importlib.import_module("rfcv._validation"), name)
+        return globals()[name]
+
+    def __dir__():
+        return sorted({*globals(), *__all__} - {"TYPE_CHECKING", "importlib"})
+
 
 __all__ = [
     "CVResult",

@@ -15,7 +15,6 @@ from rfcv._models import _params
 from rfcv._models._displaying import Displaying
 from rfcv._models._fitted import Fitted, Floats, Indices
 from rfcv._scoring import Threshold, predicted_codes
-from rfcv.plot import _tree as tree_plot
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -119,6 +118,8 @@ class TreeViews(Displaying):
         ax : matplotlib Axes, optional
             Where to draw, with the text scaled to fit. The default is a figure of the tree's size.
         """
+        from rfcv.plot import _tree as tree_plot
+
         fitted = self._state
         nodes, full_depth = _node_frame(fitted), fitted.forest.depth()
         nodes = tree_plot.top_of(nodes, _depth_limit(max_depth, nodes))

@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from polars.testing import assert_series_equal
-from rfcv import DecisionTreeClassifier, DecisionTreeRegressor, _core
+from rfcv import DecisionTreeClassifier, DecisionTreeRegressor, _core, cross_validate
 from rfcv._data import Labels, Schema, as_times, encode, resolve, take
 
 COLUMNS = {"area": [1.0, 2, 3, 4], "town": list("abab"), "w": [1, 2, 1, 2], "price": [5.0, 6, 7, 8]}
@@ -305,3 +305,17 @@ def test_a_list_of_names_is_not_taken_for_values():
         DecisionTreeRegressor().fit(HOUSES, "price", groups=["town", "w"])
     with pytest.raises(ValueError, match=r"give one name$"):
         DecisionTreeRegressor().fit(HOUSES, ["price"])
+
+
+@pytest.mark.parametrize("picked", [1, -3, [False, True, False, False], cs.by_index(1)], ids=str)
+def test_positions_in_a_lazy_frame_count_all_its_columns(picked):
+    lazy = HOUSES.lazy()
+    assert features_of(lazy, "price", params={"features": picked}) == ["town"]
+    marked = DecisionTreeRegressor(features=["w", "town"], categorical_features=picked)
+    assert marked.fit(lazy, "price").nodes().equals(marked.fit(HOUSES, "price").nodes())
+
+
+def test_a_fold_column_picked_by_position_in_a_lazy_frame():
+    tree = DecisionTreeRegressor(features="w")
+    result = cross_validate(tree, HOUSES.lazy(), "price", cv=pl.nth(1))
+    assert result.folds["fold"].to_list() == ["a", "b"]

@@ -28,7 +28,7 @@ from rfcv._data._features import as_frame
 from rfcv._data._giveaways import giveaways
 from rfcv._data._labels import Coded, Labels, encode
 from rfcv._data._schema import Schema, infer
-from rfcv._data._selection import Selection, choose
+from rfcv._data._selection import Selection, columns_to_collect
 from rfcv._data._targets import (
     Target,
     Task,
@@ -192,6 +192,11 @@ def columns_read(X: Table, spec: ColumnLike, role: str) -> list[str]:
     return _columns_read(spec, X, column_names(X), role)
 
 
+def needs_every_column(spec: object) -> bool:
+    """Whether `spec` picks columns by place or type, and so might pick others among fewer."""
+    return isinstance(spec, pl.Expr) and not _plain_roots(spec)
+
+
 def _need_names(names: list[str] | None, role: str) -> list[str]:
     if names is None:
         raise TypeError(f"{role} refers to a column by name, but X is no frame; pass the values")
@@ -270,17 +275,13 @@ def _collect(
     uses: Iterable[Selection],
 ) -> tuple[pl.DataFrame, dict[str, Any]]:
     """Runs the query once, roles included: a second run might give rows in another order."""
-    wanted = {index for index, name in enumerate(names) if name in taken}
-    for selection in uses:
-        wanted.update(
-            range(len(names)) if selection is None else choose(selection, X, names, "features")
-        )
+    wanted = columns_to_collect(list(uses), X, names, taken)
     prefix = "_" * max(map(len, names), default=0)
     computed = {prefix + role: role for role, spec in specs.items() if isinstance(spec, pl.Expr)}
     with polars_errors("X"):
         query = X.with_columns(specs[role].alias(name) for name, role in computed.items())
         added = range(len(names), len(names) + len(computed))
-        frame = query.select(pl.nth([*sorted(wanted), *added])).collect()
+        frame = query.select(pl.nth([*wanted, *added])).collect()
     values = {role: frame.get_column(name) for name, role in computed.items()}
     return select(frame, frame.columns[: len(wanted)]), {**specs, **values}
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -39,6 +39,23 @@ def choose(selection: Selection, X: Table, names: Sequence[str], parameter: str)
         else:
             raise ValueError(f"{parameter} has position {item}, but X has {len(names)} columns")
     return list(dict.fromkeys(chosen))
+
+
+def columns_to_collect(
+    uses: Sequence[Selection], X: pl.LazyFrame, names: Sequence[str], roles: Collection[str]
+) -> list[int]:
+    """The positions that `uses` and `roles` need: all, if fewer would change what a use picks."""
+    every = list(range(len(names)))
+    if any(use is None for use in uses):
+        return every
+    chosen = [choose(use, X, names, "features") for use in uses]
+    wanted = sorted({index for index in every if names[index] in roles}.union(*chosen))
+    narrow, kept = X.select(pl.nth(wanted)), [names[index] for index in wanted]
+    try:
+        again = [[wanted[i] for i in choose(use, narrow, kept, "features")] for use in uses]
+    except ValueError:
+        return every
+    return wanted if again == chosen else every
 
 
 def _items(selection: Selection, parameter: str) -> list[Any]:

@@ -106,7 +106,7 @@ class Model(Estimator):
             uses=(self.features, marked, kept),
         )
 
-    def _fold_columns(self, X: Table) -> tuple[list[str], list[str]]:
+    def _fold_columns(self, X: Table) -> tuple[list[str], list[str] | None]:
         """The columns that the model's own folds read: those that are no features, and others."""
         return [], []
 

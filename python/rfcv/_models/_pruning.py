@@ -41,7 +41,7 @@ class Pruning(Model):
         """The `cv` that fitting runs, or None."""
         return _DEFAULT_FOLDS if self.cp_cv is None and isinstance(self.cp, str) else self.cp_cv
 
-    def _fold_columns(self, X: Table) -> tuple[list[str], list[str]]:
+    def _fold_columns(self, X: Table) -> tuple[list[str], list[str] | None]:
         return ([], []) if self.cp_cv is None else columns_of_cv(self.cp_cv, X)
 
     def _complete(

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from rfcv._data import columns_read
+from rfcv._data import columns_read, needs_every_column
 from rfcv._running import RandomState, is_integer
 from rfcv._splitting._base import Splitter, check_count
 from rfcv._splitting._folds import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
@@ -20,15 +20,17 @@ from rfcv._splitting._table import Table
 from rfcv._splitting._time import TimeSeriesSplit
 
 
-def columns_of_cv(cv: Any, X: Any) -> tuple[list[str], list[str]]:
-    """The columns that `cv` reads: those that are no longer features, and those that still are."""
+def columns_of_cv(cv: Any, X: Any) -> tuple[list[str], list[str] | None]:
+    """The columns that `cv` needs: those that are no longer features, and others (None is all)."""
     if _is_fold_column(cv):
-        return columns_read(X, cv, "cv"), []
+        return columns_read(X, cv, "cv"), None if needs_every_column(cv) else []
     if not isinstance(cv, Splitter):
         return [], []
     given = getattr(cv, "time", getattr(cv, "stratify", None))
     specs = given if isinstance(given, list | tuple) else [given]
     named = [spec for spec in specs if isinstance(spec, str | pl.Expr)]
+    if any(map(needs_every_column, named)):
+        return [], None
     return [], [name for spec in named for name in columns_read(X, spec, "cv")]
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
-from rfcv import DecisionTreeRegressor
+from rfcv import DecisionTreeClassifier, DecisionTreeRegressor
 
 
 def csv(separator=",", point=".", missing="", pad="", n_rows=40):
@@ -75,3 +75,15 @@ def test_numbers_as_text_are_categories_when_the_user_says_so():
     for frame in (codes.cast(pl.Categorical), codes.select(pl.all().str.zfill(3)), codes[:20]):
         rows = y[: len(frame)]
         assert_array_equal(DecisionTreeRegressor().fit(frame, rows).predict(frame), rows)
+
+
+@pytest.mark.parametrize(
+    ("role", "cell", "cause"),
+    [("y", "a ", "padding"), ("y", "NA", "null_values"), ("groups", " b", "padding")],
+)
+def test_misread_classes_and_groups_are_refused_unless_they_are_meant(role, cell, cause):
+    frame = pl.read_csv(f"x,kind,other\n1,a,0\n2,b,1\n3,{cell},0\n".encode())
+    roles = {"y": "other", role: "kind"}
+    with pytest.raises(ValueError, match=f"{role} .column 'kind'.*{cause}"):
+        DecisionTreeClassifier().fit(frame, **roles)
+    DecisionTreeClassifier().fit(frame.cast({"kind": pl.Categorical}), **roles)

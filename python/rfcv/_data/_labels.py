@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -15,7 +16,7 @@ from rfcv import _core
 from rfcv._data._containers import listed
 from rfcv._data._convert import in_polars_unit, is_missing
 from rfcv._data._dtypes import dtype_of, is_text, name_of
-from rfcv._data._vectors import as_vector, refuse_missing
+from rfcv._data._vectors import as_vector, holds_text, refuse_missing
 
 Codes = NDArray[np.uint32]
 
@@ -143,6 +144,21 @@ class Coded:
         codes = self.codes[rows]
         n_missing = self.n_missing and int((codes == len(self.labels)).sum())
         return Coded(codes, self.labels, n_missing)
+
+
+def refuse_padded_twins(labels: Labels, what: str) -> None:
+    """Text such as "a" beside "a ", unless its type says that the categories are meant."""
+    values = labels.values
+    if labels.dtype not in (None, pl.String) or not holds_text(values[:1]):
+        return
+    texts = values.tolist()
+    if len(set(map(str.strip, texts))) < len(texts):
+        bare, _ = Counter(map(str.strip, texts)).most_common(1)[0]
+        raise ValueError(
+            f"{what} holds {listed([text for text in texts if text.strip() == bare])}, which "
+            "differ only in padding. Trim it with .str.strip_chars(), or if they do differ, cast "
+            "it to pl.Categorical"
+        )
 
 
 def encode(values: Any, what: str, *, allow_missing: bool = False) -> Coded:

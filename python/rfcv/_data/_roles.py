@@ -26,7 +26,7 @@ from rfcv._data._containers import (
 )
 from rfcv._data._features import as_frame
 from rfcv._data._giveaways import giveaways
-from rfcv._data._labels import Coded, Labels, encode
+from rfcv._data._labels import Coded, Labels, encode, refuse_padded_twins
 from rfcv._data._schema import Schema, infer
 from rfcv._data._selection import Selection, columns_to_collect
 from rfcv._data._targets import (
@@ -297,6 +297,7 @@ def _check_height(X: Table) -> int:
 
 def _encode_groups(vector: Vector, what: str, weights: NDArray[np.float64] | None) -> Coded:
     groups = encode(vector, what, allow_missing=True)
+    refuse_padded_twins(groups.labels, what)
     if groups.n_missing:
         is_missing = groups.codes == len(groups.labels)
         refuse_missing(

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from rfcv import _core
 from rfcv._data._containers import listed
-from rfcv._data._labels import Coded, Labels, encode
+from rfcv._data._labels import Coded, Labels, encode, refuse_padded_twins
 from rfcv._data._vectors import (
     Vector,
     as_floats,
@@ -136,6 +136,7 @@ def class_target(vector: Vector, what: str, weights: Weights, known: Labels | No
     classes = coded.labels.take(is_class[:n_labels])
     _check_classes(classes, counts[is_class], what)
     if known is None:
+        _refuse_misread(classes, what)
         _check_class_count(classes, counts[is_class], what)
         if len(classes) == n_labels and not coded.n_missing:
             return Target(coded.codes, classes)
@@ -174,6 +175,15 @@ def _check_classes(classes: Labels, counts: NDArray[Any], what: str) -> None:
         raise TypeError(
             f"Unknown label type: {what} holds values like {values[0]!r}; class labels are text, "
             "whole numbers, Booleans or times, so convert them to one of those"
+        )
+
+
+def _refuse_misread(classes: Labels, what: str) -> None:
+    refuse_padded_twins(classes, what)
+    if classes.dtype == pl.String and "NA" in classes.values:
+        raise ValueError(
+            f'{what} holds the text "NA". If that means missing, read the file with '
+            'null_values="NA" and drop those rows; if it is a class, cast it to pl.Categorical'
         )
 
 

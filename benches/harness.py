@@ -39,27 +39,28 @@ def duration(seconds):
     return f"{seconds * 1e6:.3g} µs"
 
 
-def times(ratio):
-    return f"{ratio:.1f}×"  # noqa: RUF001
+def times(ratio, digits=1):
+    return f"{ratio:.{digits}f}×"
 
 
 class Table:
-    """A Markdown table, printed a row at a time."""
+    """A Markdown table."""
 
     def __init__(self, title, *columns):
-        print(f"\n### {title}\n")
-        self._ratios = []
+        self._lines, self._ratios = [f"\n### {title}\n"], []
         self.row(*columns)
         self.row(*["---"] * len(columns))
 
     def row(self, *cells):
-        print("|", " | ".join(map(str, cells)), "|", flush=True)
+        self._lines.append(f"| {' | '.join(map(str, cells))} |")
 
-    def ratio(self, peer_seconds, own_seconds):
-        """Formats a speed-up, and counts it towards the summary."""
-        self._ratios.append(peer_seconds / own_seconds)
+    def ratio(self, peer, own):
+        """Formats how many times less rfcv takes, and counts that towards the summary."""
+        self._ratios.append(peer / own)
         return times(self._ratios[-1])
 
-    def summarise(self):
-        mean, lowest = statistics.geometric_mean(self._ratios), min(self._ratios)
-        print(f"\nGeometric mean {times(mean)}, lowest {times(lowest)}.", flush=True)
+    def show(self):
+        print(*self._lines, sep="\n", flush=True)
+        if self._ratios:
+            mean, lowest = statistics.geometric_mean(self._ratios), min(self._ratios)
+            print(f"\nGeometric mean {times(mean)}, lowest {times(lowest)}.", flush=True)

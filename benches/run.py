@@ -1,0 +1,86 @@
+"""Prints the tables of docs/performance.md. Run nothing else meanwhile."""
+
+import argparse
+import os
+import platform
+import re
+from importlib.metadata import version
+from pathlib import Path
+
+from harness import N_THREADS
+from rfcv import _core
+
+SMALL = ["credit", "ames"]
+MAIN = [*SMALL, "diamonds", "flights", "friedman", "gauss", "fashion", "wide"]
+LARGE = ["flights", "friedman", "gauss"]
+FRAMES = ["credit", "ames", "lending_club", "diamonds", "flights"]
+PACKAGES = "rfcv scikit-learn scikit-learn-intelex onnxruntime ydf shap polars numpy"
+
+
+def sections(quick, only):
+    # Not at the top: the processes that measure memory import this file too.
+    import cluster
+    import explain
+    import forests
+    import growth
+    import interfaces
+    import quality
+    import settings
+    import streaming
+    import survey
+    import validation
+    from workloads import load
+
+    def tables(names):
+        return [load(name) for name in only or (SMALL if quick else names)]
+
+    n_rows = 1_000_000 if quick else 10_000_000
+    return {
+        "forests": lambda: forests.fit_and_predict(tables(MAIN)),
+        "others": lambda: forests.other_peers(tables([*SMALL, "diamonds", "flights", "wide"])),
+        "settings": lambda: settings.other_settings(
+            tables([*SMALL, "diamonds", "flights", "gauss"])
+        ),
+        "survey": survey.survey,
+        "quality": lambda: quality.quality(
+            tables(["penguins", *FRAMES, "digits"]), 1 if quick else 3
+        ),
+        "validation": lambda: validation.cross_validation(tables(MAIN)),
+        "tuning": lambda: validation.grid_search(tables(["credit", "digits"])),
+        "metrics": lambda: validation.splitters_and_metrics(n_rows),
+        "interfaces": lambda: interfaces.overheads(tables([*FRAMES, "gauss"])),
+        "threads": lambda: interfaces.threads(tables(LARGE)),
+        "import": interfaces.import_time,
+        "memory": lambda: growth.peak_memory(tables(LARGE)),
+        "growth": lambda: growth.scaling(n_rows),
+        "streaming": streaming.streaming,
+        "explain": explain.explain,
+        "cluster": cluster.cluster,
+    }
+
+
+def processor():
+    details = Path("/proc/cpuinfo")
+    name = re.search(r"model name\s*: (.*)", details.read_text()) if details.exists() else None
+    return name[1] if name else platform.processor()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=" ".join(sections(False, None)))
+    parser.add_argument("--quick", action="store_true", help="a few sections, on small tables")
+    parser.add_argument("--tables", nargs="+", help="workloads in place of each section's own")
+    arguments = parser.parse_args()
+    available = sections(arguments.quick, arguments.tables)
+    default = ["forests", "validation", "interfaces"] if arguments.quick else available
+    if unknown := set(arguments.sections) - set(available):
+        parser.error(f"no such section: {', '.join(unknown)}")
+    level = _core.instruction_levels()[0]
+    print(f"{processor()}, {level}, {N_THREADS} threads of {os.cpu_count()}.")
+    print(", ".join(f"{name} {version(name)}" for name in PACKAGES.split()))
+    for name in arguments.sections or default:
+        available[name]()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,15 +1,27 @@
 use std::sync::Arc;
 
-use super::encode::Encoder;
-use super::{Column, Feature, Key, MISSING, Outcomes, Source, level_key};
+use super::encode::{Distinct, Encoder};
+use super::ranks::{CACHE_LINE, RankRows};
+use super::{Feature, Key, MISSING, Outcomes, RankColumn, Ranks, Source, level_key};
 use crate::limits::{MAX_FEATURES, MAX_LEVELS, ensure_memory};
 use crate::{Monitor, Result, ensure, parallel};
+
+/// Rows of ranks up to this many bytes serve every node well, and no columns are kept.
+const SHORT_ROW: usize = 2 * CACHE_LINE;
+/// Rows longer than this hold mostly features that a subtree never draws, and are not built.
+const LONG_ROW: usize = 32 * CACHE_LINE;
+/// What a core's own cache can be counted on to hold.
+const CACHE_BYTES: usize = 1 << 19;
 
 /// Training data, encoded once for any number of fits on any of its rows.
 #[derive(Debug)]
 pub struct Dataset {
     schema: Arc<[Feature]>,
-    pub(crate) columns: Vec<Column>,
+    /// The same ranks twice over, unless one layout is enough and the other is empty.
+    by_column: Vec<RankColumn>,
+    by_row: Option<RankRows>,
+    lines_per_column: usize,
+    distinct: Vec<Distinct>,
     outcomes: Outcomes,
 }
 
@@ -22,60 +34,15 @@ impl Dataset {
             (1..=MAX_FEATURES).contains(&n_features),
             "fitting needs 1 to {MAX_FEATURES} features, not {n_features}"
         );
-        const REMEDY: &str = "use fewer rows or columns";
-        const SCRATCH_PER_ROW: usize = 48;
-        ensure_memory(
-            n_rows.saturating_mul(n_features + SCRATCH_PER_ROW * parallel::n_threads()),
-            REMEDY,
-        )?;
-
-        // Neighbouring columns are read together, so a row-major array is not fetched once each.
-        const KEYS_AT_ONCE: usize = 1 << 19;
-        let band =
-            (KEYS_AT_ONCE / n_rows).min(n_features / (4 * parallel::n_threads())).clamp(1, 16);
-        let bands = (0..n_features).step_by(band).map(|first| first..n_features.min(first + band));
-        let encoded = parallel::map_with(
-            bands,
-            <(Encoder, Vec<Key>)>::default,
-            |(encoder, keys), band| {
-                ensure_memory(n_rows * (SCRATCH_PER_ROW + 12 * band.len()), REMEDY)?;
-                let features = band
-                    .clone()
-                    .map(|column| source.describe(column))
-                    .collect::<Result<Vec<_>>>()?;
-                for (column, feature) in band.clone().zip(&features) {
-                    ensure!(
-                        !matches!(feature, Feature::Categorical(levels) if levels.texts().len() > MAX_LEVELS),
-                        "feature {column} has more than the limit of {MAX_LEVELS} levels; leave it out with features="
-                    );
-                }
-                keys.resize(n_rows * band.len(), 0);
-                let step = if band.len() > 1 { 256 } else { 1 << 16 };
-                for first_row in (0..n_rows).step_by(step) {
-                    monitor.check()?;
-                    for ((column, feature), keys) in
-                        band.clone().zip(&features).zip(keys.chunks_mut(n_rows))
-                    {
-                        source.read(
-                            column,
-                            feature,
-                            first_row,
-                            &mut keys[first_row..n_rows.min(first_row + step)],
-                        );
-                    }
-                }
-                let encode = |(feature, keys)| {
-                    encoder.encode(&feature, keys, monitor).map(|column| (feature, column))
-                };
-                features
-                    .into_iter()
-                    .zip(keys.chunks(n_rows))
-                    .map(encode)
-                    .collect::<Result<Vec<_>>>()
-            },
-        )?;
-        let (schema, columns): (Vec<_>, _) = encoded.into_iter().flatten().unzip();
-        Ok(Self { schema: schema.into(), columns, outcomes })
+        let (schema, (mut by_column, distinct)): (Vec<_>, (Vec<_>, _)) =
+            encode(source, monitor)?.into_iter().flatten().unzip();
+        let column_bytes: usize = by_column.iter().map(RankColumn::size_in_bytes).sum();
+        let by_row = RankRows::new(&by_column, LONG_ROW, monitor)?;
+        if by_row.as_ref().is_some_and(|rows| rows.stride() <= SHORT_ROW) {
+            by_column.clear();
+        }
+        let lines_per_column = column_bytes / n_features / CACHE_LINE;
+        Ok(Self { schema: schema.into(), by_column, by_row, lines_per_column, distinct, outcomes })
     }
 
     pub fn n_rows(&self) -> usize {
@@ -86,18 +53,22 @@ impl Dataset {
         &self.schema
     }
 
+    pub fn outcomes(&self) -> &Outcomes {
+        &self.outcomes
+    }
+
     /// A feature's keys by row, under the schema of a model fitted on some of these rows, which
     /// may list fewer levels.
     #[inline(always)]
     pub fn keys<'a>(&'a self, schema: &'a [Feature], feature: usize) -> impl Fn(u32) -> Key + 'a {
-        let column = &self.columns[feature];
+        let ranks = self.ranks(feature, true);
         let levels = match (&self.schema[feature], &schema[feature]) {
             (Feature::Categorical(all), Feature::Categorical(known)) => Some((all, known)),
             _ => None,
         };
         let has_all = levels.is_some_and(|(all, known)| known.n_keys() == all.n_keys());
-        move |row| match (levels, column.ranks.get(row)) {
-            (None, rank) => column.key_of_rank(rank),
+        move |row| match (levels, ranks.get(row)) {
+            (None, rank) => self.key_of_rank(feature, rank),
             (_, 0) => MISSING,
             (_, key) if has_all => key.into(),
             (Some((all, known)), key) => {
@@ -106,7 +77,72 @@ impl Dataset {
         }
     }
 
-    pub fn outcomes(&self) -> &Outcomes {
-        &self.outcomes
+    /// The key that a rank of an ordered feature stands for.
+    #[inline(always)]
+    pub(crate) fn key_of_rank(&self, feature: usize, rank: u32) -> Key {
+        self.distinct[feature].key(rank)
     }
+
+    /// A feature's ranks, from the layout asked for if that is kept.
+    #[inline(always)]
+    pub(crate) fn ranks(&self, feature: usize, by_row: bool) -> Ranks<'_> {
+        match &self.by_row {
+            Some(rows) if by_row || self.by_column.is_empty() => rows.ranks(feature),
+            _ => self.by_column[feature].ranks(),
+        }
+    }
+
+    /// Whether reading so many features of so many rows fetches fewer cache lines by row.
+    #[inline(always)]
+    pub(crate) fn is_faster_by_row(&self, n_rows: usize, n_features: usize) -> bool {
+        let bytes = n_rows * self.by_row.as_ref().map_or(0, RankRows::stride);
+        bytes <= CACHE_BYTES || bytes / CACHE_LINE < n_features * n_rows.min(self.lines_per_column)
+    }
+}
+
+type Encoded = (Feature, (RankColumn, Distinct));
+
+/// Encodes bands of neighbouring columns, so that a row-major array is not fetched once for each.
+fn encode(source: &dyn Source, monitor: &Monitor) -> Result<Vec<Vec<Encoded>>> {
+    const REMEDY: &str = "use fewer rows or columns";
+    const SCRATCH_PER_ROW: usize = 48;
+    const KEYS_AT_ONCE: usize = 1 << 19;
+    let (n_rows, n_features, n_threads) =
+        (source.n_rows(), source.n_features(), parallel::n_threads());
+    ensure_memory(
+        n_rows.saturating_mul(n_features + SCRATCH_PER_ROW * n_threads.min(n_features)),
+        REMEDY,
+    )?;
+    let width = (KEYS_AT_ONCE / n_rows).min(n_features / (4 * n_threads)).clamp(1, 16);
+    let step = if width > 1 { 256 } else { 1 << 16 };
+    let bands = (0..n_features).step_by(width).map(|first| first..n_features.min(first + width));
+    parallel::map_with(bands, <(Encoder, Vec<Key>)>::default, |(encoder, keys), band| {
+        ensure_memory(n_rows * (SCRATCH_PER_ROW + 12 * band.len()), REMEDY)?;
+        let features =
+            band.clone().map(|column| describe(source, column)).collect::<Result<Vec<_>>>()?;
+        keys.resize(n_rows * band.len(), 0);
+        for start in (0..n_rows).step_by(step) {
+            monitor.check()?;
+            for ((column, feature), keys) in
+                band.clone().zip(&features).zip(keys.chunks_mut(n_rows))
+            {
+                source.read(column, feature, start, &mut keys[start..n_rows.min(start + step)]);
+            }
+        }
+        let encode = |(feature, keys)| {
+            encoder.encode(&feature, keys, monitor).map(|column| (feature, column))
+        };
+        features.into_iter().zip(keys.chunks(n_rows)).map(encode).collect()
+    })
+}
+
+fn describe(source: &dyn Source, column: usize) -> Result<Feature> {
+    let feature = source.describe(column)?;
+    if let Feature::Categorical(levels) = &feature {
+        ensure!(
+            levels.texts().len() <= MAX_LEVELS,
+            "feature {column} has more than the limit of {MAX_LEVELS} levels; leave it out with features="
+        );
+    }
+    Ok(feature)
 }

@@ -1,30 +1,23 @@
 //! Turns a column of keys into dense ranks, once for all trees, folds and candidates.
 
 use super::key::float_of;
-use super::{Feature, Key, MISSING, Ranks, Scale};
+use super::{Feature, Key, MISSING, RankColumn, Scale};
 use crate::{Monitor, Result};
 
-/// A feature as growth sees it. A level's rank is its key.
+/// The key of each rank of an ordered feature. A level's rank is its key.
 #[derive(Debug)]
-pub(crate) struct Column {
-    pub ranks: Ranks,
-    distinct: Distinct,
-}
-
-/// The key of each rank of an ordered feature.
-#[derive(Debug)]
-enum Distinct {
+pub(super) enum Distinct {
     /// Half the size, for columns that lose nothing as `f32`.
     Narrow(Vec<f32>),
     Wide(Vec<Key>),
 }
 
-impl Column {
+impl Distinct {
     #[inline(always)]
-    pub fn key_of_rank(&self, rank: u32) -> Key {
-        match &self.distinct {
-            Distinct::Narrow(values) => Scale::Float.key_of_float(values[rank as usize].into()),
-            Distinct::Wide(keys) => keys[rank as usize],
+    pub fn key(&self, rank: u32) -> Key {
+        match self {
+            Self::Narrow(values) => Scale::Float.key_of_float(values[rank as usize].into()),
+            Self::Wide(keys) => keys[rank as usize],
         }
     }
 }
@@ -40,12 +33,17 @@ pub(super) struct Encoder {
 }
 
 impl Encoder {
-    pub fn encode(&mut self, feature: &Feature, keys: &[Key], monitor: &Monitor) -> Result<Column> {
+    pub fn encode(
+        &mut self,
+        feature: &Feature,
+        keys: &[Key],
+        monitor: &Monitor,
+    ) -> Result<(RankColumn, Distinct)> {
         if let Feature::Categorical(levels) = feature {
             let mut ranks =
-                Ranks::zeroed(keys.len(), levels.n_keys() as u32, keys.contains(&MISSING));
+                RankColumn::zeroed(keys.len(), levels.n_keys() as u32, keys.contains(&MISSING));
             ranks.scatter(keys.iter().map(|&key| key.max(0) as u32).enumerate());
-            return Ok(Column { ranks, distinct: Distinct::Wide(Vec::new()) });
+            return Ok((ranks, Distinct::Wide(Vec::new())));
         }
         let ranks = match self.rank_by_hashing(keys) {
             Some(ranks) => ranks,
@@ -58,15 +56,19 @@ impl Encoder {
         } else {
             Distinct::Wide(self.distinct.clone())
         };
-        Ok(Column { ranks, distinct })
+        Ok((ranks, distinct))
     }
 
-    fn empty_ranks(&self, n_rows: usize) -> Ranks {
-        Ranks::zeroed(n_rows, self.distinct.len() as u32, self.distinct.first() == Some(&MISSING))
+    fn empty_ranks(&self, n_rows: usize) -> RankColumn {
+        RankColumn::zeroed(
+            n_rows,
+            self.distinct.len() as u32,
+            self.distinct.first() == Some(&MISSING),
+        )
     }
 
     /// One pass for a column of few distinct values; gives up on any other.
-    fn rank_by_hashing(&mut self, keys: &[Key]) -> Option<Ranks> {
+    fn rank_by_hashing(&mut self, keys: &[Key]) -> Option<RankColumn> {
         const VACANT: Key = Key::MAX;
         const MAX_PROBES: usize = 32;
         let max_distinct = (keys.len() / 8).clamp(4, 2048).next_power_of_two();
@@ -106,7 +108,7 @@ impl Encoder {
     }
 
     /// Sorts rows by the leading 32 bits in which keys differ, then settles the few that tie.
-    fn rank_by_sorting(&mut self, keys: &[Key], monitor: &Monitor) -> Result<Ranks> {
+    fn rank_by_sorting(&mut self, keys: &[Key], monitor: &Monitor) -> Result<RankColumn> {
         const CHECK_EVERY: usize = 1 << 16;
         let present = keys.iter().filter(|&&key| key != MISSING);
         let (min, max) =
@@ -190,13 +192,13 @@ mod tests {
         ) {
             let keys: Vec<Key> = picks.iter().map(|pick| *pick.get(&pool)).collect();
             let feature = Feature::Ordered(Scale::Integer { origin: 0 });
-            let column = Encoder::default().encode(&feature, &keys, &Monitor::default()).unwrap();
+            let (column, keys_by_rank) = Encoder::default().encode(&feature, &keys, &Monitor::default()).unwrap();
             let distinct = std::collections::BTreeSet::from_iter(keys.iter().copied());
-            prop_assert_eq!(column.ranks.has_missing, distinct.contains(&MISSING));
+            prop_assert_eq!(column.ranks().has_missing(), distinct.contains(&MISSING));
             for (row, &key) in (0..).zip(&keys) {
-                let rank = column.ranks.get(row);
+                let rank = column.ranks().get(row);
                 prop_assert_eq!(rank as usize, distinct.range(..key).count());
-                prop_assert_eq!(column.key_of_rank(rank), key);
+                prop_assert_eq!(keys_by_rank.key(rank), key);
             }
         }
     }

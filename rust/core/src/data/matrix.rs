@@ -1,5 +1,3 @@
-use std::ops::Range;
-
 use ndarray::{ArrayView2, Axis};
 
 use super::{Feature, Key, Scale, Source, UNSEEN};
@@ -100,35 +98,28 @@ impl<T: Number> Source for Matrix<'_, T> {
         }
     }
 
-    fn read_tile(
-        &self,
-        columns: &[u32],
-        schema: &[Feature],
-        rows: Range<usize>,
-        stride: usize,
-        keys: &mut [Key],
-    ) {
-        const FEW_ROWS: usize = 4;
-        let columns = columns.iter().map(|&column| column as usize);
-        if rows.len() > FEW_ROWS {
-            for column in columns {
-                self.read(
-                    column,
-                    &schema[column],
-                    rows.start,
-                    &mut keys[column * stride..][..rows.len()],
-                );
-            }
-            return;
+    #[inline(always)]
+    fn key(&self, column: usize, feature: &Feature, row: usize) -> Key {
+        match *feature {
+            Feature::Ordered(Scale::Float) => self.0[[row, column]].key(Scale::Float),
+            Feature::Ordered(scale) => self.0[[row, column]].key(scale),
+            Feature::Categorical(_) => UNSEEN,
         }
-        for (offset, row) in rows.enumerate() {
-            let cells = self.0.row(row);
-            for column in columns.clone() {
-                keys[column * stride + offset] = match schema[column] {
-                    Feature::Ordered(scale) => cells[column].key(scale),
-                    Feature::Categorical(_) => UNSEEN,
-                };
+    }
+
+    fn read_row(&self, schema: &[Feature], row: usize, keys: &mut [Key]) {
+        match self.0.row(row).as_slice() {
+            Some(cells) => {
+                T::write_keys(cells, Scale::Float, keys);
+                let others = schema
+                    .iter()
+                    .enumerate()
+                    .filter(|(_, feature)| !matches!(feature, Feature::Ordered(Scale::Float)));
+                others.for_each(|(column, feature)| keys[column] = self.key(column, feature, row));
             }
+            None => (0..)
+                .zip(keys)
+                .for_each(|(column, key)| *key = self.key(column, &schema[column], row)),
         }
     }
 }

@@ -14,7 +14,6 @@ mod shortcuts;
 mod source;
 
 pub use dataset::Dataset;
-pub(crate) use encode::Column;
 pub(crate) use key::float_of;
 pub use key::{Key, MISSING, Scale, Threshold, UNSEEN, level_key};
 pub use matrix::{Matrix, Number};
@@ -22,6 +21,6 @@ pub use numeric_levels::NumericLevels;
 pub use outcomes::{Outcomes, Target};
 pub use packed::Packed;
 pub(crate) use packed::unpack;
-pub(crate) use ranks::{Ranks, Rows};
+pub(crate) use ranks::{RankColumn, Ranks, Rows};
 pub use schema::{Feature, Levels};
 pub use source::{Source, read_in_blocks};

@@ -1,5 +1,12 @@
-//! A column of small integers that growth gathers from, at any width without a branch.
+//! Ranks, stored by column or by row, and read by one gather that never branches on their width.
 #![allow(unsafe_code)]
+
+use std::ops::Range;
+
+use crate::limits::ensure_memory;
+use crate::{Monitor, Result, parallel};
+
+pub const CACHE_LINE: usize = 64;
 
 /// Row numbers that are all below a known bound, so that a gather need not check each one.
 #[derive(Clone, Copy, Debug)]
@@ -21,32 +28,86 @@ impl<'a> Rows<'a> {
     pub fn ids(self) -> &'a [u32] {
         self.ids
     }
+
+    #[inline(always)]
+    pub fn slice(self, range: Range<usize>) -> Self {
+        Self { ids: &self.ids[range], ..self }
+    }
 }
 
-/// One rank per row, in one, two or four bytes. Rank 0 means missing if `has_missing`.
-#[derive(Clone, Debug)]
-pub(crate) struct Ranks {
-    /// Invariant: holds `(n_rows << log_width) + 3` bytes, so any row can be read as a `u32`.
-    bytes: Box<[u8]>,
-    n_rows: usize,
-    log_width: u32,
+/// Where a feature's ranks are: row `r` has some bits of the `u32` at `offset + r * stride`.
+#[derive(Clone, Copy, Debug)]
+struct Field {
+    offset: u32,
+    stride: u32,
+    shift: u32,
     mask: u32,
-    pub n_ranks: u32,
-    pub has_missing: bool,
+    n_rows: u32,
+    n_ranks: u32,
+    has_missing: bool,
 }
 
-impl Ranks {
+/// One feature's ranks. Rank 0 means missing if the feature has missing values.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Ranks<'a> {
+    /// Invariant: the `u32` of each of the field's rows lies within these.
+    bytes: &'a [u8],
+    field: &'a Field,
+}
+
+impl Ranks<'_> {
+    pub fn n_ranks(self) -> u32 {
+        self.field.n_ranks
+    }
+
+    #[inline(always)]
+    pub fn has_missing(self) -> bool {
+        self.field.has_missing
+    }
+
+    #[inline(always)]
+    pub fn get(self, row: u32) -> u32 {
+        let Field { offset, stride, shift, mask, .. } = *self.field;
+        let word = self.bytes[offset as usize + row as usize * stride as usize..].first_chunk();
+        u32::from_le_bytes(*word.expect("the row exists")) >> shift & mask
+    }
+
+    /// Writes the rank of each of `rows` to the front of `ranks`.
+    #[inline(always)]
+    pub fn gather(self, rows: Rows<'_>, ranks: &mut [i32]) {
+        let Field { offset, stride, shift, mask, n_rows, .. } = *self.field;
+        assert!(rows.bound <= n_rows as usize);
+        let first = self.bytes.as_ptr().wrapping_add(offset as usize);
+        for (rank, &row) in ranks[..rows.ids.len()].iter_mut().zip(rows.ids) {
+            // SAFETY: `row < rows.bound <= n_rows`, and the invariant on `bytes`.
+            let word =
+                unsafe { first.add(row as usize * stride as usize).cast::<u32>().read_unaligned() };
+            *rank = (u32::from_le(word) >> shift & mask) as i32;
+        }
+    }
+}
+
+/// One feature's ranks in one, two or four bytes each.
+#[derive(Clone, Debug)]
+pub(crate) struct RankColumn {
+    bytes: Box<[u8]>,
+    field: Field,
+}
+
+impl RankColumn {
     pub fn zeroed(n_rows: usize, n_ranks: u32, has_missing: bool) -> Self {
-        let log_width = u32::from(n_ranks > 1 << 8) + u32::from(n_ranks > 1 << 16);
-        let mask = u32::MAX >> (32 - (8 << log_width));
-        Self {
-            bytes: vec![0; (n_rows << log_width) + 3].into(),
-            n_rows,
-            log_width,
+        let stride = 1 << (u32::from(n_ranks > 1 << 8) + u32::from(n_ranks > 1 << 16));
+        let mask = u32::MAX >> (32 - 8 * stride);
+        let field = Field {
+            offset: 0,
+            stride,
+            shift: 0,
             mask,
+            n_rows: n_rows as u32,
             n_ranks,
             has_missing,
-        }
+        };
+        Self { bytes: vec![0; n_rows * stride as usize + 3].into(), field }
     }
 
     /// Stores each (row, rank).
@@ -57,50 +118,126 @@ impl Ranks {
             let slots = bytes.as_chunks_mut::<WIDTH>().0;
             cells.for_each(|(row, rank)| slots[row].copy_from_slice(&rank.to_le_bytes()[..WIDTH]));
         }
-        match self.log_width {
-            0 => store::<1>(&mut self.bytes, cells),
-            1 => store::<2>(&mut self.bytes, cells),
+        match self.field.stride {
+            1 => store::<1>(&mut self.bytes, cells),
+            2 => store::<2>(&mut self.bytes, cells),
             _ => store::<4>(&mut self.bytes, cells),
         }
     }
 
     #[inline(always)]
-    pub fn get(&self, row: u32) -> u32 {
-        let word =
-            self.bytes[(row as usize) << self.log_width..].first_chunk().expect("the row exists");
-        u32::from_le_bytes(*word) & self.mask
+    pub fn ranks(&self) -> Ranks<'_> {
+        Ranks { bytes: &self.bytes, field: &self.field }
     }
 
-    /// Writes the rank of each of `rows` to the front of `ranks`.
+    pub fn size_in_bytes(&self) -> usize {
+        self.bytes.len()
+    }
+}
+
+/// Every feature's ranks, row after row, in as few bits as each needs. A row that has been
+/// fetched for one feature is then in the cache for all others, and for the whole subtree.
+#[derive(Debug)]
+pub(crate) struct RankRows {
+    bytes: Box<[u8]>,
+    fields: Vec<Field>,
+    stride: usize,
+}
+
+impl RankRows {
+    /// `None` if a row would take more than `max_stride` bytes.
+    pub fn new(
+        columns: &[RankColumn],
+        max_stride: usize,
+        monitor: &Monitor,
+    ) -> Result<Option<Self>> {
+        let mut n_bits = 0;
+        let mut place = |column: &RankColumn| {
+            let width = (32 - (column.field.n_ranks - 1).leading_zeros()).max(1) as usize;
+            let start =
+                if n_bits % 8 + width > 32 { usize::next_multiple_of(n_bits, 8) } else { n_bits };
+            n_bits = start + width;
+            (start, width)
+        };
+        let places: Vec<_> = columns.iter().map(&mut place).collect();
+        let stride = match n_bits.div_ceil(8).max(4) {
+            bytes if bytes > max_stride => return Ok(None),
+            bytes @ ..=CACHE_LINE => bytes.next_power_of_two(),
+            bytes => bytes,
+        };
+        let n_rows = columns[0].field.n_rows as usize;
+        ensure_memory(n_rows * stride, "use fewer rows or columns")?;
+        let mut bytes: Box<[u8]> = vec![0; n_rows * stride + CACHE_LINE].into();
+        let aligned = bytes.as_ptr().addr().wrapping_neg() % CACHE_LINE;
+        let field = |(column, (start, width)): (&RankColumn, (usize, usize))| {
+            // No word reaches past its row, into another cache line or another thread's block.
+            let offset = (start / 8).min(stride - 4);
+            let (shift, mask) = ((start - 8 * offset) as u32, u32::MAX >> (32 - width));
+            Field {
+                offset: (aligned + offset) as u32,
+                stride: stride as u32,
+                shift,
+                mask,
+                ..column.field
+            }
+        };
+        let fields: Vec<Field> = columns.iter().zip(places).map(field).collect();
+
+        let block_rows = ((1 << 15) / stride).max(CACHE_LINE);
+        let blocks = bytes[aligned..][..n_rows * stride].chunks_mut(block_rows * stride);
+        parallel::map((0..n_rows as u32).step_by(block_rows).zip(blocks), |(first_row, block)| {
+            for (column, field) in columns.iter().zip(&fields) {
+                let (ranks, offset) = (column.ranks(), field.offset as usize - aligned);
+                for (row, cells) in (first_row..).zip(block.chunks_exact_mut(stride)) {
+                    let word =
+                        cells[offset..].first_chunk_mut().expect("the word lies within the row");
+                    *word =
+                        (u32::from_le_bytes(*word) | ranks.get(row) << field.shift).to_le_bytes();
+                }
+            }
+            monitor.check()
+        })?;
+        Ok(Some(Self { bytes, fields, stride }))
+    }
+
+    /// The bytes in a row.
+    pub fn stride(&self) -> usize {
+        self.stride
+    }
+
     #[inline(always)]
-    pub fn gather(&self, rows: Rows<'_>, ranks: &mut [i32]) {
-        assert!(rows.bound <= self.n_rows);
-        let (bytes, log_width, mask) = (self.bytes.as_ptr(), self.log_width, self.mask);
-        for (rank, &row) in ranks[..rows.ids.len()].iter_mut().zip(rows.ids) {
-            // SAFETY: `row < rows.bound <= n_rows`, so by the invariant four bytes follow the offset.
-            let word =
-                unsafe { bytes.add((row as usize) << log_width).cast::<u32>().read_unaligned() };
-            *rank = (u32::from_le(word) & mask) as i32;
-        }
+    pub fn ranks(&self, feature: usize) -> Ranks<'_> {
+        Ranks { bytes: &self.bytes, field: &self.fields[feature] }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
-    #[test]
-    fn gathers_what_was_stored_at_every_width() {
-        for n_ranks in [2, 256, 257, 65_536, 65_537] {
-            let stored: Vec<u32> = (0..100).map(|row| n_ranks - 1 - row * 7919 % n_ranks).collect();
-            let mut column = Ranks::zeroed(stored.len(), n_ranks, false);
-            column.scatter(stored.iter().copied().enumerate());
+    proptest! {
+        #[test]
+        fn both_layouts_gather_what_was_stored(widths in prop::collection::vec(0..30u32, 1..40)) {
+            let stored = |width: u32, row: u32| (row + 1).wrapping_mul(0x9e37_79b9) % (1 << width);
+            let column = |&width: &u32| {
+                let mut column = RankColumn::zeroed(100, 1 << width, false);
+                column.scatter((0..100).map(|row| (row as usize, stored(width, row))));
+                column
+            };
+            let columns: Vec<_> = widths.iter().map(column).collect();
+            let by_row = RankRows::new(&columns, usize::MAX, &Monitor::default()).unwrap().unwrap();
             let ids = [99, 0, 50, 99, 1];
-            let mut gathered = [0; 5];
-            // SAFETY: every id above is less than 100.
-            column.gather(unsafe { Rows::new_unchecked(&ids, 100) }, &mut gathered);
-            assert_eq!(gathered, ids.map(|row| stored[row as usize] as i32));
-            assert_eq!(column.get(99), stored[99]);
+            for (feature, &width) in widths.iter().enumerate() {
+                for ranks in [columns[feature].ranks(), by_row.ranks(feature)] {
+                    let mut gathered = [0; 5];
+                    // SAFETY: every id above is less than 100.
+                    ranks.gather(unsafe { Rows::new_unchecked(&ids, 100) }, &mut gathered);
+                    prop_assert_eq!(gathered, ids.map(|row| stored(width, row) as i32));
+                    prop_assert_eq!(ranks.get(99), stored(width, 99));
+                }
+            }
         }
     }
 }

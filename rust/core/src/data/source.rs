@@ -18,6 +18,18 @@ pub trait Source: Sync {
     /// Writes the keys of a column's rows, from `first_row` on, until `keys` is full.
     fn read(&self, column: usize, feature: &Feature, first_row: usize, keys: &mut [Key]);
 
+    /// One cell's key, for tables so wide that a walk reads few of a row's cells.
+    fn key(&self, column: usize, feature: &Feature, row: usize) -> Key {
+        let mut key = [0];
+        self.read(column, feature, row, &mut key);
+        key[0]
+    }
+
+    /// Writes the keys of all of one row's cells.
+    fn read_row(&self, schema: &[Feature], row: usize, keys: &mut [Key]) {
+        (0..).zip(keys).for_each(|(column, key)| *key = self.key(column, &schema[column], row));
+    }
+
     /// Reads `rows` of each of `columns`; those of column `c` go to `keys[c * stride..]`.
     fn read_tile(
         &self,

@@ -25,13 +25,14 @@ impl<'a> Fitter<'a> {
         let sample = Sample::new(dataset.outcomes(), rows, params)?;
         let mut schema = dataset.schema().to_vec();
         let mut levels = vec![None; schema.len()];
-        let features = schema.iter_mut().zip(&mut levels).zip(&dataset.columns);
+        let features = schema.iter_mut().zip(&mut levels).zip(0..dataset.schema().len());
         let categorical =
             features.filter(|((feature, _), _)| matches!(feature, Feature::Categorical(_)));
         parallel::map(categorical, |((feature, levels), column)| {
             let Feature::Categorical(all) = feature else { return Ok(()) };
             let mut present = vec![false; all.n_keys()];
-            sample.rows().iter().for_each(|&row| present[column.ranks.get(row) as usize] = true);
+            let ranks = dataset.ranks(column, false);
+            sample.rows().iter().for_each(|&row| present[ranks.get(row) as usize] = true);
             let kept =
                 (level_key(0) as u32..).zip(all.texts()).filter(|&(key, _)| present[key as usize]);
             let keys = levels.insert(kept.clone().map(|(key, _)| key).collect::<Vec<_>>());

@@ -7,7 +7,7 @@ use super::tile::{ALL_ROWS, Tile, used_features};
 use crate::data::{Feature, Source};
 use crate::limits::ensure_memory;
 use crate::tree::{Child, ClassShare, LeafValue, Leaves, TILE_ROWS, Tree, leaves_of_row};
-use crate::{Monitor, Result, ensure, parallel, simd};
+use crate::{Monitor, Result, ensure, parallel};
 
 /// Calls `visit` with each output that a leaf votes for, in ascending order, and what it adds.
 #[inline(always)]
@@ -79,12 +79,7 @@ impl<'a> Blocks<'a> {
     ) -> Result<Self> {
         const MAX_KEYS: usize = 1 << 19;
         const MIN_KEYS: usize = 1 << 12;
-        ensure!(
-            source.n_features() == schema.len(),
-            "X has {} features, but the model has {}",
-            source.n_features(),
-            schema.len()
-        );
+        check_width(source, schema)?;
         let n_forks = trees.clone().next().map_or(0, Tree::n_forks);
         let tile_rows = Tile::rows_for(schema.len());
         let wanted =
@@ -126,13 +121,29 @@ impl Forest {
     pub fn predict(&self, source: &dyn Source, monitor: &Monitor) -> Result<Vec<f64>> {
         const FEW_ROWS: usize = 4;
         let width = self.n_outputs();
-        let mut sums = if source.n_rows() <= FEW_ROWS && source.n_features() == self.schema.len() {
-            self.vote_row_by_row(source)
+        check_width(source, &self.schema)?;
+        let mut sums = output(source.n_rows(), width)?;
+        if source.n_rows() <= FEW_ROWS {
+            self.vote_row_by_row(source, 0, &mut sums);
+        } else if self.skips_most_cells() {
+            parallel::map(
+                (0..).step_by(FEW_ROWS).zip(sums.chunks_mut(FEW_ROWS * width)),
+                |(first_row, sums)| {
+                    self.vote_row_by_row(source, first_row, sums);
+                    monitor.check()
+                },
+            )?;
         } else {
-            self.for_each_leaf(source, width, monitor, |_, tree, rows, reached, sums| {
-                add_votes(tree, self.hard_voting, rows, reached, width, sums)
-            })?
-        };
+            self.for_each_leaf(
+                source,
+                &mut sums,
+                width,
+                monitor,
+                |_, tree, rows, reached, sums| {
+                    add_votes(tree, self.hard_voting, rows, reached, width, sums)
+                },
+            )?;
+        }
         sums.iter_mut().for_each(|sum| *sum /= self.trees.len() as f64);
         Ok(sums)
     }
@@ -147,27 +158,32 @@ impl Forest {
                 .collect::<Vec<_>>())
         })?;
         let width = self.trees.len();
-        self.for_each_leaf(source, width, monitor, |index, _, rows, reached, cells| {
-            for row in 0..rows.len() {
-                cells[row * width + index] = numbers[index][reached[row] as usize].into();
-            }
-        })
+        let mut cells = output(source.n_rows(), width)?;
+        self.for_each_leaf(
+            source,
+            &mut cells,
+            width,
+            monitor,
+            |index, _, rows, reached, cells| {
+                for row in 0..rows.len() {
+                    cells[row * width + index] = numbers[index][reached[row] as usize].into();
+                }
+            },
+        )?;
+        Ok(cells)
     }
 
     /// Walks every row down every tree, and lets `record` update the rows' `width` cells each.
-    fn for_each_leaf<T: Copy + Default + Send>(
+    fn for_each_leaf<T: Send>(
         &self,
         source: &dyn Source,
+        cells: &mut [T],
         width: usize,
         monitor: &Monitor,
         record: impl Fn(usize, &Tree, &[u8], &[u32; TILE_ROWS], &mut [T]) + Sync,
-    ) -> Result<Vec<T>> {
+    ) -> Result<()> {
         let blocks = Blocks::new(source, &self.schema, self.trees.iter())?;
-        ensure_memory(
-            source.n_rows().saturating_mul(width * size_of::<T>()),
-            "predict fewer rows at a time",
-        )?;
-        let mut cells = vec![T::default(); source.n_rows() * width];
+
         let work = blocks.ranges().zip(cells.chunks_mut(blocks.block_rows * width));
         parallel::map_with(work, Vec::new, |tiles, (rows, cells)| {
             blocks.read(rows, tiles);
@@ -183,18 +199,47 @@ impl Forest {
                 }
             }
             Ok(())
-        })?;
-        Ok(cells)
+        })
+        .map(drop)
     }
 
-    fn vote_row_by_row(&self, source: &dyn Source) -> Vec<f64> {
-        let features: Vec<u32> = (0..self.schema.len() as u32).collect();
-        let mut keys = vec![0; features.len()];
-        let mut sums = vec![0.0; source.n_rows() * self.n_outputs()];
-        for (row, sums) in sums.chunks_mut(self.n_outputs()).enumerate() {
-            source.read_tile(&features, &self.schema, row..row + 1, 1, &mut keys);
-            simd::run!(_ => leaves_of_row(&self.trees, &keys, |tree, leaf| add_vote(tree.leaves(), leaf, self.hard_voting, sums)));
+    /// Takes each row down all trees at once, which suits a few rows, or very wide ones.
+    fn vote_row_by_row(&self, source: &dyn Source, first_row: usize, sums: &mut [f64]) {
+        let schema = &self.schema[..];
+        let mut keys = vec![0; if self.skips_most_cells() { 0 } else { schema.len() }];
+        for (row, sums) in (first_row..).zip(sums.chunks_mut(self.n_outputs())) {
+            let vote = |tree: &Tree, leaf| add_vote(tree.leaves(), leaf, self.hard_voting, sums);
+            if keys.is_empty() {
+                leaves_of_row(
+                    &self.trees,
+                    |feature| source.key(feature, &schema[feature], row),
+                    vote,
+                );
+            } else {
+                source.read_row(schema, row, &mut keys);
+                let keys = &keys[..];
+                leaves_of_row(&self.trees, |feature| keys[feature], vote);
+            }
         }
-        sums
     }
+
+    /// Whether rows are so wide that the walks read few of their cells.
+    fn skips_most_cells(&self) -> bool {
+        self.schema.len() > 16 * self.trees.len().max(16)
+    }
+}
+
+fn check_width(source: &dyn Source, schema: &[Feature]) -> Result<()> {
+    ensure!(
+        source.n_features() == schema.len(),
+        "X has {} features, but the model has {}",
+        source.n_features(),
+        schema.len()
+    );
+    Ok(())
+}
+
+fn output<T: Copy + Default>(n_rows: usize, width: usize) -> Result<Vec<T>> {
+    ensure_memory(n_rows.saturating_mul(width * size_of::<T>()), "predict fewer rows at a time")?;
+    Ok(vec![T::default(); n_rows * width])
 }

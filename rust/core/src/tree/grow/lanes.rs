@@ -45,6 +45,27 @@ pub fn running_sums<S: Simd>(mut sums: S::f64s, carry: f64) -> S::f64s {
     sums + carry
 }
 
+/// The lowest and highest of the first `len` ranks.
+#[inline(always)]
+pub fn span<S: Simd>(simd: S, ranks: &[i32], len: usize) -> [i32; 2] {
+    let first = S::i32s::splat(simd, ranks[0]);
+    let whole = (len - 1) / S::i32s::LEN * S::i32s::LEN;
+    let tail = before(simd, whole, len).select(load(simd, ranks, whole), first);
+    let (mut lowest, mut highest) = (tail, tail);
+    for vector in ranks[..whole].chunks_exact(S::i32s::LEN) {
+        let vector = S::i32s::from_slice(simd, vector);
+        (lowest, highest) = (lowest.min(vector), highest.max(vector));
+    }
+    [lowest.reduce_min(), highest.reduce_max()]
+}
+
+#[inline(always)]
+pub fn grow_to<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) {
+    if buffer.len() < len {
+        buffer.resize(len, T::default());
+    }
+}
+
 /// Adding this to a float in `0..2^52` rounds it, and leaves the integer in the low bits.
 pub const ROUNDER: f64 = (1u64 << 52) as f64;
 

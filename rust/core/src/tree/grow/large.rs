@@ -8,9 +8,10 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 
 use super::histogram::{Buckets, Cells, Histogram};
-use super::lanes::{MAX_LANES, before, load, splat, store};
+use super::lanes::{MAX_LANES, before, grow_to, load, span, splat, store};
 use super::rows::SMALL;
 use super::score::{Cut, FORBIDDEN};
+use super::search::Slot;
 use super::targets::NodeTargets;
 use crate::simd::run;
 
@@ -34,7 +35,8 @@ pub struct LargeSearch {
     /// Which row of cells each of the node's rows adds to.
     channels: Vec<i32>,
     cells: Cells,
-    slots: Vec<Histogram>,
+    /// By slot.
+    histograms: Vec<Histogram>,
     /// Spare buffers, one for each level of opening.
     spare: Vec<Opened>,
 }
@@ -109,47 +111,48 @@ impl LargeSearch {
                 }
             }
         }
-        if self.slots.len() <= slot {
-            self.slots.resize_with(slot + 1, Histogram::default);
+        if self.histograms.len() <= slot {
+            self.histograms.resize_with(slot + 1, Histogram::default);
         }
-        self.slots[slot].begin(buckets, targets.runs.len().max(1), None);
-        scan(simd, &mut self.slots[slot], targets, &mut self.cells, self.regression);
+        self.histograms[slot].begin(buckets, targets.runs.len().max(1), None);
+        scan(simd, &mut self.histograms[slot], targets, &mut self.cells, self.regression);
     }
 
-    /// The best cut of the slots added, whose ranks lie `stride` apart, if it beats `to_beat`.
+    /// The best cut of the slots added, if it beats `to_beat`.
     #[inline(always)]
     pub fn search<S: Simd>(
         &mut self,
         simd: S,
         targets: &NodeTargets,
         ranks: &[i32],
-        stride: usize,
+        slots: &[Slot],
         to_beat: f64,
     ) -> Cut {
-        let slots = std::mem::take(&mut self.slots);
+        let histograms = std::mem::take(&mut self.histograms);
         let mut best = Cut { gain: to_beat, slot: 0, last_left: -1 };
         let mut leader = None;
-        for (slot, histogram) in slots[..ranks.len() / stride].iter().enumerate() {
+        for (slot, histogram) in histograms[..slots.len()].iter().enumerate() {
             if histogram.top_gain > best.gain {
                 (best.gain, leader) = (histogram.top_gain, Some(slot));
             }
         }
         if let Some(slot) = leader {
-            let last_left = slots[slot].buckets.edge(first_reaching(
-                simd,
-                &slots[slot].gains,
-                0..slots[slot].buckets.stride(),
-                best.gain,
-            ));
+            let Histogram { buckets, ref gains, .. } = histograms[slot];
+            let last_left =
+                buckets.edge(first_reaching(simd, gains, 0..buckets.stride(), best.gain));
             best = Cut { gain: best.gain, slot, last_left };
         }
-        for (slot, ranks) in ranks.chunks_exact(stride).enumerate() {
-            if slots[slot].top_bound >= best.gain.max(0.0) {
-                let rows = Subset { ranks, places: None, len: targets.objective.n_rows as usize };
-                self.open(simd, targets, &slots[slot], rows, slot, &mut best);
+        for (slot, (&Slot { at, .. }, histogram)) in slots.iter().zip(&histograms).enumerate() {
+            if histogram.top_bound >= best.gain.max(0.0) {
+                let rows = Subset {
+                    ranks: &ranks[at..],
+                    places: None,
+                    len: targets.objective.n_rows as usize,
+                };
+                self.open(simd, targets, histogram, rows, slot, &mut best);
             }
         }
-        self.slots = slots;
+        self.histograms = histograms;
         best
     }
 
@@ -311,20 +314,6 @@ fn scan<S: Simd>(
     run!(simd, simd => histogram.scan(simd, targets, cells, regression));
 }
 
-/// The lowest and highest of the first `len` ranks.
-#[inline(always)]
-pub fn span<S: Simd>(simd: S, ranks: &[i32], len: usize) -> [i32; 2] {
-    let first = S::i32s::splat(simd, ranks[0]);
-    let whole = (len - 1) / S::i32s::LEN * S::i32s::LEN;
-    let tail = before(simd, whole, len).select(load(simd, ranks, whole), first);
-    let (mut lowest, mut highest) = (tail, tail);
-    for vector in ranks[..whole].chunks_exact(S::i32s::LEN) {
-        let vector = S::i32s::from_slice(simd, vector);
-        (lowest, highest) = (lowest.min(vector), highest.max(vector));
-    }
-    [lowest.reduce_min(), highest.reduce_max()]
-}
-
 /// The first index in `range` whose value is at least `floor`, or its end, a whole vector.
 #[inline(always)]
 fn first_reaching<S: Simd>(simd: S, values: &[f64], range: Range<usize>, floor: f64) -> usize {
@@ -339,11 +328,4 @@ fn first_reaching<S: Simd>(simd: S, values: &[f64], range: Range<usize>, floor: 
         skipped = 0;
     }
     range.end
-}
-
-#[inline(always)]
-pub fn grow_to<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) {
-    if buffer.len() < len {
-        buffer.resize(len, T::default());
-    }
 }

@@ -1,7 +1,7 @@
 //! What some rows say of the target at each level of a feature, and the orders that follow.
 
 use super::Training;
-use super::large::grow_to;
+use super::lanes::grow_to;
 use super::rows::COUNT_BITS;
 use crate::data::Ranks;
 use crate::rng::Rng;
@@ -47,8 +47,14 @@ pub struct LevelStats {
 }
 
 impl LevelStats {
-    pub fn collect(&mut self, training: &Training<'_>, column: &Ranks, rows: &[u32], tags: &[u32]) {
-        grow_to(&mut self.index, column.n_ranks as usize);
+    pub fn collect(
+        &mut self,
+        training: &Training<'_>,
+        column: Ranks<'_>,
+        rows: &[u32],
+        tags: &[u32],
+    ) {
+        grow_to(&mut self.index, column.n_ranks() as usize);
         self.levels.clear();
         self.shares.clear();
         self.class_weights.clear();

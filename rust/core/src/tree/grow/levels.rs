@@ -3,16 +3,16 @@
 use std::ops::Range;
 
 use super::Training;
-use super::large::grow_to;
+use super::lanes::grow_to;
 use super::level_stats::LevelStats;
 use super::rows::NodeRows;
 use super::search::Context;
-use crate::data::{Ranks, UNSEEN};
+use crate::data::{RankColumn, Ranks, UNSEEN};
 
 #[derive(Debug)]
 struct Ordered {
     /// Each row's position, from 1, or 0 if it is missing.
-    ranks: Ranks,
+    ranks: RankColumn,
     /// Each key's position, in a forest's tree.
     positions: Vec<u32>,
 }
@@ -32,21 +32,25 @@ impl LevelOrders {
         self.stale.extend(training.levels.iter().map(Option::is_some));
     }
 
-    /// The ranks to search `feature` by, in the node of `range`.
+    /// Orders a feature's levels for the node of `range`, if it has levels and that is due.
     #[inline(always)]
-    pub fn ranks<'a>(
-        &'a mut self,
-        context: &Context<'a>,
+    pub fn refresh(
+        &mut self,
+        context: &Context<'_>,
         feature: u32,
         rows: &NodeRows,
         range: Range<usize>,
-    ) -> &'a Ranks {
-        let feature = feature as usize;
-        if self.stale[feature] {
-            self.order(context, feature, rows, range);
+    ) {
+        if self.stale[feature as usize] {
+            self.order(context, feature as usize, rows, range);
         }
-        let plain = &context.training.dataset.columns[feature].ranks;
-        self.ordered[feature].as_deref().map_or(plain, |ordered| &ordered.ranks)
+    }
+
+    /// The ranks to search a refreshed feature by.
+    #[inline(always)]
+    pub fn ranks<'a>(&'a self, training: &Training<'a>, feature: u32, by_row: bool) -> Ranks<'a> {
+        let plain = training.dataset.ranks(feature as usize, by_row);
+        self.ordered[feature as usize].as_deref().map_or(plain, |ordered| ordered.ranks.ranks())
     }
 
     /// The position of each of the dataset's keys, if this tree of a forest has ordered them.
@@ -66,13 +70,16 @@ impl LevelOrders {
         range: Range<usize>,
     ) {
         let training = context.training;
-        let column = &training.dataset.columns[feature].ranks;
+        let column = training.dataset.ranks(feature, training.order_levels_per_node);
         let Ordered { ranks, positions } = &mut **self.ordered[feature].get_or_insert_with(|| {
-            let ranks =
-                Ranks::zeroed(training.dataset.n_rows(), column.n_ranks, column.has_missing);
+            let ranks = RankColumn::zeroed(
+                training.dataset.n_rows(),
+                column.n_ranks(),
+                column.has_missing(),
+            );
             Box::new(Ordered { ranks, positions: Vec::new() })
         });
-        grow_to(positions, column.n_ranks as usize);
+        grow_to(positions, column.n_ranks() as usize);
         let ids;
         if training.order_levels_per_node {
             ids = rows.ids(range.clone()).ids();

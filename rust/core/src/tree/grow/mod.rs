@@ -3,6 +3,7 @@
 //! Randomness is keyed by the path to a node and no other state passes between nodes, so the
 //! order in which nodes are split changes nothing.
 
+mod features;
 mod histogram;
 mod lanes;
 mod large;
@@ -24,7 +25,7 @@ pub(crate) use training::{Draw, Training};
 
 use self::pack::Packer;
 use self::rows::COUNT_BITS;
-use self::search::{Context, Found, Splitter};
+use self::search::{Context, Found, SIZE_CLASSES, Splitter};
 use super::{Extent, Tree};
 use crate::rng::Rng;
 use crate::{Monitor, Result, simd};
@@ -47,7 +48,8 @@ pub(crate) struct Grower {
     /// The root, then the two children of each split in turn.
     nodes: Vec<Node>,
     splits: Vec<Found>,
-    pending: Vec<(usize, Rng)>,
+    /// Nodes waiting to be split, by size class; the first list takes those that cannot be.
+    queues: [Vec<(usize, Rng)>; SIZE_CLASSES.len() + 2],
 }
 
 impl Grower {
@@ -72,10 +74,17 @@ impl Grower {
                 .map(|(&row, &tag)| training.weight(row, tag))
                 .sum();
         }
-        let context =
-            Context { training, draw, monitor, min_weight: growth.min_weight_leaf * weight };
+        let needs_decrease = growth.max_leaves.is_some() || growth.min_decrease > 0.0;
+        let context = Context {
+            training,
+            draw,
+            monitor,
+            min_weight: growth.min_weight_leaf * weight,
+            needs_decrease,
+        };
         let min_decrease = growth.min_decrease * weight;
         self.splitter.start_tree(training, draw);
+        self.queues.iter_mut().for_each(Vec::clear);
         self.splits.clear();
         self.nodes.clear();
         self.nodes.push(Node { end: draw.rows().len() as u32, ..Node::default() });
@@ -86,6 +95,8 @@ impl Grower {
         self.packer.pack(training, &self.splitter, &self.nodes, &self.splits, extents, monitor)
     }
 
+    /// Large nodes go depth first, which keeps their rows in the cache. Small ones wait until a
+    /// few have gathered and then go by size class, which keeps the branches predictable.
     #[inline(always)]
     fn grow_depth_first<S: Simd>(
         &mut self,
@@ -93,15 +104,48 @@ impl Grower {
         context: &Context<'_>,
         min_decrease: f64,
     ) -> Result<()> {
-        self.pending.clear();
-        self.pending.push((0, context.draw.rng.stream(0)));
-        while let Some((node, rng)) = self.pending.pop() {
+        const LARGE: usize = SIZE_CLASSES.len() + 1;
+        const ENOUGH: usize = 8;
+        self.enqueue(context.training, 0, context.draw.rng.stream(0));
+        let (mut class, mut next) = (LARGE, 0);
+        loop {
+            let entry = match class {
+                LARGE if self.queues[LARGE - 1].len() < ENOUGH => self.queues[LARGE].pop(),
+                LARGE => None,
+                0 if self.queues[LARGE].is_empty() => return Ok(()),
+                0 => None,
+                _ => self.queues[class].get(next).copied(),
+            };
+            let Some((node, rng)) = entry else {
+                if class < LARGE {
+                    self.queues[class].clear();
+                }
+                (class, next) = (class.checked_sub(1).unwrap_or(LARGE), 0);
+                continue;
+            };
+            next += 1;
             if let Some(found) = self.try_split(simd, context, node, rng, min_decrease)? {
                 let left = self.accept(node, found);
-                self.pending.extend([(left + 1, rng.stream(1)), (left, rng.stream(0))]);
+                self.enqueue(context.training, left + 1, rng.stream(1));
+                self.enqueue(context.training, left, rng.stream(0));
             }
         }
-        Ok(())
+    }
+
+    #[inline(always)]
+    fn enqueue(&mut self, training: &Training<'_>, node: usize, rng: Rng) {
+        let n_rows = (self.nodes[node].end - self.nodes[node].start) as usize;
+        let class =
+            1 + SIZE_CLASSES.iter().map(|&largest| usize::from(n_rows > largest)).sum::<usize>();
+        self.queues[class * usize::from(self.may_split(training, node))].push((node, rng));
+    }
+
+    #[inline(always)]
+    fn may_split(&self, training: &Training<'_>, node: usize) -> bool {
+        let Node { start, end, depth, .. } = self.nodes[node];
+        let class_at = |place: u32| self.splitter.rows.tags_from(0)[place as usize] >> COUNT_BITS;
+        let mixed = (training.n_classes == 0) | (class_at(start) != class_at(end - 1));
+        mixed & training.growth.extent.allows_split(depth as usize, (end - start) as usize)
     }
 
     /// A split that is found but never accepted has only reordered the rows of a leaf.
@@ -117,7 +161,9 @@ impl Grower {
         let mut fresh = vec![(0, context.draw.rng.stream(0))];
         while self.splits.len() + 1 < max_leaves {
             for (node, rng) in fresh.drain(..) {
-                if let Some(found) = self.try_split(simd, context, node, rng, min_decrease)? {
+                if self.may_split(context.training, node)
+                    && let Some(found) = self.try_split(simd, context, node, rng, min_decrease)?
+                {
                     // Floats that are not negative order as their bits do.
                     ranking.push((found.decrease.to_bits(), Reverse(offers.len())));
                     offers.push((node, rng, found));
@@ -140,15 +186,8 @@ impl Grower {
         rng: Rng,
         min_decrease: f64,
     ) -> Result<Option<Found>> {
-        let Node { start, end, depth, .. } = self.nodes[node];
-        let (range, training) = (start as usize..end as usize, context.training);
-        let tags = self.splitter.rows.tags_from(0);
-        let mixed = (training.n_classes == 0)
-            | (tags[range.start] >> COUNT_BITS != tags[range.end - 1] >> COUNT_BITS);
-        if !(mixed & training.growth.extent.allows_split(depth as usize, range.len())) {
-            return Ok(None);
-        }
-        let found = self.splitter.split(simd, context, range, rng)?;
+        let Node { start, end, .. } = self.nodes[node];
+        let found = self.splitter.split(simd, context, start as usize..end as usize, rng)?;
         // A decrease that meets the limit exactly must not fail it by rounding.
         Ok(found.filter(|found| found.decrease >= min_decrease * (1.0 - 1e-12)))
     }

@@ -155,12 +155,10 @@ fn fits_mask(levels: &[u32]) -> bool {
 #[inline(always)]
 fn threshold(training: &Training<'_>, found: &Found) -> Key {
     let (feature, [below, above]) = (found.feature as usize, found.neighbours);
-    let column = &training.dataset.columns[feature];
+    let key = |rank: i32| training.dataset.key_of_rank(feature, rank as u32);
     match training.dataset.schema()[feature] {
         Feature::Ordered(_) if above == MISSING_RIGHT => Key::MAX,
-        Feature::Ordered(scale) => {
-            scale.midpoint(column.key_of_rank(below as u32), column.key_of_rank(above as u32))
-        }
+        Feature::Ordered(scale) => scale.midpoint(key(below), key(above)),
         Feature::Categorical(_) if above == MISSING_RIGHT => above.into(),
         Feature::Categorical(_) => below.midpoint(above).into(),
     }
@@ -175,7 +173,7 @@ fn listed<'a>(
     keys: &'a mut Vec<u32>,
 ) -> Rule<'a> {
     let (left, right) = rows.split_at(found.n_left as usize);
-    let column = &training.dataset.columns[found.feature as usize].ranks;
+    let column = training.dataset.ranks(found.feature as usize, true);
     let go_right = found.left_heavier;
     keys.clear();
     keys.extend(

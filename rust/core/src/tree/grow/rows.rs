@@ -102,6 +102,17 @@ impl NodeRows {
         unsafe { Rows::new_unchecked(&self.padded[..len], self.bound) }
     }
 
+    /// Puts the two rows at `start` in the order of their ranks.
+    #[inline(always)]
+    pub fn partition_pair(&mut self, start: usize, ranks: [i32; 2]) -> Sides {
+        let first = usize::from(ranks[0] > ranks[1]);
+        for pair in [&mut self.ids[start..start + 2], &mut self.tags[start..start + 2]] {
+            (pair[0], pair[1]) = (pair[first], pair[1 - first]);
+        }
+        let left_heavier = self.tags[start] & COUNT_MASK > self.tags[start + 1] & COUNT_MASK;
+        Sides { n_left: 1, neighbours: [ranks[first], ranks[1 - first]], left_heavier }
+    }
+
     /// Moves the rows of `range` whose rank is at most `last_left` before the others, in order.
     #[inline(always)]
     pub fn partition<S: Simd>(

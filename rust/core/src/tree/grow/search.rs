@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
-use super::lanes::MAX_LANES;
-use super::large::{self, LargeSearch, grow_to, span};
+use super::features::FeatureDraw;
+use super::lanes::{MAX_LANES, grow_to, span};
+use super::large::{self, LargeSearch};
 use super::levels::LevelOrders;
-use super::rows::{COUNT_MASK, NodeRows, SMALL};
+use super::rows::{NodeRows, SMALL, Sides};
 use super::score::{Cut, FORBIDDEN, Objective};
 use super::small::{self, Shape, SmallSearch};
 use super::targets::NodeTargets;
@@ -21,9 +22,12 @@ use crate::{Monitor, Result};
 pub const MISSING_RIGHT: i32 = i32::MAX;
 
 /// Features are gathered this many at a time, and then scored together.
-const BATCH: usize = 8;
-/// A batch of a large node holds at most this many ranks, to stay in the cache.
-const BATCH_RANKS: usize = 1 << 16;
+const BATCH: usize = 12;
+/// A batch of a large node holds at most this many ranks.
+const BATCH_RANKS: usize = 1 << 22;
+
+/// The largest node of each size class but the last. Each class has its own compiled search.
+pub const SIZE_CLASSES: [usize; 5] = [2, 4, 8, 16, SMALL];
 
 /// A split that has been applied to the rows.
 #[derive(Clone, Copy, Debug, Default)]
@@ -40,7 +44,9 @@ pub struct Found {
 
 /// A feature in a batch. One with missing rows fills two slots, to try them on either side.
 #[derive(Clone, Copy, Debug, Default)]
-struct Slot {
+pub struct Slot {
+    /// Where its ranks start.
+    pub at: usize,
     feature: u32,
     missing_right: Option<bool>,
 }
@@ -53,16 +59,15 @@ pub struct Context<'a> {
     pub monitor: &'a Monitor,
     /// The least weight of a leaf.
     pub min_weight: f64,
+    /// Whether a limit needs each split's fall in impurity.
+    pub needs_decrease: bool,
 }
 
 #[derive(Debug, Default)]
 pub struct Splitter {
     pub rows: NodeRows,
     pub levels: LevelOrders,
-    /// Every feature, in column order between nodes.
-    features: Vec<u32>,
-    /// The swaps that this node's draws made in `features`.
-    swaps: Vec<u32>,
+    features: FeatureDraw,
     slots: [Slot; 2 * BATCH],
     /// The ranks of this batch, and of the batch that holds the best cut.
     ranks: Vec<i32>,
@@ -74,12 +79,9 @@ pub struct Splitter {
 
 impl Splitter {
     pub fn start_tree(&mut self, training: &Training<'_>, draw: &Draw) {
-        let n_features = training.dataset.columns.len();
         self.rows.fill(draw.rows(), draw.tags(), training.dataset.n_rows());
         self.levels.start_tree(training);
-        self.features.clear();
-        self.features.extend(0..n_features as u32);
-        self.swaps.resize(n_features, 0);
+        self.features.start_tree(training.levels.len(), training.growth.max_features);
         self.targets.reserve(draw.rows().len().max(SMALL), training.values().is_some());
         self.targets.runs.clear();
         let min_rows = training.growth.min_rows_leaf;
@@ -90,7 +92,7 @@ impl Splitter {
         };
     }
 
-    /// Splits a node of mixed targets at its best cut, if it has one.
+    /// Splits a node of more than one class, or any node in regression, if it has a cut.
     #[inline(always)]
     pub fn split<S: Simd>(
         &mut self,
@@ -100,12 +102,62 @@ impl Splitter {
         rng: Rng,
     ) -> Result<Option<Found>> {
         match range.len() {
+            2 if !context.needs_decrease && context.min_weight == 0.0 => {
+                Ok(self.split_pair(context, range, rng))
+            }
             ..=4 => self.split_padded::<S, 4>(simd, context, range, rng),
             5..=8 => self.split_padded::<S, 8>(simd, context, range, rng),
             9..=16 => self.split_padded::<S, 16>(simd, context, range, rng),
             17..=SMALL => self.split_padded::<S, SMALL>(simd, context, range, rng),
             _ => self.split_padded::<S, { usize::MAX }>(simd, context, range, rng),
         }
+    }
+
+    /// All cuts of two rows tie, so the first feature that tells them apart wins.
+    #[inline(always)]
+    fn split_pair(
+        &mut self,
+        context: &Context<'_>,
+        range: Range<usize>,
+        mut rng: Rng,
+    ) -> Option<Found> {
+        let training = context.training;
+        let pair: [u32; 2] = *self.rows.ids(range.clone()).ids().first_chunk()?;
+        if training
+            .values()
+            .is_some_and(|values| values[pair[0] as usize] == values[pair[1] as usize])
+        {
+            return None;
+        }
+        for next in 0..self.features.count() {
+            self.features.draw(next..next + 1, &mut rng);
+            let feature = self.features.drawn(next..next + 1)[0];
+            self.levels.refresh(context, feature, &self.rows, range.clone());
+            let column = self.levels.ranks(training, feature, true);
+            let rank_of = |row| match column.get(row) as i32 {
+                rank => {
+                    if column.has_missing() & (rank == 0) {
+                        MISSING_RIGHT
+                    } else {
+                        rank
+                    }
+                }
+            };
+            let (first, second) = (rank_of(pair[0]), rank_of(pair[1]));
+            if first != second {
+                self.features.put_back(next + 1);
+                let sides = self.rows.partition_pair(range.start, [first, second]);
+                let missing_right = (sides.neighbours[1] == MISSING_RIGHT).then_some(true);
+                return Some(self.found(
+                    training,
+                    range,
+                    Slot { at: 0, feature, missing_right },
+                    sides,
+                ));
+            }
+        }
+        self.features.put_back(self.features.count());
+        None
     }
 
     /// Compiled once per size class, so that the loops of the smallest nodes have fixed lengths.
@@ -118,53 +170,47 @@ impl Splitter {
         mut rng: Rng,
     ) -> Result<Option<Found>> {
         run!(simd, simd => {
-            let (training, n_rows) = (context.training, range.len());
+            let (training, n_rows) = (context.training, range.len().min(SIZE));
             let (len, stride) = match SIZE {
                 ..SMALL => (SIZE, MAX_LANES),
                 SMALL => (n_rows.next_multiple_of(4).min(SMALL), SMALL),
-                _ => (n_rows, n_rows.next_multiple_of(MAX_LANES) + MAX_LANES),
+                _ => (n_rows, n_rows.next_multiple_of(MAX_LANES)),
             };
             if !self.prepare::<S, SIZE>(simd, context, range.clone(), len) {
                 return Ok(None);
             }
-            let (n_features, max_features) = (self.features.len(), training.growth.max_features);
-            // All cuts of two rows tie, so the first feature that has one wins.
-            let wanted = if n_rows == 2 { 1 } else { max_features };
+            let wanted = training.growth.max_features;
             let batch = if SIZE <= SMALL { BATCH } else { (BATCH_RANKS / stride).clamp(1, BATCH) };
             let (mut best, mut winner) = (Cut { gain: FORBIDDEN, slot: 0, last_left: 0 }, Slot::default());
             let mut n_drawn = 0;
-            while n_drawn < wanted || (best.gain == FORBIDDEN && n_drawn < n_features) {
+            while n_drawn < wanted || (best.gain == FORBIDDEN && n_drawn < self.features.count()) {
                 context.monitor.check()?;
-                let drawn = n_drawn..n_drawn + wanted.saturating_sub(n_drawn).clamp(1, batch);
-                n_drawn = drawn.end;
-                if max_features < n_features {
-                    for next in drawn.clone() {
-                        let pick = next + rng.below(n_features - next);
-                        self.features.swap(next, pick);
-                        self.swaps[next] = pick as u32;
-                    }
-                }
-                grow_to(&mut self.ranks, 2 * batch * stride);
-                let n_slots = self.gather::<S, SIZE>(simd, context, range.clone(), drawn, len, stride);
-                let ranks = &self.ranks[..n_slots * stride];
+                let draws = n_drawn..n_drawn + wanted.saturating_sub(n_drawn).clamp(1, batch);
+                n_drawn = draws.end;
+                self.features.draw(draws.clone(), &mut rng);
+                let n_slots = self.gather::<S, SIZE>(simd, context, range.clone(), draws, len, stride);
+                let slots = &self.slots[..n_slots];
                 let cut = match SIZE {
-                    ..=SMALL => self.small.search(simd, &self.targets, ranks, stride, len),
-                    _ => self.large.search(simd, &self.targets, ranks, stride, best.gain),
+                    ..=SMALL => self.small.search(simd, &self.targets, &self.ranks, slots, stride, len),
+                    _ => self.large.search(simd, &self.targets, &self.ranks, slots, best.gain),
                 };
                 if cut.gain > best.gain {
-                    (best, winner) = (cut, self.slots[cut.slot]);
+                    (best, winner) = (cut, slots[cut.slot]);
                     std::mem::swap(&mut self.ranks, &mut self.best_ranks);
                 }
             }
-            if max_features < n_features {
-                for (next, &pick) in self.swaps[..n_drawn].iter().enumerate() {
-                    (self.features[next], self.features[pick as usize]) = (next as u32, pick);
-                }
-            }
+            self.features.put_back(n_drawn);
             if best.gain == FORBIDDEN {
                 return Ok(None);
             }
-            Ok(Some(self.apply::<S, SIZE>(simd, training, range, best, winner, stride)))
+            let ranks = &self.best_ranks[winner.at..][..stride];
+            let sides = self.rows.partition(simd, range.start..range.start + n_rows, ranks, best.last_left);
+            let mut found = self.found(training, range, winner, sides);
+            if context.needs_decrease {
+                let two_classes = (SIZE <= SMALL && self.small.shape == Shape::Packed) || self.targets.runs.len() == 2;
+                found.decrease = self.targets.decrease(best.gain, training.values().is_some(), two_classes);
+            }
+            Ok(Some(found))
         })
     }
 
@@ -177,7 +223,7 @@ impl Splitter {
         range: Range<usize>,
         len: usize,
     ) -> bool {
-        let (training, n_rows) = (context.training, range.len());
+        let (training, n_rows) = (context.training, range.len().min(SIZE));
         let regression = training.values().is_some();
         if SIZE > SMALL {
             let (ids, tags) =
@@ -210,93 +256,97 @@ impl Splitter {
         true
     }
 
-    /// Gathers the ranks of the `drawn` features into slots, and returns how many it filled.
+    /// Gathers the ranks of the features of `draws` into slots, and returns how many it filled.
     #[inline(always)]
     fn gather<S: Simd, const SIZE: usize>(
         &mut self,
         simd: S,
         context: &Context<'_>,
         range: Range<usize>,
-        drawn: Range<usize>,
+        draws: Range<usize>,
         len: usize,
         stride: usize,
     ) -> usize {
-        let rows = if SIZE <= SMALL { self.rows.padded(len) } else { self.rows.ids(range.clone()) };
+        /// So many rows are gathered for one feature after another, while they are in the cache.
+        const CHUNK: usize = 256;
+        let (training, features) = (context.training, self.features.drawn(draws));
+        let by_row = training.dataset.is_faster_by_row(range.len(), features.len());
+        let mut end = features.len() * stride;
+        grow_to(&mut self.ranks, end);
+        if SIZE > SMALL {
+            for &feature in features {
+                self.levels.refresh(context, feature, &self.rows, range.clone());
+            }
+            for start in (0..len).step_by(CHUNK) {
+                let rows = self.rows.ids(range.clone()).slice(start..len.min(start + CHUNK));
+                for (&feature, at) in features.iter().zip((start..).step_by(stride)) {
+                    self.levels
+                        .ranks(training, feature, by_row)
+                        .gather(rows, &mut self.ranks[at..]);
+                }
+            }
+        }
         let mut n_slots = 0;
-        for &feature in &self.features[drawn] {
-            let column = self.levels.ranks(context, feature, &self.rows, range.clone());
-            let (ranks, twin) = self.ranks[n_slots * stride..][..2 * stride].split_at_mut(stride);
-            column.gather(rows, ranks);
+        for (index, &feature) in features.iter().enumerate() {
+            let at = index * stride;
+            if SIZE <= SMALL {
+                self.levels.refresh(context, feature, &self.rows, range.clone());
+            }
+            let (column, ranks) =
+                (self.levels.ranks(training, feature, by_row), &mut self.ranks[at..at + stride]);
+            if SIZE <= SMALL {
+                column.gather(self.rows.padded(len), ranks);
+            }
             let [lowest, highest] =
-                if SIZE > SMALL || column.has_missing { span(simd, ranks, len) } else { [0, 1] };
+                if SIZE > SMALL || column.has_missing() { span(simd, ranks, len) } else { [0, 1] };
             if lowest == highest {
                 continue;
             }
-            if !column.has_missing || lowest > 0 {
+            if !column.has_missing() || lowest > 0 {
                 if SIZE > SMALL {
                     self.large.add(simd, &self.targets, n_slots, ranks, [lowest, highest]);
                 }
-                self.slots[n_slots] = Slot { feature, missing_right: None };
+                self.slots[n_slots] = Slot { at, feature, missing_right: None };
                 n_slots += 1;
                 continue;
             }
+            grow_to(&mut self.ranks, end + stride);
+            let (ranks, twin) = self.ranks.split_at_mut(end);
+            let lowest = place_missing(&mut ranks[at..at + len], twin);
             // Missing-right comes first, so it wins the tie between the two ways to split on
             // missingness alone.
-            let mut lowest = highest;
-            for rank in &mut ranks[..len] {
-                *rank = if *rank == 0 { MISSING_RIGHT } else { *rank };
-                lowest = lowest.min(*rank);
-            }
-            for (twin, &rank) in twin.iter_mut().zip(&ranks[..len]) {
-                *twin = if rank == MISSING_RIGHT { lowest - 1 } else { rank };
-            }
-            for (ranks, missing_right) in [(ranks, true), (twin, false)] {
+            for (at, missing_right) in [(at, true), (end, false)] {
                 if SIZE > SMALL {
                     self.large.add(
                         simd,
                         &self.targets,
                         n_slots,
-                        ranks,
+                        &self.ranks[at..],
                         [lowest - i32::from(!missing_right), highest],
                     );
                 }
-                self.slots[n_slots] = Slot { feature, missing_right: Some(missing_right) };
+                self.slots[n_slots] = Slot { at, feature, missing_right: Some(missing_right) };
                 n_slots += 1;
             }
+            end += stride;
         }
         n_slots
     }
 
     #[inline(always)]
-    fn apply<S: Simd, const SIZE: usize>(
-        &mut self,
-        simd: S,
+    fn found(
+        &self,
         training: &Training<'_>,
         range: Range<usize>,
-        cut: Cut,
         winner: Slot,
-        stride: usize,
+        sides: Sides,
     ) -> Found {
-        let ranks = &self.best_ranks[cut.slot * stride..][..stride];
-        let sides = self.rows.partition(
-            simd,
-            range.start..range.start + range.len().min(SIZE),
-            ranks,
-            cut.last_left,
-        );
-        let left_heavier = training.weights.map_or(sides.left_heavier, |weights| {
+        let mut left_heavier = sides.left_heavier;
+        if training.weights.is_some() {
             let rows =
                 self.rows.ids(range.clone()).ids().iter().zip(self.rows.tags_from(range.start));
-            let mut weights =
-                rows.map(|(&id, tag)| weights[id as usize] * f64::from(tag & COUNT_MASK));
-            weights.by_ref().take(sides.n_left).sum::<f64>() > weights.sum()
-        });
-        let growth = &training.growth;
-        let mut decrease = 0.0;
-        if growth.max_leaves.is_some() || growth.min_decrease > 0.0 {
-            let two_classes = (SIZE <= SMALL && self.small.shape == Shape::Packed)
-                || self.targets.runs.len() == 2;
-            decrease = self.targets.decrease(cut.gain, training.values().is_some(), two_classes);
+            let mut weights = rows.map(|(&row, &tag)| training.weight(row, tag));
+            left_heavier = weights.by_ref().take(sides.n_left).sum::<f64>() > weights.sum();
         }
         Found {
             feature: winner.feature,
@@ -304,7 +354,22 @@ impl Splitter {
             n_left: sides.n_left as u32,
             left_heavier,
             missing_right: winner.missing_right.unwrap_or(!left_heavier),
-            decrease,
+            decrease: 0.0,
         }
     }
+}
+
+/// Moves missing rows above all others in `ranks`, and just below them in a copy. Returns the
+/// lowest other rank.
+#[inline(always)]
+fn place_missing(ranks: &mut [i32], copy: &mut [i32]) -> i32 {
+    let mut lowest = MISSING_RIGHT;
+    for rank in ranks.iter_mut() {
+        *rank = if *rank == 0 { MISSING_RIGHT } else { *rank };
+        lowest = lowest.min(*rank);
+    }
+    for (copy, &rank) in copy.iter_mut().zip(ranks.iter()) {
+        *copy = if rank == MISSING_RIGHT { lowest - 1 } else { rank };
+    }
+    lowest
 }

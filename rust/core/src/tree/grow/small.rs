@@ -11,6 +11,7 @@ use fearless_simd::prelude::*;
 use super::lanes::{MAX_LANES, ROUNDER, before, load, splat, store, to_floats};
 use super::rows::{COUNT_BITS, COUNT_MASK, SMALL};
 use super::score::{Cut, FORBIDDEN, Objective};
+use super::search::Slot;
 use super::targets::NodeTargets;
 
 /// A small node's totals stay below 2 to this power, to fit 32-bit lanes.
@@ -121,37 +122,25 @@ impl SmallSearch {
         }
     }
 
-    /// The best cut among `ranks`, which holds one padded feature after another, `stride` apart.
+    /// The best cut of `slots`, each of which has `len` ranks and padding up to `stride`.
     #[inline(always)]
     pub fn search<S: Simd>(
         &mut self,
         simd: S,
         targets: &NodeTargets,
         ranks: &[i32],
+        slots: &[Slot],
         stride: usize,
         len: usize,
     ) -> Cut {
         let squares = Objective { entropy: false, ..targets.objective };
+        let features = slots.iter().map(|slot| &ranks[slot.at..][..stride]);
         match self.shape {
-            Shape::Packed => self.search_as(
-                simd,
-                Shape::Packed,
-                squares,
-                targets,
-                ranks.chunks_exact(stride),
-                len,
-            ),
-            Shape::Pair => {
-                self.search_as(simd, Shape::Pair, squares, targets, ranks.chunks_exact(stride), len)
+            Shape::Packed => self.search_as(simd, Shape::Packed, squares, targets, features, len),
+            Shape::Pair => self.search_as(simd, Shape::Pair, squares, targets, features, len),
+            Shape::Fields => {
+                self.search_as(simd, Shape::Fields, targets.objective, targets, features, len)
             }
-            Shape::Fields => self.search_as(
-                simd,
-                Shape::Fields,
-                targets.objective,
-                targets,
-                ranks.chunks_exact(stride),
-                len,
-            ),
         }
     }
 

@@ -1,0 +1,55 @@
+use std::ops::Range;
+
+use crate::rng::Rng;
+
+/// Draws a node's features without replacement, in time that does not depend on their number.
+#[derive(Debug, Default)]
+pub struct FeatureDraw {
+    /// Every feature, in column order between nodes.
+    order: Vec<u32>,
+    /// Where each of this node's draws came from.
+    picks: Vec<u32>,
+    /// When every feature is tried, they come in column order.
+    shuffled: bool,
+}
+
+impl FeatureDraw {
+    pub fn start_tree(&mut self, n_features: usize, max_features: usize) {
+        self.order.clear();
+        self.order.extend(0..n_features as u32);
+        self.picks.resize(n_features, 0);
+        self.shuffled = max_features < n_features;
+    }
+
+    #[inline(always)]
+    pub fn count(&self) -> usize {
+        self.order.len()
+    }
+
+    /// Makes the draws with these numbers, which follow on from the node's earlier ones.
+    #[inline(always)]
+    pub fn draw(&mut self, draws: Range<usize>, rng: &mut Rng) {
+        if self.shuffled {
+            for next in draws {
+                let pick = next + rng.below(self.order.len() - next);
+                self.order.swap(next, pick);
+                self.picks[next] = pick as u32;
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn drawn(&self, draws: Range<usize>) -> &[u32] {
+        &self.order[draws]
+    }
+
+    /// Undoes a node's draws, so that the next node owes nothing to this one.
+    #[inline(always)]
+    pub fn put_back(&mut self, n_drawn: usize) {
+        if self.shuffled {
+            for (next, &pick) in self.picks[..n_drawn].iter().enumerate() {
+                (self.order[next], self.order[pick as usize]) = (next as u32, pick);
+            }
+        }
+    }
+}

@@ -71,7 +71,7 @@ macro_rules! run {
         }
     };
     ($token:expr, $simd:pat => $body:expr) => {{
-        let $simd = $token;
+        let $simd = ::std::convert::identity($token);
         ::fearless_simd::Simd::vectorize($token, #[inline(always)] || $body)
     }};
 }

@@ -10,8 +10,8 @@ use crate::{Monitor, Result, ensure, parallel};
 const SHORT_ROW: usize = 2 * CACHE_LINE;
 /// Rows longer than this hold mostly features that a subtree never draws, and are not built.
 const LONG_ROW: usize = 32 * CACHE_LINE;
-/// What a core's own cache can be counted on to hold.
-const CACHE_BYTES: usize = 1 << 19;
+/// What the caches can be counted on to hold for one thread.
+const CACHE_BYTES: usize = 1 << 21;
 
 /// Training data, encoded once for any number of fits on any of its rows.
 #[derive(Debug)]

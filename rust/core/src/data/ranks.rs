@@ -16,6 +16,10 @@ pub(crate) struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
+    pub fn new(ids: &'a [u32]) -> Self {
+        Self { ids, bound: crate::simd::run!(_ => ids.iter().fold(0, |max, &id| id.max(max))) as usize + 1 }
+    }
+
     /// # Safety
     /// Every id is less than `bound`.
     #[inline(always)]
@@ -78,11 +82,21 @@ impl Ranks<'_> {
         let Field { offset, stride, shift, mask, n_rows, .. } = *self.field;
         assert!(rows.bound <= n_rows as usize);
         let first = self.bytes.as_ptr().wrapping_add(offset as usize);
-        for (rank, &row) in ranks[..rows.ids.len()].iter_mut().zip(rows.ids) {
+        let rank_of = |row: u32| {
             // SAFETY: `row < rows.bound <= n_rows`, and the invariant on `bytes`.
             let word =
                 unsafe { first.add(row as usize * stride as usize).cast::<u32>().read_unaligned() };
-            *rank = (u32::from_le(word) >> shift & mask) as i32;
+            (u32::from_le(word) >> shift & mask) as i32
+        };
+        let (row_fours, last_rows) = rows.ids.as_chunks::<4>();
+        let (rank_fours, last_ranks) = ranks[..rows.ids.len()].as_chunks_mut::<4>();
+        for (ranks, rows) in rank_fours.iter_mut().zip(row_fours) {
+            for (rank, &row) in ranks.iter_mut().zip(rows) {
+                *rank = rank_of(row);
+            }
+        }
+        for (rank, &row) in last_ranks.iter_mut().zip(last_rows) {
+            *rank = rank_of(row);
         }
     }
 }
@@ -232,8 +246,7 @@ mod tests {
             for (feature, &width) in widths.iter().enumerate() {
                 for ranks in [columns[feature].ranks(), by_row.ranks(feature)] {
                     let mut gathered = [0; 5];
-                    // SAFETY: every id above is less than 100.
-                    ranks.gather(unsafe { Rows::new_unchecked(&ids, 100) }, &mut gathered);
+                    ranks.gather(Rows::new(&ids), &mut gathered);
                     prop_assert_eq!(gathered, ids.map(|row| stored(width, row) as i32));
                     prop_assert_eq!(ranks.get(99), stored(width, 99));
                 }

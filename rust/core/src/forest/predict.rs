@@ -77,13 +77,14 @@ impl<'a> Blocks<'a> {
         schema: &'a [Feature],
         trees: impl Iterator<Item = &'t Tree> + Clone,
     ) -> Result<Self> {
-        const MAX_KEYS: usize = 1 << 19;
-        const MIN_KEYS: usize = 1 << 12;
+        /// Keys that stay in a core's own cache, and the most to stream past a tree that does.
+        const FEW_KEYS: usize = 1 << 16;
+        const MANY_KEYS: usize = 1 << 19;
         check_width(source, schema)?;
         let n_forks = trees.clone().next().map_or(0, Tree::n_forks);
         let tile_rows = Tile::rows_for(schema.len());
-        let wanted =
-            (4 * n_forks).clamp(MIN_KEYS / schema.len(), MAX_KEYS / schema.len()).max(tile_rows);
+        let n_keys = if 3 * n_forks < FEW_KEYS { FEW_KEYS } else { MANY_KEYS };
+        let wanted = (n_keys / schema.len()).min(4 * n_forks).max(tile_rows);
         let n_blocks =
             source.n_rows().div_ceil(wanted).max(1).next_multiple_of(parallel::n_threads());
         let block_rows = source.n_rows().div_ceil(n_blocks).max(1);
@@ -124,15 +125,7 @@ impl Forest {
         check_width(source, &self.schema)?;
         let mut sums = output(source.n_rows(), width)?;
         if source.n_rows() <= FEW_ROWS {
-            self.vote_row_by_row(source, 0, &mut sums);
-        } else if self.skips_most_cells() {
-            parallel::map(
-                (0..).step_by(FEW_ROWS).zip(sums.chunks_mut(FEW_ROWS * width)),
-                |(first_row, sums)| {
-                    self.vote_row_by_row(source, first_row, sums);
-                    monitor.check()
-                },
-            )?;
+            self.vote_row_by_row(source, &mut sums);
         } else {
             self.for_each_leaf(
                 source,
@@ -188,8 +181,7 @@ impl Forest {
         parallel::map_with(work, Vec::new, |tiles, (rows, cells)| {
             blocks.read(rows, tiles);
             let mut reached = [0; TILE_ROWS];
-            for (index, tree) in self.trees.iter().enumerate() {
-                monitor.check()?;
+            for (index, tree) in self.trees.iter().enumerate() { monitor.check()?; tree.prefetch_for(cells.len() / width);
                 for (tile, cells) in
                     tiles.iter_mut().zip(cells.chunks_mut(blocks.tile_rows * width))
                 {
@@ -203,11 +195,12 @@ impl Forest {
         .map(drop)
     }
 
-    /// Takes each row down all trees at once, which suits a few rows, or very wide ones.
-    fn vote_row_by_row(&self, source: &dyn Source, first_row: usize, sums: &mut [f64]) {
+    /// Takes each row down all trees at once, which suits a few rows.
+    fn vote_row_by_row(&self, source: &dyn Source, sums: &mut [f64]) {
         let schema = &self.schema[..];
-        let mut keys = vec![0; if self.skips_most_cells() { 0 } else { schema.len() }];
-        for (row, sums) in (first_row..).zip(sums.chunks_mut(self.n_outputs())) {
+        let skips_most_cells = schema.len() > 16 * self.trees.len();
+        let mut keys = vec![0; if skips_most_cells { 0 } else { schema.len() }];
+        for (row, sums) in sums.chunks_mut(self.n_outputs()).enumerate() {
             let vote = |tree: &Tree, leaf| add_vote(tree.leaves(), leaf, self.hard_voting, sums);
             if keys.is_empty() {
                 leaves_of_row(
@@ -221,11 +214,6 @@ impl Forest {
                 leaves_of_row(&self.trees, |feature| keys[feature], vote);
             }
         }
-    }
-
-    /// Whether rows are so wide that the walks read few of their cells.
-    fn skips_most_cells(&self) -> bool {
-        self.schema.len() > 16 * self.trees.len().max(16)
     }
 }
 

@@ -45,8 +45,8 @@ pub struct Tile {
 impl Tile {
     /// How many rows a tile should have, so that very wide ones stay small.
     pub fn rows_for(n_features: usize) -> usize {
-        const MAX_KEYS: usize = 1 << 18;
-        (MAX_KEYS / n_features.max(1)).clamp(8, TILE_ROWS) & !7
+        const MAX_KEYS: usize = 1 << 16;
+        (MAX_KEYS / n_features.max(1)).clamp(16, TILE_ROWS) & !7
     }
 
     /// Reads `features` of `rows`, in the terms of `schema`.

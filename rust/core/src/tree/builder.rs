@@ -4,7 +4,7 @@ use super::{LeafValue, LevelOrder, Rule, Split, Tree};
 use crate::limits::{MAX_FEATURES, MAX_ROWS};
 
 /// Assembles a [`Tree`] from its nodes in preorder. It computes every link itself, so no
-/// sequence of calls can yield a tree with a cycle or a link out of range.
+/// sequence of public calls can yield a tree with a cycle or a link out of range.
 #[derive(Debug, Default)]
 pub struct TreeBuilder {
     forks: Vec<Fork>,
@@ -25,7 +25,14 @@ impl TreeBuilder {
 
     #[inline(always)]
     pub fn fork(&mut self, split: Split<'_>) {
-        assert!(!self.is_complete() && split.feature < MAX_FEATURES);
+        assert!(!self.is_complete());
+        let fork = self.encode(split, [0; 2]);
+        self.open.push((fork, None));
+    }
+
+    #[inline(always)]
+    fn encode(&mut self, split: Split<'_>, links: [u32; 2]) -> Fork {
+        assert!(split.feature < MAX_FEATURES);
         let (kind, operand) = match split.rule {
             Rule::Threshold(key) => (0, key),
             Rule::Position(position) => (Fork::POSITION, position.into()),
@@ -43,7 +50,7 @@ impl TreeBuilder {
         }
         self.used[split.feature / 64] |= 1 << (split.feature % 64);
         let tag = (split.feature as u32) << Fork::FLAG_BITS | flags;
-        self.open.push((Fork { links: [0; 2], tag, operand }, None));
+        Fork { links, tag, operand }
     }
 
     #[inline(always)]
@@ -64,6 +71,26 @@ impl TreeBuilder {
             finished = Some(own);
         }
         self.root = Some(finished.unwrap_or(0));
+    }
+
+    /// Starts a tree for growth, which knows each fork's number and so needs no preorder. It then
+    /// places every fork, in any order, and appends the leaves from left to right.
+    pub(super) fn start_numbered(&mut self, n_forks: usize, root: usize) {
+        assert!(root < n_forks.max(1) && n_forks < MAX_ROWS);
+        self.forks.resize(n_forks, Fork::default());
+        self.root = Some(root as u32 * Fork::WORDS);
+    }
+
+    /// A child that is a leaf is given as the fork's own number.
+    #[inline(always)]
+    pub(super) fn place_fork(&mut self, number: usize, children: [usize; 2], split: Split<'_>) {
+        assert!(children[0].max(children[1]) < self.forks.len());
+        self.forks[number] = self.encode(split, children.map(|child| child as u32 * Fork::WORDS));
+    }
+
+    #[inline(always)]
+    pub(super) fn append_leaf(&mut self, n_rows: u32, weight: f64, value: LeafValue<'_>) {
+        self.leaves.push(n_rows, weight, value);
     }
 
     /// Returns the complete tree and leaves the builder ready for another. `orders` must cover,

@@ -88,6 +88,18 @@ impl Leaves {
         &self.values.means
     }
 
+    /// Reads one value in each cache line of what votes are taken from.
+    pub(super) fn prefetch(&self) {
+        let Values { means, labels, mixed_spans, mixed_shares, .. } = &self.values;
+        fn touch<T: Copy>(values: &[T]) {
+            values.iter().step_by(64 / size_of::<T>()).for_each(|&value| _ = std::hint::black_box(value));
+        }
+        touch(means);
+        touch(labels);
+        touch(mixed_spans);
+        touch(mixed_shares);
+    }
+
     pub(super) fn size_in_bytes(&self) -> usize {
         let values = &self.values;
         let weights = match &self.weights {

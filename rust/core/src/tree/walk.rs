@@ -4,16 +4,20 @@
 //! interleaved so that their loads overlap, and rows that have arrived drop out every few steps.
 #![allow(unsafe_code)]
 
+use std::hint::black_box;
+
 use super::Tree;
 use super::stored::Fork;
 use crate::data::Key;
+use crate::simd;
 
 /// The most rows that one call walks.
 pub const TILE_ROWS: usize = 256;
 
-/// A row takes this many steps in a pass, and leaves the list after every so many passes.
-const STEPS: usize = 2;
-const PASSES: usize = 2;
+/// Rows are stepped this many at a time.
+const GROUP: usize = 4;
+/// Rows that have arrived leave the list after this many steps.
+const PASSES: usize = 4;
 
 /// Keys of a few rows: that of feature `f` and row `r` is `keys[f * stride + r]`. A feature
 /// that the tree has a [`super::LevelOrder`] for holds positions in place of its keys.
@@ -24,28 +28,26 @@ pub(crate) struct Keys<'a> {
     pub has_missing: bool,
 }
 
-/// One step from the fork at word `at`. Returns the word that holds the link taken, and the link.
+/// One step from the fork at word `at`. Returns whether the row goes right, and the link taken.
 ///
 /// # Safety
 /// `words` is a tree's first fork, and `at` its root or a link that this function returned,
 /// which `TreeBuilder` makes the offset of a fork.
 #[inline(always)]
-unsafe fn step<const MISSING: bool, const MASKS: bool>(
-    words: *const u32,
-    at: u32,
-    key_of: impl Fn(usize) -> Key,
-) -> (u32, u32) {
+unsafe fn step<const MISSING: bool, const MASKS: bool>(words: *const u32, at: u32, key_of: impl Fn(usize) -> Key) -> (bool, u32) {
     // SAFETY: as the caller promises. `Fork` is aligned as `u32` is.
-    let Fork { tag, operand, .. } = unsafe { *words.add(at as usize).cast::<Fork>() };
+    let Fork { links: [left, right], tag, operand } = unsafe { *words.add(at as usize).cast::<Fork>() };
     let key = key_of((tag >> Fork::FLAG_BITS) as usize);
     // Missing is the lowest key. Taking 1 from both sides wraps it round to the highest.
     let wrap = if MISSING { Key::from(tag & Fork::MISSING_RIGHT) } else { 0 };
-    let above = usize::from(key.wrapping_sub(wrap) > operand.wrapping_sub(wrap));
-    let listed = (operand as u64).wrapping_shr(key as u32) as usize & 1;
-    let word = at as usize
-        + std::hint::select_unpredictable(MASKS && tag & Fork::MASK != 0, listed, above);
-    // SAFETY: the links are the fork's first two words.
-    (word as u32, unsafe { *words.add(word) })
+    let (mut value, mut threshold) = (key.wrapping_sub(wrap), operand.wrapping_sub(wrap));
+    if MASKS {
+        // All ones in a fork with a mask, whose bit for the key is then compared with 0.
+        let is_mask = Key::from((tag << (31 - Fork::MASK.ilog2())) as i32 >> 31);
+        value ^= (value ^ (operand.wrapping_shr(key as u32) & 1)) & is_mask;
+        threshold &= !is_mask;
+    }
+    (value > threshold, std::hint::select_unpredictable(value > threshold, right, left))
 }
 
 /// The leaf that the link at this word stands for.
@@ -60,8 +62,18 @@ impl Tree {
         !self.forks.is_empty() && self.flags & Fork::LISTED == 0
     }
 
+    /// Brings the tree into the cache if so many rows are about to visit much of it: reading it
+    /// in order is several times faster than missing on each line.
+    pub(crate) fn prefetch_for(&self, n_rows: usize) {
+        const FORKS_PER_LINE: usize = 3;
+        if n_rows * 16 >= self.forks.len() {
+            black_box(self.forks.iter().step_by(FORKS_PER_LINE).fold(0, |bits, fork| bits ^ fork.tag));
+            self.leaves.prefetch();
+        }
+    }
+
     fn reads_within(&self, n_keys: usize, stride: usize) -> bool {
-        self.features.last().is_none_or(|&last| (last as usize + 1) * stride <= n_keys)
+        self.features.last().is_some_and(|&last| (last as usize + 1) * stride <= n_keys)
     }
 
     /// Writes the leaf that each of `rows` reaches to `leaves[row]`.
@@ -79,56 +91,46 @@ impl Tree {
         assert!(usize::from(rows.iter().fold(0, |max, &row| row.max(max))) < keys.stride);
         // SAFETY: the tree has forks, and the assertions above put every key it reads in range.
         unsafe {
-            match (keys.has_missing, self.flags & Fork::MASK != 0) {
+            simd::run!(_ => match (keys.has_missing, self.flags & Fork::MASK != 0) {
                 (false, false) => self.walk_rows::<false, false>(keys, rows, leaves),
                 (true, false) => self.walk_rows::<true, false>(keys, rows, leaves),
                 (false, true) => self.walk_rows::<false, true>(keys, rows, leaves),
                 (true, true) => self.walk_rows::<true, true>(keys, rows, leaves),
-            }
+            });
         }
-        crate::simd::run!(_ => leaves[..keys.stride.min(TILE_ROWS)].iter_mut().for_each(|leaf| *leaf = leaf_of(*leaf)));
+        simd::run!(_ => leaves[..keys.stride.min(TILE_ROWS)].iter_mut().for_each(|leaf| *leaf = leaf_of(*leaf)));
     }
 
     /// Writes the word of each row's last link to `links[row]`.
     ///
     /// # Safety
     /// The tree has a fork, and `keys` holds each of `rows` for each of the tree's features.
-    #[inline(never)]
-    unsafe fn walk_rows<const MISSING: bool, const MASKS: bool>(
-        &self,
-        keys: Keys<'_>,
-        rows: &[u8],
-        links: &mut [u32; TILE_ROWS],
-    ) {
-        let (words, first_key, stride) =
-            (self.forks.as_ptr().cast::<u32>(), keys.keys.as_ptr(), keys.stride);
+    #[inline(always)]
+    unsafe fn walk_rows<const MISSING: bool, const MASKS: bool>(&self, keys: Keys<'_>, rows: &[u8], links: &mut [u32; TILE_ROWS]) {
+        let (words, first_key, stride) = (self.forks.as_ptr().cast::<u32>(), keys.keys.as_ptr(), keys.stride);
         let advance = |at: u32, row: u8| {
-            // SAFETY: `at` is the root or a link, and `row` is one of `rows`.
-            unsafe {
-                step::<MISSING, MASKS>(words, at, |feature| {
-                    *first_key.add(feature * stride + usize::from(row))
-                })
-            }
+            // SAFETY: `at` is the root or a link, and `row` is 0 or one of `rows`. The read is
+            // volatile only to keep the compiler from using vector gathers, which are slower.
+            unsafe { step::<MISSING, MASKS>(words, at, |feature| first_key.add(row.into()).add(feature * stride).read_volatile()) }
         };
+        // Entries past the live ones are stale but sound, so a last group need not be full.
         let (mut live_rows, mut live_forks) = ([0; TILE_ROWS], [self.root; TILE_ROWS]);
         live_rows[..rows.len()].copy_from_slice(rows);
         let mut n_live = rows.len();
         while n_live > 0 {
             for _ in 1..PASSES {
-                for (at, &row) in live_forks[..n_live].iter_mut().zip(&live_rows) {
-                    for _ in 0..STEPS {
-                        *at = advance(*at, row).1;
+                let groups = live_forks.as_chunks_mut::<GROUP>().0[..n_live.div_ceil(GROUP)].iter_mut();
+                for (forks, rows) in groups.zip(live_rows.as_chunks::<GROUP>().0) {
+                    for lane in 0..GROUP {
+                        forks[lane] = advance(forks[lane], rows[lane]).1;
                     }
                 }
             }
             let mut n_kept = 0;
             for index in 0..n_live.min(TILE_ROWS) {
-                let (mut at, row) = (live_forks[index], live_rows[index]);
-                for _ in 1..STEPS {
-                    at = advance(at, row).1;
-                }
-                let (link, next) = advance(at, row);
-                links[usize::from(row)] = link;
+                let (at, row) = (live_forks[index], live_rows[index]);
+                let (right, next) = advance(at, row);
+                links[usize::from(row)] = at + u32::from(right);
                 (live_rows[n_kept % TILE_ROWS], live_forks[n_kept % TILE_ROWS]) = (row, next);
                 n_kept += usize::from(next != at);
             }
@@ -144,10 +146,10 @@ pub(crate) fn leaves_of_row(
     key_of: impl Fn(usize) -> Key + Copy,
     mut visit: impl FnMut(&Tree, usize),
 ) {
-    const GROUP: usize = 128;
-    for group in trees.chunks(GROUP) {
-        let mut live = [(std::ptr::null(), 0, 0u8); GROUP];
-        let mut links = [0; GROUP];
+    const TREES: usize = 128;
+    for group in trees.chunks(TREES) {
+        let mut live = [(std::ptr::null(), 0, 0u8); TREES];
+        let mut links = [0; TREES];
         let mut n_live = 0;
         for (index, tree) in group.iter().enumerate() {
             if tree.is_branch_free() & tree.orders.is_empty() {
@@ -159,12 +161,12 @@ pub(crate) fn leaves_of_row(
         }
         while n_live > 0 {
             let mut n_kept = 0;
-            for entry in 0..n_live.min(GROUP) {
+            for entry in 0..n_live.min(TREES) {
                 let (words, at, index) = live[entry];
                 // SAFETY: `words` is a tree's first fork, and `at` its root or a link.
-                let (link, next) = unsafe { step::<true, true>(words, at, key_of) };
-                links[usize::from(index) % GROUP] = link;
-                live[n_kept % GROUP] = (words, next, index);
+                let (right, next) = unsafe { step::<true, true>(words, at, key_of) };
+                links[usize::from(index) % TREES] = at + u32::from(right);
+                live[n_kept % TREES] = (words, next, index);
                 n_kept += usize::from(next != at);
             }
             n_live = n_kept;

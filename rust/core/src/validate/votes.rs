@@ -72,11 +72,11 @@ impl<'a> Votes<'a> {
                 .tiles(block.clone())
                 .map(|tile| rows.within(tile, &mut list).to_vec())
                 .collect();
+            let n_walked = lists.iter().map(Vec::len).sum();
             for (model, trees) in grown.iter().enumerate() {
                 let hard_voting = models[model].hard_voting;
                 for (index, tree) in trees.iter().enumerate() {
-                    monitor.check()?;
-                    for ((tile, range), rows) in
+                    monitor.check()?; tree.prefetch_for(n_walked); for ((tile, range), rows) in
                         tiles.iter_mut().zip(blocks.tiles(block.clone())).zip(&lists)
                     {
                         let first = range.start - block.start;

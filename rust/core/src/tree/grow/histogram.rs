@@ -3,6 +3,7 @@
 
 use fearless_simd::{f64x2, prelude::*};
 
+use super::buffer::Buffer;
 use super::lanes::{MAX_LANES, load, running_sums, splat, store};
 use super::score::{FORBIDDEN, Objective};
 use super::targets::NodeTargets;
@@ -33,7 +34,9 @@ impl Buckets {
 
     #[inline(always)]
     pub fn of<S: Simd>(self, ranks: S::i32s) -> S::i32s {
-        (ranks.min(self.edge(self.last) + 1) + ((1 << self.shift) - 1 - self.lowest)) >> self.shift
+        // Unsigned, so that padding below the lowest rank lands in range too.
+        let heights = (ranks - self.lowest).cast_unsigned().min(((self.last as u32) << self.shift) + 1);
+        ((heights + ((1 << self.shift) - 1)) >> self.shift).cast_signed()
     }
 
     /// Cells per channel.
@@ -49,28 +52,39 @@ impl Buckets {
 /// pairs, for targets below and above the node's mean, which is what bounds a bucket.
 #[derive(Debug, Default)]
 pub struct Cells {
-    pub sums: Vec<f64>,
-    pub counts: Vec<f64>,
+    pub sums: Buffer<f64>,
+    pub counts: Buffer<f64>,
 }
 
 impl Cells {
     #[inline(always)]
     pub fn add_pair<S: Simd>(simd: S, sums: &mut [f64], cell: usize, weight: f64, sum: f64) {
         let pair = &mut sums.as_chunks_mut::<2>().0[cell];
-        (f64x2::load_array_ref(simd, pair) + f64x2::load_array(simd, [weight, sum]))
-            .store_array(pair);
+        (f64x2::load_array_ref(simd, pair) + f64x2::load_array(simd, [weight, sum])).store_array(pair);
+    }
+
+    /// Moves all `n_copies` blocks of `len` cells into the first.
+    #[inline(always)]
+    pub fn merge<S: Simd>(simd: S, cells: &mut [f64], len: usize, n_copies: usize) {
+        for at in (0..len).step_by(S::f64s::LEN) {
+            let mut sum = load::<S, S::f64s>(simd, cells, at);
+            for copy in 1..n_copies {
+                sum += take(simd, cells, copy * len + at);
+            }
+            store(sum, cells, at);
+        }
     }
 }
 
 #[derive(Debug, Default)]
 pub struct Histogram {
     pub buckets: Buckets,
-    pub gains: Vec<f64>,
-    pub bounds: Vec<f64>,
+    pub gains: Buffer<f64>,
+    pub bounds: Buffer<f64>,
     pub top_gain: f64,
     pub top_bound: f64,
     /// Running totals to each edge: a row of weights, one of row counts, then one per channel.
-    totals: Vec<f64>,
+    totals: Buffer<f64>,
     /// The totals of everything left of the first bucket, in the same order.
     start: Vec<f64>,
 }
@@ -90,9 +104,7 @@ impl Histogram {
             (&mut self.bounds, stride),
             (&mut self.totals, stride * n_totals),
         ] {
-            if buffer.len() < len {
-                buffer.resize(len, 0.0);
-            }
+            buffer.grow_to(len);
         }
         self.start.resize(n_totals, 0.0);
         for (row, start) in self.start.iter_mut().enumerate() {

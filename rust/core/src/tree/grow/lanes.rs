@@ -26,10 +26,12 @@ pub fn before<S: Simd>(simd: S, at: usize, end: usize) -> S::mask32s {
     S::i32s::from_fn(simd, |lane| lane as i32).simd_lt(end as i32 - at as i32)
 }
 
-/// The low (`half` 0) or high half of the lanes, as floats.
+/// The low (`half` 0) or high half of the lanes, none negative, as floats.
 #[inline(always)]
 pub fn to_floats<S: Simd>(simd: S, integers: S::i32s, half: usize) -> S::f64s {
-    S::f64s::from_fn(simd, |lane| integers[half * S::f64s::LEN + lane].into())
+    let exponents = S::i32s::splat(simd, (ROUNDER.to_bits() >> 32) as i32);
+    let words = if half == 0 { integers.zip_low(exponents) } else { integers.zip_high(exponents) };
+    words.bitcast::<S::f64s>() - ROUNDER
 }
 
 /// Each lane plus all lanes before it, plus `carry`.
@@ -45,6 +47,16 @@ pub fn running_sums<S: Simd>(mut sums: S::f64s, carry: f64) -> S::f64s {
     sums + carry
 }
 
+/// Whether the first `len` ranks differ.
+#[inline(always)]
+pub fn varies<S: Simd>(simd: S, ranks: &[i32], len: usize) -> bool {
+    let mut differs = S::mask32s::splat(simd, false);
+    for at in (0..len).step_by(S::i32s::LEN) {
+        differs |= before(simd, at, len) & load::<S, S::i32s>(simd, ranks, at).simd_ne(ranks[0]);
+    }
+    differs.any_true()
+}
+
 /// The lowest and highest of the first `len` ranks.
 #[inline(always)]
 pub fn span<S: Simd>(simd: S, ranks: &[i32], len: usize) -> [i32; 2] {
@@ -57,13 +69,6 @@ pub fn span<S: Simd>(simd: S, ranks: &[i32], len: usize) -> [i32; 2] {
         (lowest, highest) = (lowest.min(vector), highest.max(vector));
     }
     [lowest.reduce_min(), highest.reduce_max()]
-}
-
-#[inline(always)]
-pub fn grow_to<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) {
-    if buffer.len() < len {
-        buffer.resize(len, T::default());
-    }
 }
 
 /// Adding this to a float in `0..2^52` rounds it, and leaves the integer in the low bits.

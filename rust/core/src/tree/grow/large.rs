@@ -7,8 +7,9 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
+use super::buffer::Buffer;
 use super::histogram::{Buckets, Cells, Histogram};
-use super::lanes::{MAX_LANES, before, grow_to, load, span, splat, store};
+use super::lanes::{MAX_LANES, before, load, span, splat, store};
 use super::rows::SMALL;
 use super::score::{Cut, FORBIDDEN};
 use super::search::Slot;
@@ -19,13 +20,14 @@ use crate::simd::run;
 pub const BITS: u32 = 51;
 
 const MAX_BUCKETS: usize = 1024;
+const MAX_COPIES: usize = 8;
 
 /// The rows of some opened buckets.
 #[derive(Debug, Default)]
 struct Opened {
     /// Their places in the node.
-    places: Vec<i32>,
-    ranks: Vec<i32>,
+    places: Buffer<i32>,
+    ranks: Buffer<i32>,
     histogram: Histogram,
 }
 
@@ -33,7 +35,7 @@ struct Opened {
 pub struct LargeSearch {
     regression: bool,
     /// Which row of cells each of the node's rows adds to.
-    channels: Vec<i32>,
+    channels: Buffer<i32>,
     cells: Cells,
     /// By slot.
     histograms: Vec<Histogram>,
@@ -45,13 +47,14 @@ impl LargeSearch {
     #[inline(always)]
     pub fn lay_out(&mut self, targets: &NodeTargets, n_rows: usize, regression: bool) {
         self.regression = regression;
-        grow_to(&mut self.channels, n_rows + MAX_LANES);
+        self.channels.grow_to(n_rows + MAX_LANES);
         let n_cells =
             if regression { 4 } else { targets.runs.len() } * self.max_buckets(targets, n_rows);
-        grow_to(&mut self.cells.sums, n_cells);
-        grow_to(&mut self.cells.counts, MAX_BUCKETS);
+        self.cells.sums.grow_to(n_cells);
+        self.cells.counts.grow_to(MAX_COPIES * MAX_BUCKETS);
+        self.channels[n_rows..][..4].fill(0);
         if regression {
-            let rows = targets.sums[..n_rows].iter().zip(&targets.weights);
+            let rows = targets.sums[..n_rows].iter().zip(targets.weights.iter());
             for (channel, (sum, weight)) in self.channels.iter_mut().zip(rows) {
                 *channel = i32::from(sum * targets.objective.weight > weight * targets.sum);
             }
@@ -66,7 +69,7 @@ impl LargeSearch {
     #[inline(always)]
     fn max_buckets(&self, targets: &NodeTargets, n_rows: usize) -> usize {
         let n_channels = if self.regression { 2 } else { targets.runs.len() };
-        (n_rows / (n_channels + 2)).clamp(SMALL + 8, MAX_BUCKETS) & !7
+        (n_rows / (n_channels + 1)).clamp(SMALL + 8, MAX_BUCKETS) & !7
     }
 
     /// Sums one feature, whose ranks other than missing-right lie in `span`, into a slot.
@@ -82,33 +85,49 @@ impl LargeSearch {
         const CHUNK: usize = 256;
         let n_rows = targets.objective.n_rows as usize;
         let buckets = Buckets::spanning(span[0], span[1], self.max_buckets(targets, n_rows));
-        let stride = buckets.stride() as i32;
+        let stride = buckets.stride();
+        let (n_cells, cell_width) = if self.regression { (2 * stride, 2) } else { (targets.runs.len() * stride, 1) };
+        let n_copies = copies_for(simd, buckets, ranks, n_rows, n_cells);
+        self.cells.sums.grow_to(n_copies * n_cells * cell_width);
+        let copy = S::i32s::from_fn(simd, |lane| lane as i32) & (n_copies as i32 - 1);
+        let copy_start = copy * n_cells as i32;
         let mut cells = [0; CHUNK];
         for start in (0..n_rows).step_by(CHUNK) {
             let len = CHUNK.min(n_rows - start);
             for at in (0..len).step_by(S::i32s::LEN) {
                 let channel: S::i32s = load(simd, &self.channels, start + at);
-                store(
-                    channel * stride + buckets.of::<S>(load(simd, ranks, start + at)),
-                    &mut cells,
-                    at,
-                );
+                let bucket = buckets.of::<S>(load(simd, ranks, start + at));
+                store(channel * stride as i32 + bucket + copy_start, &mut cells, at);
             }
-            let (sums, rows) =
-                (&mut self.cells.sums[..], cells[..len].iter().zip(&targets.weights[start..]));
+            // The rows that fill up the last four weigh nothing.
+            let rows = cells.as_chunks::<4>().0[..len.div_ceil(4)].iter().zip(targets.weights[start..].as_chunks::<4>().0);
+            let sums = &mut self.cells.sums[..];
             if self.regression {
-                for ((&cell, &weight), &sum) in rows.zip(&targets.sums[start..]) {
-                    Cells::add_pair(simd, sums, cell as u32 as usize, weight, sum);
+                for ((cells, weights), row_sums) in rows.zip(targets.sums[start..].as_chunks::<4>().0) {
+                    for row in 0..4 {
+                        Cells::add_pair(simd, sums, cells[row] as u32 as usize, weights[row], row_sums[row]);
+                    }
                 }
             } else {
-                for (&cell, &weight) in rows {
-                    sums[cell as u32 as usize] += weight;
+                for (cells, weights) in rows {
+                    for row in 0..4 {
+                        sums[cells[row] as u32 as usize] += weights[row];
+                    }
                 }
             }
             if targets.objective.min_rows.is_some() {
-                for (&cell, &channel) in cells[..len].iter().zip(&self.channels[start..]) {
-                    self.cells.counts[(cell - channel * stride) as usize] += 1.0;
+                for at in (0..len).step_by(S::i32s::LEN) {
+                    store(buckets.of::<S>(load(simd, ranks, start + at)) + copy * stride as i32, &mut cells, at);
                 }
+                for &cell in &cells[..len] {
+                    self.cells.counts[cell as usize] += 1.0;
+                }
+            }
+        }
+        if n_copies > 1 {
+            Cells::merge(simd, &mut self.cells.sums, n_cells * cell_width, n_copies);
+            if targets.objective.min_rows.is_some() {
+                Cells::merge(simd, &mut self.cells.counts, stride, n_copies);
             }
         }
         if self.histograms.len() <= slot {
@@ -285,8 +304,8 @@ impl Opened {
     /// Keeps the rows with a rank above `low` and at most `high`, and returns their number.
     #[inline(always)]
     fn pick<S: Simd>(&mut self, simd: S, rows: Subset<'_>, low: i32, high: i32) -> usize {
-        grow_to(&mut self.ranks, rows.len + MAX_LANES);
-        grow_to(&mut self.places, rows.len + MAX_LANES);
+        self.ranks.grow_to(rows.len + MAX_LANES);
+        self.places.grow_to(rows.len + MAX_LANES);
         let mut len = 0;
         for at in (0..rows.len).step_by(S::i32s::LEN) {
             let rank: S::i32s = load(simd, rows.ranks, at);
@@ -301,6 +320,23 @@ impl Opened {
         }
         len
     }
+}
+
+/// How many copies of the cells neighbouring rows should take turns with. An addition to a cell
+/// has to wait for the one before it, which is slow where most rows share a few buckets.
+#[inline(always)]
+fn copies_for<S: Simd>(simd: S, buckets: Buckets, ranks: &[i32], n_rows: usize, n_cells: usize) -> usize {
+    const SAMPLE: usize = 32;
+    if n_rows < 2 * SAMPLE {
+        return 1;
+    }
+    let mut n_shared = 0;
+    for at in (0..SAMPLE).step_by(S::i32s::LEN) {
+        let (one, other) = (load(simd, ranks, at), load(simd, ranks, SAMPLE + at));
+        n_shared += buckets.of::<S>(one).simd_eq(buckets.of::<S>(other)).to_bitmask().count_ones() as usize;
+    }
+    let worthwhile = n_shared >= SAMPLE / 8 && n_shared * n_rows > n_cells * MAX_COPIES;
+    if worthwhile { MAX_COPIES } else { 1 }
 }
 
 #[inline(never)]

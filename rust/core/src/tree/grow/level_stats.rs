@@ -1,9 +1,7 @@
-//! What some rows say of the target at each level of a feature, and the orders that follow.
+//! The order that a node or a tree gives to a feature's levels.
 
 use super::Training;
-use super::lanes::grow_to;
-use super::rows::COUNT_BITS;
-use crate::data::Ranks;
+use super::level_sums::{Level, LevelSums, Share};
 use crate::rng::Rng;
 use crate::tree::Criterion;
 
@@ -16,101 +14,36 @@ const FEW_LEVELS: usize = 10;
 /// With three or more classes, a lone tree tries every subset of up to this many levels.
 const MAX_EXHAUSTIVE: usize = 12;
 
-/// The rows at one level. Key 0 is missing.
-#[derive(Clone, Copy, Debug, Default)]
-struct Level {
-    key: u32,
-    n_rows: u32,
-    weight: f64,
-    squared_weights: f64,
-    /// The weighted sum of the target less its mean. With classes, a class's score is its target.
-    sum: f64,
-}
-
-/// One class's weight at one level.
-#[derive(Clone, Copy, Debug)]
-struct Share {
-    level: usize,
-    class: usize,
-    weight: f64,
-}
-
-#[derive(Debug, Default)]
-pub struct LevelStats {
-    /// One more than each key's index in `levels`. All zero between uses.
-    index: Vec<u32>,
-    levels: Vec<Level>,
-    shares: Vec<Share>,
+/// Levels' sums with one target for every task: with many classes, a score for each class.
+#[derive(Debug)]
+pub struct LevelStats<'a> {
+    levels: &'a mut Vec<Level>,
+    shares: &'a [Share],
+    /// Empty unless there are three or more classes.
     class_weights: Vec<f64>,
     weight: f64,
     sum_of_squares: f64,
 }
 
-impl LevelStats {
-    pub fn collect(
-        &mut self,
-        training: &Training<'_>,
-        column: Ranks<'_>,
-        rows: &[u32],
-        tags: &[u32],
-    ) {
-        grow_to(&mut self.index, column.n_ranks() as usize);
-        self.levels.clear();
-        self.shares.clear();
-        self.class_weights.clear();
-        self.sum_of_squares = 0.0;
-        let values = training.values();
-        let origin = values.map_or(0.0, |values| values[rows[0] as usize]);
-        let mut start = 0;
-        for tags in tags[..rows.len()].chunk_by(|a, b| a >> COUNT_BITS == b >> COUNT_BITS) {
-            let first_share = self.shares.len();
-            for (&row, &tag) in rows[start..].iter().zip(tags) {
-                let (key, weight) = (column.get(row), training.weight(row, tag));
-                let index = &mut self.index[key as usize];
-                if *index == 0 {
-                    self.levels.push(Level { key, ..Level::default() });
-                    *index = self.levels.len() as u32;
-                }
-                let level = &mut self.levels[*index as usize - 1];
-                level.n_rows += 1;
-                level.weight += weight;
-                level.squared_weights += weight * weight;
-                if let Some(values) = values {
-                    let value = values[row as usize] - origin;
-                    level.sum += weight * value;
-                    self.sum_of_squares += weight * value * value;
-                } else {
-                    // Until the class ends, `sum` holds its weight at the level.
-                    if level.sum == 0.0 {
-                        self.shares.push(Share {
-                            level: *index as usize - 1,
-                            class: self.class_weights.len(),
-                            weight: 0.0,
-                        });
-                    }
-                    level.sum += weight;
-                }
+impl<'a> LevelStats<'a> {
+    pub fn new(sums: &'a mut LevelSums) -> Self {
+        let n_classes = if sums.shares.is_empty() { 0 } else { sums.n_runs() };
+        let mut stats = Self {
+            weight: sums.levels.iter().map(|level| level.weight).sum(),
+            levels: &mut sums.levels,
+            shares: &sums.shares,
+            class_weights: vec![0.0; n_classes],
+            sum_of_squares: sums.sum_of_squares,
+        };
+        if n_classes > 0 {
+            stats.shares.iter().for_each(|share| stats.class_weights[share.class] += share.weight);
+            let scores = stats.class_scores();
+            for share in stats.shares {
+                stats.levels[share.level].sum += share.weight * scores[share.class];
+                stats.sum_of_squares += share.weight * scores[share.class] * scores[share.class];
             }
-            for share in &mut self.shares[first_share..] {
-                share.weight = std::mem::take(&mut self.levels[share.level].sum);
-            }
-            self.class_weights
-                .push(self.shares[first_share..].iter().map(|share| share.weight).sum());
-            start += tags.len();
         }
-        self.levels.iter().for_each(|level| self.index[level.key as usize] = 0);
-        self.weight = self.levels.iter().map(|level| level.weight).sum();
-        if values.is_none() {
-            let scores = self.class_scores();
-            self.shares.iter().for_each(|share| {
-                self.levels[share.level].sum += share.weight * scores[share.class]
-            });
-            self.sum_of_squares = scores
-                .iter()
-                .zip(&self.class_weights)
-                .map(|(score, weight)| weight * score * score)
-                .sum();
-        }
+        stats
     }
 
     /// The first principal component of the levels' class shares, by power iteration.
@@ -119,7 +52,7 @@ impl LevelStats {
         let n_classes = self.class_weights.len();
         let mut scores: Vec<f64> = (0..n_classes).map(|class| (class as f64).sqrt()).collect();
         let mut means = Vec::new();
-        for _ in 0..if n_classes > 2 { ITERATIONS } else { 0 } {
+        for _ in 0..ITERATIONS {
             let mean = scores
                 .iter()
                 .zip(&self.class_weights)
@@ -128,7 +61,7 @@ impl LevelStats {
                 / self.weight;
             means.clear();
             means.resize(self.levels.len(), -mean);
-            for share in &self.shares {
+            for share in self.shares {
                 means[share.level] +=
                     share.weight * scores[share.class] / self.levels[share.level].weight;
             }
@@ -149,7 +82,7 @@ impl LevelStats {
     pub fn order_for_node(&mut self, training: &Training<'_>, min_weight: f64) -> Vec<u32> {
         if self.class_weights.len() > 2 && self.levels.len() <= MAX_EXHAUSTIVE {
             let subset = self.best_subset(training, min_weight);
-            (0..).zip(&mut self.levels).for_each(|(index, level)| {
+            (0..).zip(self.levels.iter_mut()).for_each(|(index, level)| {
                 level.sum = level.weight * f64::from(subset >> index & 1)
             });
         }

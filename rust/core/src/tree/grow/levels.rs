@@ -2,19 +2,21 @@
 
 use std::ops::Range;
 
+use super::buffer::Buffer;
 use super::Training;
-use super::lanes::grow_to;
 use super::level_stats::LevelStats;
+use super::level_sums::LevelSums;
 use super::rows::NodeRows;
 use super::search::Context;
-use crate::data::{RankColumn, Ranks, UNSEEN};
+use crate::data::{RankColumn, Ranks, Rows, UNSEEN};
+use crate::simd;
 
 #[derive(Debug)]
 struct Ordered {
     /// Each row's position, from 1, or 0 if it is missing.
     ranks: RankColumn,
     /// Each key's position, in a forest's tree.
-    positions: Vec<u32>,
+    positions: Buffer<u32>,
 }
 
 #[derive(Debug, Default)]
@@ -22,12 +24,16 @@ pub struct LevelOrders {
     /// By feature.
     ordered: Vec<Option<Box<Ordered>>>,
     stale: Vec<bool>,
-    stats: LevelStats,
+    sums: LevelSums,
+    /// Whether `sums` has this tree's rows.
+    has_rows: bool,
+    keys: Buffer<i32>,
 }
 
 impl LevelOrders {
     pub fn start_tree(&mut self, training: &Training<'_>) {
         self.ordered.resize_with(training.levels.len(), || None);
+        self.has_rows = false;
         self.stale.clear();
         self.stale.extend(training.levels.iter().map(Option::is_some));
     }
@@ -77,28 +83,35 @@ impl LevelOrders {
                 column.n_ranks(),
                 column.has_missing(),
             );
-            Box::new(Ordered { ranks, positions: Vec::new() })
+            Box::new(Ordered { ranks, positions: Buffer::default() })
         });
-        grow_to(positions, column.n_ranks() as usize);
-        let ids;
-        if training.order_levels_per_node {
-            ids = rows.ids(range.clone()).ids();
-            self.stats.collect(training, column, ids, rows.tags_from(range.start));
-            let order = self.stats.order_for_node(training, context.min_weight);
+        positions.grow_to(column.n_ranks() as usize);
+        let per_node = training.order_levels_per_node;
+        let (ids, tags) = match per_node {
+            true => (rows.ids(range.clone()), rows.tags_from(range.start)),
+            false => (Rows::new(context.draw.rows()), context.draw.tags()),
+        };
+        let known = training.levels[feature].as_deref().unwrap_or_default();
+        self.keys.grow_to(ids.ids().len());
+        simd::run!(simd => {
+            if per_node || !std::mem::replace(&mut self.has_rows, true) {
+                self.sums.set_rows(training, ids.ids(), tags);
+            }
+            column.gather(ids, &mut self.keys);
+            self.sums.collect(simd, &self.keys, known);
+        });
+        let mut stats = LevelStats::new(&mut self.sums);
+        if per_node {
+            let order = stats.order_for_node(training, context.min_weight);
             (1..).zip(order).for_each(|(position, key)| positions[key as usize] = position);
         } else {
-            ids = context.draw.rows();
-            self.stats.collect(training, column, ids, context.draw.tags());
-            let order =
-                self.stats.order_for_tree(context.draw.rng.stream(1).stream(feature as u64));
-            let unseen =
-                order.iter().position(Option::is_none).expect("the order places unseen levels");
+            let order = stats.order_for_tree(context.draw.rng.stream(1).stream(feature as u64));
+            let unseen = order.iter().position(Option::is_none).expect("the order places unseen levels");
             positions[UNSEEN as usize..].fill(unseen as u32 + 1);
-            (1..).zip(order).for_each(|(position, key)| {
-                positions[key.unwrap_or(UNSEEN as u32) as usize] = position
-            });
+            (1..).zip(order).for_each(|(position, key)| positions[key.unwrap_or(UNSEEN as u32) as usize] = position);
             self.stale[feature] = false;
         }
-        ranks.scatter(ids.iter().map(|&row| (row as usize, positions[column.get(row) as usize])));
+        let positions = &positions[..];
+        ranks.scatter(ids.ids().iter().zip(self.keys.iter()).map(|(&row, &key)| (row as usize, positions[key as usize])));
     }
 }

@@ -3,11 +3,14 @@
 //! Randomness is keyed by the path to a node and no other state passes between nodes, so the
 //! order in which nodes are split changes nothing.
 
+mod buffer;
 mod features;
 mod histogram;
 mod lanes;
 mod large;
+mod leaf;
 mod level_stats;
+mod level_sums;
 mod levels;
 mod pack;
 mod rows;
@@ -105,7 +108,7 @@ impl Grower {
         min_decrease: f64,
     ) -> Result<()> {
         const LARGE: usize = SIZE_CLASSES.len() + 1;
-        const ENOUGH: usize = 8;
+        const ENOUGH: usize = 16;
         self.enqueue(context.training, 0, context.draw.rng.stream(0));
         let (mut class, mut next) = (LARGE, 0);
         loop {

@@ -1,26 +1,22 @@
 //! Turns grown nodes into a stored [`Tree`].
-//!
-//! A leaf's figures do not depend on the order of its rows, so a node that was split further
-//! makes the same leaf as one that never was.
 
-use super::rows::COUNT_BITS;
+use super::leaf::LeafMaker;
 use super::search::{Found, MISSING_RIGHT, Splitter};
-use super::targets::scale_to;
 use super::{Node, Training};
 use crate::data::{Feature, Key, Packed, UNSEEN, level_key};
-use crate::tree::{ClassShare, Extent, LeafValue, LevelOrder, Rule, Split, Tree, TreeBuilder};
-use crate::{Monitor, Result};
+use crate::tree::{Extent, LevelOrder, Rule, Split, Tree, TreeBuilder};
+use crate::{Monitor, Result, simd};
 
 #[derive(Debug, Default)]
 pub struct Packer {
     builder: TreeBuilder,
-    pending: Vec<u32>,
+    leaves: LeafMaker,
+    numbering: Numbering,
+    kept: Vec<u32>,
     thresholds: Vec<Key>,
     /// By feature of few levels: the mask of the levels right of each position.
     masks: Vec<Vec<u64>>,
     keys: Vec<u32>,
-    tags: Vec<(u32, u32)>,
-    shares: Vec<ClassShare>,
 }
 
 impl Packer {
@@ -34,35 +30,66 @@ impl Packer {
         monitor: &Monitor,
     ) -> Result<Vec<Tree>> {
         let orders = self.translate_orders(training, splitter);
-        // A loop of its own, so that its cache misses overlap.
-        self.thresholds.clear();
-        self.thresholds.extend(splits.iter().map(|found| threshold(training, found)));
-        let pack_within = |extent: &Extent| {
-            self.pending.clear();
-            self.pending.push(0);
-            while let Some(node) = self.pending.pop() {
-                monitor.check()?;
-                let Node { start, end, depth, split } = nodes[node as usize];
-                let rows = splitter.rows.ids(start as usize..end as usize).ids();
-                if split != 0 && extent.allows_split(depth as usize, rows.len()) {
-                    self.fork(
-                        training,
-                        &splits[split as usize - 1],
-                        self.thresholds[split as usize - 1],
-                        rows,
-                    );
-                    self.pending.extend([2 * split, 2 * split - 1]);
-                } else {
-                    self.leaf(
-                        training,
-                        rows,
-                        &splitter.rows.tags_from(start as usize)[..rows.len()],
-                    );
-                }
+        let n_rows = nodes[0].end as usize;
+        let (rows, tags) = (splitter.rows.ids(0..n_rows).ids(), splitter.rows.tags_from(0));
+        let mut trees = Vec::with_capacity(extents.len());
+        simd::run!(_ => {
+            // A loop of its own, so that its cache misses overlap.
+            self.thresholds.resize(splits.len(), 0);
+            for (key, found) in self.thresholds.iter_mut().zip(splits) {
+                *key = threshold(training, found);
             }
-            Ok(self.builder.finish(orders.clone()))
-        };
-        extents.iter().map(pack_within).collect()
+            self.leaves.start_tree(&tags[..=n_rows]);
+            for &extent in extents {
+                self.place_forks(training, rows, nodes, splits, extent);
+                let mut start = 0;
+                for end in self.numbering.boundaries() {
+                    monitor.check()?;
+                    let (weight, value) = self.leaves.leaf(training, rows, tags, start..end);
+                    self.builder.append_leaf((end - start) as u32, weight, value);
+                    start = end;
+                }
+                trees.push(self.builder.finish(orders.clone()));
+            }
+            Ok(())
+        })?;
+        Ok(trees)
+    }
+
+    /// An extent that stops a node stops all below it, so no walk from the root is needed.
+    #[inline(always)]
+    fn place_forks(&mut self, training: &Training<'_>, rows: &[u32], nodes: &[Node], splits: &[Found], extent: Extent) {
+        let is_fork = |node: &Node| (node.split != 0) & extent.allows_split(node.depth as usize, (node.end - node.start) as usize);
+        // Where a node's left child ends. In a leaf it is some place that is not used.
+        let middle = |node: &Node| nodes[(2 * node.split as usize).saturating_sub(1)].end as usize;
+        self.kept.resize(splits.len() + 1, 0);
+        let mut n_forks = 0;
+        for (index, node) in (0..).zip(nodes) {
+            self.kept[n_forks] = index;
+            n_forks += usize::from(is_fork(node));
+        }
+        let forks = self.kept[..n_forks].iter().map(|&index| &nodes[index as usize]);
+        self.numbering.set(rows.len(), forks.clone().map(middle));
+        let root = if n_forks > 0 { self.numbering.of(middle(&nodes[0])) } else { 0 };
+        self.builder.start_numbered(n_forks, root);
+        for node in forks {
+            let (split, number) = (node.split as usize - 1, self.numbering.of(middle(node)));
+            let mut children = [number; 2];
+            for (number, child) in children.iter_mut().zip(&nodes[2 * split + 1..]) {
+                *number = std::hint::select_unpredictable(is_fork(child), self.numbering.of(middle(child)), *number);
+            }
+            let (found, threshold) = (&splits[split], self.thresholds[split]);
+            let feature = found.feature as usize;
+            let rule = match &training.levels[feature] {
+                None => Rule::Threshold(threshold),
+                Some(levels) if training.order_levels_per_node => {
+                    listed(training, found, levels, &rows[node.start as usize..node.end as usize], &mut self.keys)
+                }
+                Some(levels) if fits_mask(levels) => Rule::Mask(self.masks[feature].get(threshold as usize).copied().unwrap_or(0)),
+                Some(levels) => Rule::Position(threshold.min(level_key(levels.len())) as u32),
+            };
+            self.builder.place_fork(number, children, Split { feature, rule, missing_right: found.missing_right });
+        }
     }
 
     /// Restates a forest tree's orders in the model's keys: as masks where those fit in a word.
@@ -98,52 +125,48 @@ impl Packer {
         orders
     }
 
+}
+
+/// The places in the rows where one leaf ends and the next begins. Each belongs to one fork, so
+/// counting them numbers the forks from left to right.
+#[derive(Debug, Default)]
+struct Numbering {
+    bits: Vec<u64>,
+    /// The number of bits set before each word.
+    counts: Vec<u32>,
+}
+
+impl Numbering {
     #[inline(always)]
-    fn fork(&mut self, training: &Training<'_>, found: &Found, threshold: Key, rows: &[u32]) {
-        let feature = found.feature as usize;
-        let rule = match &training.levels[feature] {
-            None => Rule::Threshold(threshold),
-            Some(levels) if training.order_levels_per_node => {
-                listed(training, found, levels, rows, &mut self.keys)
-            }
-            Some(levels) if fits_mask(levels) => {
-                Rule::Mask(self.masks[feature].get(threshold as usize).copied().unwrap_or(0))
-            }
-            Some(levels) => Rule::Position(threshold.min(level_key(levels.len())) as u32),
-        };
-        self.builder.fork(Split { feature, rule, missing_right: found.missing_right });
+    fn set(&mut self, n_rows: usize, places: impl Iterator<Item = usize>) {
+        self.bits.clear();
+        self.bits.resize(n_rows / 64 + 1, 0);
+        places.chain([n_rows]).for_each(|place| self.bits[place / 64] |= 1 << (place % 64));
+        self.counts.resize(self.bits.len(), 0);
+        let mut total = 0;
+        for (count, word) in self.counts.iter_mut().zip(&self.bits) {
+            (*count, total) = (total, total + word.count_ones());
+        }
     }
 
     #[inline(always)]
-    fn leaf(&mut self, training: &Training<'_>, rows: &[u32], tags: &[u32]) {
-        let n_rows = rows.len() as u32;
-        let weights = rows.iter().zip(tags).map(|(&row, &tag)| training.weight(row, tag));
-        let weight = match training.weights {
-            Some(_) if n_rows > 1 => sum_in_any_order(weights.clone()),
-            _ => weights.clone().sum(),
-        };
-        let value = if let Some(values) = training.values() {
-            mean_of(rows.iter().map(|&row| values[row as usize]), weights, weight)
-        } else if tags.iter().all(|tag| tag >> COUNT_BITS == tags[0] >> COUNT_BITS) {
-            LeafValue::Pure(tags[0] >> COUNT_BITS)
-        } else {
-            self.tags.clear();
-            self.tags.extend(tags.iter().copied().zip(rows.iter().copied()));
-            self.tags.sort_unstable_by_key(|(tag, _)| tag >> COUNT_BITS);
-            self.shares.clear();
-            self.shares.extend(
-                self.tags.chunk_by(|a, b| a.0 >> COUNT_BITS == b.0 >> COUNT_BITS).map(|run| {
-                    ClassShare {
-                        class: run[0].0 >> COUNT_BITS,
-                        share: sum_in_any_order(
-                            run.iter().map(|&(tag, row)| training.weight(row, tag)),
-                        ) / weight,
-                    }
-                }),
-            );
-            LeafValue::Mixed(&self.shares)
-        };
-        self.builder.leaf(n_rows, weight, value);
+    fn of(&self, place: usize) -> usize {
+        (self.counts[place / 64] + (self.bits[place / 64] & ((1 << (place % 64)) - 1)).count_ones()) as usize
+    }
+
+    /// Where each leaf ends.
+    #[inline(always)]
+    fn boundaries(&self) -> impl Iterator<Item = usize> {
+        let (mut word, mut bits) = (0, self.bits[0]);
+        std::iter::from_fn(move || {
+            while bits == 0 {
+                word += 1;
+                bits = *self.bits.get(word)?;
+            }
+            let place = word * 64 + bits.trailing_zeros() as usize;
+            bits &= bits - 1;
+            Some(place)
+        })
     }
 }
 
@@ -194,32 +217,3 @@ fn listed<'a>(
     }
 }
 
-#[inline(always)]
-fn mean_of(
-    values: impl Iterator<Item = f64> + Clone,
-    weights: impl Iterator<Item = f64> + Clone,
-    weight: f64,
-) -> LeafValue<'static> {
-    let (low, high) = values
-        .clone()
-        .fold((f64::MAX, f64::MIN), |(low, high), value| (value.min(low), value.max(high)));
-    if low == high {
-        return LeafValue::Mean { mean: low + 0.0, variance: 0.0 };
-    }
-    let rows = values.zip(weights);
-    let mean = (low
-        + sum_in_any_order(rows.clone().map(|(value, weight)| weight * (value - low))) / weight)
-        .min(high);
-    let variance =
-        sum_in_any_order(rows.map(|(value, weight)| weight * (value - mean) * (value - mean)))
-            / weight;
-    LeafValue::Mean { mean, variance }
-}
-
-/// Adds numbers that are not negative in fixed point, 62 bits below the largest.
-#[inline(always)]
-fn sum_in_any_order(terms: impl Iterator<Item = f64> + Clone) -> f64 {
-    let scale = scale_to(terms.clone().fold(0.0, f64::max), 62);
-    let total: u128 = terms.map(|term| (term * scale) as i64 as u128).sum();
-    ((total >> 32) as i64 as f64 * 4_294_967_296.0 + f64::from(total as u32)) / scale
-}

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
+use super::buffer::Buffer;
 use super::features::FeatureDraw;
-use super::lanes::{MAX_LANES, grow_to, span};
+use super::lanes::{MAX_LANES, span, varies};
 use super::large::{self, LargeSearch};
 use super::levels::LevelOrders;
 use super::rows::{NodeRows, SMALL, Sides};
@@ -21,8 +22,8 @@ use crate::{Monitor, Result};
 /// The rank given to missing rows when they are tried on the right.
 pub const MISSING_RIGHT: i32 = i32::MAX;
 
-/// Features are gathered this many at a time, and then scored together.
-const BATCH: usize = 12;
+/// Up to this many features are gathered, and then scored together.
+const BATCH: usize = 32;
 /// A batch of a large node holds at most this many ranks.
 const BATCH_RANKS: usize = 1 << 22;
 
@@ -68,10 +69,10 @@ pub struct Splitter {
     pub rows: NodeRows,
     pub levels: LevelOrders,
     features: FeatureDraw,
-    slots: [Slot; 2 * BATCH],
+    slots: Vec<Slot>,
     /// The ranks of this batch, and of the batch that holds the best cut.
-    ranks: Vec<i32>,
-    best_ranks: Vec<i32>,
+    ranks: Buffer<i32>,
+    best_ranks: Buffer<i32>,
     targets: NodeTargets,
     small: SmallSearch,
     large: LargeSearch,
@@ -84,6 +85,7 @@ impl Splitter {
         self.features.start_tree(training.levels.len(), training.growth.max_features);
         self.targets.reserve(draw.rows().len().max(SMALL), training.values().is_some());
         self.targets.runs.clear();
+        self.slots.resize(2 * BATCH, Slot::default());
         let min_rows = training.growth.min_rows_leaf;
         self.targets.objective = Objective {
             entropy: training.growth.criterion == Criterion::Entropy,
@@ -179,6 +181,9 @@ impl Splitter {
             if !self.prepare::<S, SIZE>(simd, context, range.clone(), len) {
                 return Ok(None);
             }
+            if SIZE <= SMALL && training.weights.is_some() && self.targets.lightest < small::LIGHTEST {
+                return self.split_padded::<S, { usize::MAX }>(simd, context, range, rng);
+            }
             let wanted = training.growth.max_features;
             let batch = if SIZE <= SMALL { BATCH } else { (BATCH_RANKS / stride).clamp(1, BATCH) };
             let (mut best, mut winner) = (Cut { gain: FORBIDDEN, slot: 0, last_left: 0 }, Slot::default());
@@ -272,45 +277,38 @@ impl Splitter {
         let (training, features) = (context.training, self.features.drawn(draws));
         let by_row = training.dataset.is_faster_by_row(range.len(), features.len());
         let mut end = features.len() * stride;
-        grow_to(&mut self.ranks, end);
-        if SIZE > SMALL {
-            for &feature in features {
-                self.levels.refresh(context, feature, &self.rows, range.clone());
-            }
-            for start in (0..len).step_by(CHUNK) {
-                let rows = self.rows.ids(range.clone()).slice(start..len.min(start + CHUNK));
-                for (&feature, at) in features.iter().zip((start..).step_by(stride)) {
-                    self.levels
-                        .ranks(training, feature, by_row)
-                        .gather(rows, &mut self.ranks[at..]);
+        self.ranks.grow_to(end);
+        let rows = if SIZE > SMALL { self.rows.ids(range.clone()) } else { self.rows.padded(len) };
+        let mut may_miss = 0u64;
+        for start in (0..len).step_by(CHUNK) {
+            let rows = rows.slice(start..len.min(start + CHUNK));
+            for (index, (&feature, ranks)) in features.iter().zip(self.ranks.chunks_exact_mut(stride)).enumerate() {
+                if start == 0 {
+                    self.levels.refresh(context, feature, &self.rows, range.clone());
                 }
+                let column = self.levels.ranks(training, feature, by_row);
+                column.gather(rows, &mut ranks[start..]);
+                may_miss |= u64::from(column.has_missing()) << index;
             }
         }
         let mut n_slots = 0;
         for (index, &feature) in features.iter().enumerate() {
-            let at = index * stride;
-            if SIZE <= SMALL {
-                self.levels.refresh(context, feature, &self.rows, range.clone());
-            }
-            let (column, ranks) =
-                (self.levels.ranks(training, feature, by_row), &mut self.ranks[at..at + stride]);
-            if SIZE <= SMALL {
-                column.gather(self.rows.padded(len), ranks);
-            }
-            let [lowest, highest] =
-                if SIZE > SMALL || column.has_missing() { span(simd, ranks, len) } else { [0, 1] };
+            let (at, may_miss) = (index * stride, may_miss >> index & 1 == 1);
+            let ranks = &self.ranks[at..at + stride];
+            let [lowest, highest] = if SIZE > SMALL || may_miss { span(simd, ranks, len) } else { [0, 1] };
             if lowest == highest {
                 continue;
             }
-            if !column.has_missing() || lowest > 0 {
+            if !may_miss || lowest > 0 {
                 if SIZE > SMALL {
                     self.large.add(simd, &self.targets, n_slots, ranks, [lowest, highest]);
                 }
                 self.slots[n_slots] = Slot { at, feature, missing_right: None };
-                n_slots += 1;
+                // In the smallest nodes, finding a constant feature costs as much as scoring it.
+                n_slots += usize::from(SIZE != SMALL || varies(simd, ranks, len));
                 continue;
             }
-            grow_to(&mut self.ranks, end + stride);
+            self.ranks.grow_to(end + stride);
             let (ranks, twin) = self.ranks.split_at_mut(end);
             let lowest = place_missing(&mut ranks[at..at + len], twin);
             // Missing-right comes first, so it wins the tie between the two ways to split on

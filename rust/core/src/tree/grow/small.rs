@@ -1,13 +1,15 @@
 //! The search in nodes of up to [`SMALL`] rows, which are most nodes.
 //!
-//! Nothing is sorted. Each row's rank is a candidate cut in a vector lane, and its left totals
-//! are masked sums over the node: quadratic, but free of branches. Padding rows weigh nothing,
+//! Nothing is sorted. Each row's rank is a candidate cut in a vector lane, and the totals above
+//! it are masked sums over the node: quadratic, but free of branches. (Mirrored cuts have the same
+//! gain, so they serve as left totals.) Padding rows weigh nothing,
 //! and a padding lane can only repeat a real cut at a higher rank, where it loses the tie.
 
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
+use super::buffer::Buffer;
 use super::lanes::{MAX_LANES, ROUNDER, before, load, splat, store, to_floats};
 use super::rows::{COUNT_BITS, COUNT_MASK, SMALL};
 use super::score::{Cut, FORBIDDEN, Objective};
@@ -16,6 +18,8 @@ use super::targets::NodeTargets;
 
 /// A small node's totals stay below 2 to this power, to fit 32-bit lanes.
 pub const BITS: u32 = 30;
+/// A node whose lightest row rounds to less than this needs the finer sums of the large search.
+pub const LIGHTEST: f64 = (1 << 19) as f64;
 
 /// How a node's rows are laid out in 32-bit words.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -30,15 +34,18 @@ pub enum Shape {
 }
 
 #[derive(Debug)]
+#[repr(C, align(64))]
 pub struct SmallSearch {
-    pub shape: Shape,
     words: [[i32; SMALL]; 2],
+    pub shape: Shape,
     /// The channel's total, in the shapes that have one channel.
     total: f64,
     /// The rows of each word of fields.
     spans: Vec<Range<usize>>,
     field_bits: u32,
-    class_sums: Vec<[i32; MAX_LANES]>,
+    class_sums: Buffer<[i32; MAX_LANES]>,
+    /// A vector of gains, then one of their places: the slot times 2^32, plus the rank.
+    scored: Buffer<f64>,
 }
 
 impl Default for SmallSearch {
@@ -49,7 +56,7 @@ impl Default for SmallSearch {
             total: 0.0,
             spans: Vec::new(),
             field_bits: 0,
-            class_sums: Vec::new(),
+            class_sums: Buffer::default(), scored: Buffer::default(),
         }
     }
 }
@@ -108,7 +115,7 @@ impl SmallSearch {
             ref runs => {
                 let heaviest = runs.iter().fold(0, |bits, run| bits | whole(run.weight));
                 (self.shape, self.field_bits) = (Shape::Fields, heaviest.ilog2() + 1);
-                self.class_sums.resize(runs.len(), [0; MAX_LANES]);
+                self.class_sums.grow_to(runs.len());
                 self.spans.clear();
                 for runs in runs.chunks((31 / self.field_bits) as usize) {
                     self.spans.push(runs[0].start..runs[runs.len() - 1].end);
@@ -133,6 +140,7 @@ impl SmallSearch {
         stride: usize,
         len: usize,
     ) -> Cut {
+        self.scored.grow_to(2 * stride * slots.len());
         let squares = Objective { entropy: false, ..targets.objective };
         let features = slots.iter().map(|slot| &ranks[slot.at..][..stride]);
         match self.shape {
@@ -155,73 +163,68 @@ impl SmallSearch {
         len: usize,
     ) -> Cut {
         const SLOT: f64 = (1u64 << 32) as f64;
-        let zero = S::i32s::splat(simd, 0);
-        // Each lane's best gain, and its place: the slot times `SLOT`, plus the rank.
-        let (mut best, mut best_place) = (splat(simd, FORBIDDEN), splat(simd, 0.0));
-        let mut slot_place = 0.0;
+        let (zero, lanes) = (S::i32s::splat(simd, 0), S::f64s::LEN);
+        let mut best = splat(simd, FORBIDDEN);
+        let (mut slot_place, mut n_scored) = (0.0, 0);
         for padded_ranks in features {
             let ranks = &padded_ranks[..len];
             for at in (0..len).step_by(S::i32s::LEN) {
                 let cuts: S::i32s = load(simd, padded_ranks, at);
                 let (weight, sum) = match shape {
                     Shape::Packed => {
-                        let [both] = left_sums(simd, cuts, ranks, [&self.words[0]]);
+                        let [both] = right_sums(simd, cuts, ranks, [&self.words[0]]);
                         (both & 0xffff, both >> 16)
                     }
-                    Shape::Pair => {
-                        left_sums(simd, cuts, ranks, [&self.words[0], &self.words[1]]).into()
-                    }
-                    Shape::Fields => (self.sum_classes(simd, cuts, ranks), zero),
+                    Shape::Pair => right_sums(simd, cuts, ranks, [&self.words[0], &self.words[1]]).into(),
+                    Shape::Fields => (self.sum_classes(simd, cuts, ranks, targets.runs.len()), zero),
                 };
                 let [n_rows] = match objective.min_rows {
-                    Some(_) => {
-                        left_sums(simd, cuts, &ranks[..objective.n_rows as usize], [&[1; SMALL]])
-                    }
+                    Some(_) => right_sums(simd, cuts, ranks, [&ONES_THEN_ZEROS[SMALL - objective.n_rows as usize..]]),
                     None => [zero],
                 };
                 for half in 0..2 {
-                    if at + half * S::f64s::LEN >= len {
+                    if at + half * lanes >= len {
                         break;
                     }
                     let weight = to_floats(simd, weight, half);
                     let mut terms = splat(simd, 0.0);
                     if shape == Shape::Fields {
                         for (sums, run) in self.class_sums.iter().zip(&targets.runs) {
-                            terms += objective.term(
-                                simd,
-                                to_floats(simd, load(simd, sums, 0), half),
-                                run.weight,
-                                weight,
-                            );
+                            let sum = to_floats(simd, load(simd, sums, 0), half);
+                            terms += objective.term(simd, sum, run.weight, weight);
                         }
                     } else {
-                        terms =
-                            objective.term(simd, to_floats(simd, sum, half), self.total, weight);
+                        terms = objective.term(simd, to_floats(simd, sum, half), self.total, weight);
                     }
                     let gain = objective.gain(simd, terms, weight, to_floats(simd, n_rows, half));
-                    let place = to_floats(simd, cuts, half) + slot_place;
-                    let wins =
-                        gain.simd_gt(best) | (gain.simd_eq(best) & place.simd_lt(best_place));
-                    (best, best_place) = (best.max(gain), wins.select(place, best_place));
+                    best = best.max(gain);
+                    let scored = &mut self.scored[n_scored..n_scored + 2 * lanes];
+                    store(gain, scored, 0);
+                    store(to_floats(simd, cuts, half) + slot_place, scored, lanes);
+                    n_scored += 2 * lanes;
                 }
             }
             slot_place += SLOT;
         }
         let gain = best.reduce_max();
-        let place = best.simd_eq(gain).select(best_place, splat(simd, ROUNDER)).reduce_min();
-        let place = (place + ROUNDER).to_bits();
+        let mut first = splat(simd, ROUNDER);
+        for scored in self.scored[..n_scored].chunks_exact(2 * lanes) {
+            let (gains, places): (S::f64s, S::f64s) = (load(simd, scored, 0), load(simd, scored, lanes));
+            first = first.min(gains.simd_eq(gain).select(places, splat(simd, ROUNDER)));
+        }
+        let place = (first.reduce_min() + ROUNDER).to_bits();
         Cut { gain, slot: usize::from((place >> 32) as u16), last_left: place as i32 }
     }
 
-    /// Fills `class_sums` with each class's left weight, and returns their sum.
+    /// Fills `class_sums` with each class's weight above each cut, and returns their sum.
     #[inline(always)]
-    fn sum_classes<S: Simd>(&mut self, simd: S, cuts: S::i32s, ranks: &[i32]) -> S::i32s {
+    fn sum_classes<S: Simd>(&mut self, simd: S, cuts: S::i32s, ranks: &[i32], n_classes: usize) -> S::i32s {
         let mut weight = S::i32s::splat(simd, 0);
         let mask = i32::MAX >> (31 - self.field_bits);
-        let mut classes = self.class_sums.iter_mut();
+        let mut classes = self.class_sums[..n_classes].iter_mut();
         for span in &self.spans {
             let [mut fields] =
-                left_sums(simd, cuts, &ranks[span.clone()], [&self.words[0][span.start..]]);
+                right_sums(simd, cuts, &ranks[span.clone()], [&self.words[0][span.start..]]);
             let mut bits_left = 31;
             while bits_left >= self.field_bits
                 && let Some(sums) = classes.next()
@@ -236,23 +239,43 @@ impl SmallSearch {
     }
 }
 
-/// For each lane's cut, the sum of each list of words over the rows at or below it.
+/// A word of 1 for each of `n` rows starts at `SMALL - n`.
+const ONES_THEN_ZEROS: [i32; 2 * SMALL] = {
+    let mut words = [0; 2 * SMALL];
+    *words.first_chunk_mut().unwrap() = [1; SMALL];
+    words
+};
+
+/// For each lane's cut, the sum of each list of words over the rows above it.
 #[inline(always)]
-fn left_sums<S: Simd, const N: usize>(
-    simd: S,
-    cuts: S::i32s,
-    ranks: &[i32],
-    mut words: [&[i32]; N],
-) -> [S::i32s; N] {
+fn right_sums<S: Simd, const N: usize>(simd: S, cuts: S::i32s, ranks: &[i32], words: [&[i32]; N]) -> [S::i32s; N] {
     let mut sums = [S::i32s::splat(simd, 0); N];
-    for list in &mut words {
-        *list = &list[..ranks.len()];
+    let (fours, rest) = ranks.as_chunks::<4>();
+    let mut word_fours: [&[[i32; 4]]; N] = [&[]; N];
+    for list in 0..N {
+        word_fours[list] = &words[list].as_chunks().0[..fours.len()];
     }
-    for (row, &rank) in ranks.iter().enumerate() {
-        let is_left = cuts.simd_ge(rank);
-        for (sum, list) in sums.iter_mut().zip(words) {
-            *sum += is_left.select(S::i32s::splat(simd, list[row]), S::i32s::splat(simd, 0));
+    // Two chains of additions, so that neither waits for the other.
+    let mut odd_sums = sums;
+    for (at, ranks) in fours.iter().enumerate() {
+        for list in 0..N {
+            let words = &word_fours[list][at];
+            for row in [0, 2] {
+                sums[list] = add_if_right(simd, sums[list], cuts, ranks[row], words[row]);
+                odd_sums[list] = add_if_right(simd, odd_sums[list], cuts, ranks[row + 1], words[row + 1]);
+            }
         }
     }
+    for list in 0..N {
+        for (&rank, &word) in rest.iter().zip(&words[list][4 * fours.len()..]) {
+            sums[list] = add_if_right(simd, sums[list], cuts, rank, word);
+        }
+        sums[list] += odd_sums[list];
+    }
     sums
+}
+
+#[inline(always)]
+fn add_if_right<S: Simd>(simd: S, sum: S::i32s, cuts: S::i32s, rank: i32, word: i32) -> S::i32s {
+    sum + cuts.simd_lt(rank).select(S::i32s::splat(simd, word), S::i32s::splat(simd, 0))
 }

@@ -2,6 +2,7 @@
 
 use fearless_simd::prelude::*;
 
+use super::buffer::Buffer;
 use super::Training;
 use super::lanes::{MAX_LANES, ROUNDER, load, splat, store};
 use super::rows::{COUNT_BITS, COUNT_MASK};
@@ -19,9 +20,9 @@ pub struct Run {
 pub struct NodeTargets {
     pub objective: Objective,
     /// Per row, then zeros up to a whole vector.
-    pub weights: Vec<f64>,
+    pub weights: Buffer<f64>,
     /// Regression: weight times the target's height above the node's lowest, as `weights`.
-    pub sums: Vec<f64>,
+    pub sums: Buffer<f64>,
     pub sum: f64,
     /// Classification: the classes present.
     pub runs: Vec<Run>,
@@ -42,8 +43,8 @@ pub fn scale_to(magnitude: f64, bits: u32) -> f64 {
 
 impl NodeTargets {
     pub fn reserve(&mut self, n_rows: usize, regression: bool) {
-        self.weights.resize(n_rows + MAX_LANES, 0.0);
-        self.sums.resize(if regression { n_rows + MAX_LANES } else { 0 }, 0.0);
+        self.weights.grow_to(n_rows + MAX_LANES);
+        self.sums.grow_to(if regression { n_rows + MAX_LANES } else { 0 });
     }
 
     /// Prepares a node of `n_rows`, with totals below `2^bits`; `ids` may repeat the first row as
@@ -59,7 +60,7 @@ impl NodeTargets {
         bits: u32,
     ) -> bool {
         let lanes = S::f64s::LEN;
-        let len = ids.len().next_multiple_of(lanes);
+        let len = ids.len().next_multiple_of(lanes.max(4));
         let (weights, tags) = (&mut self.weights[..len], &tags[..len]);
         let lane = S::f64s::from_fn(simd, |lane| lane as f64);
         for at in (0..len).step_by(lanes) {

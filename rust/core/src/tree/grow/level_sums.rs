@@ -1,0 +1,129 @@
+//! Sums up some rows' targets by the level of a feature.
+
+use fearless_simd::{f64x4, prelude::*};
+
+use super::Training;
+use super::buffer::Buffer;
+use super::rows::COUNT_BITS;
+
+/// The rows at one level. Key 0 is missing.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Level {
+    pub key: u32,
+    pub n_rows: u32,
+    pub weight: f64,
+    pub squared_weights: f64,
+    /// The weighted sum of the target, which of two classes is 1 for the second.
+    pub sum: f64,
+}
+
+/// One class's weight at one level.
+#[derive(Clone, Copy, Debug)]
+pub struct Share {
+    pub level: usize,
+    pub class: usize,
+    pub weight: f64,
+}
+
+#[derive(Debug, Default)]
+pub struct LevelSums {
+    pub levels: Vec<Level>,
+    /// Empty unless there are three or more classes.
+    pub shares: Vec<Share>,
+    /// The weighted sum of the squared target.
+    pub sum_of_squares: f64,
+    /// What each row adds to its level: 1, weight, squared weight, and weight times target.
+    terms: Buffer<[f64; 4]>,
+    /// Where each class ends, if there are three or more; otherwise where the rows end.
+    run_ends: Vec<usize>,
+    /// By key. Both are all zero between uses.
+    cells: Buffer<[f64; 4]>,
+    index: Buffer<u32>,
+}
+
+impl LevelSums {
+    /// Takes the rows, in class order, that the following calls of `collect` are about.
+    #[inline(always)]
+    pub fn set_rows(&mut self, training: &Training<'_>, rows: &[u32], tags: &[u32]) {
+        let tags = &tags[..rows.len()];
+        self.run_ends.clear();
+        if training.n_classes > 2 {
+            let runs = tags.chunk_by(|a, b| a >> COUNT_BITS == b >> COUNT_BITS);
+            runs.for_each(|run| self.run_ends.push(self.run_ends.last().unwrap_or(&0) + run.len()));
+        }
+        if self.run_ends.len() <= 2 {
+            self.run_ends.clear();
+            self.run_ends.push(rows.len());
+        }
+        self.terms.grow_to(rows.len());
+        let mut sum_of_squares = 0.0;
+        for ((terms, &row), &tag) in self.terms.iter_mut().zip(rows).zip(tags) {
+            let target = match training.values() {
+                Some(values) => values[row as usize] - values[rows[0] as usize],
+                None => f64::from(self.run_ends.len() == 1 && (tag ^ tags[0]) >> COUNT_BITS != 0),
+            };
+            let weight = training.weight(row, tag);
+            *terms = [1.0, weight, weight * weight, weight * target];
+            sum_of_squares += weight * target * target;
+        }
+        self.sum_of_squares = sum_of_squares;
+    }
+
+    pub fn n_runs(&self) -> usize {
+        self.run_ends.len()
+    }
+
+    /// `keys` has each row's key, which is 0 or one of the model's `known`. The order of addition
+    /// depends on nothing else, so levels that only held-out rows have change no bit.
+    #[inline(always)]
+    pub fn collect<S: Simd>(&mut self, simd: S, keys: &[i32], known: &[u32]) {
+        // With few levels, neighbouring rows add to separate copies and need not wait in turn.
+        const COPIES: usize = 4;
+        let n_keys = known.last().map_or(0, |&key| key as usize) + 1;
+        self.index.grow_to(n_keys);
+        self.levels.clear();
+        self.shares.clear();
+        let mut start = 0;
+        for run in 0..self.run_ends.len() {
+            let end = self.run_ends[run];
+            let few = 4 * COPIES * known.len() < end - start;
+            let n_copies = if few { COPIES } else { 1 };
+            self.cells.grow_to(n_keys * n_copies);
+            let cells = &mut self.cells[..];
+            for (row, (&key, terms)) in keys[start..end].iter().zip(&self.terms[start..]).enumerate() {
+                let cell = &mut cells[key as usize * n_copies + (row & (n_copies - 1))];
+                (f64x4::load_array_ref(simd, cell) + f64x4::load_array_ref(simd, terms)).store_array(cell);
+            }
+            if few {
+                [0].iter().chain(known).for_each(|&key| self.take(key, COPIES, run));
+            } else {
+                keys[start..end].iter().for_each(|&key| self.take(key as u32, 1, run));
+            }
+            start = end;
+        }
+        self.levels.iter().for_each(|level| self.index[level.key as usize] = 0);
+    }
+
+    /// Moves a key's cells into its level.
+    #[inline(always)]
+    fn take(&mut self, key: u32, n_copies: usize, run: usize) {
+        let cells = self.cells[key as usize * n_copies..][..n_copies].iter_mut().map(std::mem::take);
+        let [n_rows, weight, squared_weights, sum] = cells.fold([0.0; 4], |a, b| std::array::from_fn(|term| a[term] + b[term]));
+        if n_rows == 0.0 {
+            return;
+        }
+        let index = &mut self.index[key as usize];
+        if *index == 0 {
+            self.levels.push(Level { key, ..Level::default() });
+            *index = self.levels.len() as u32;
+        }
+        let level = &mut self.levels[*index as usize - 1];
+        level.n_rows += n_rows as u32;
+        level.weight += weight;
+        level.squared_weights += squared_weights;
+        level.sum += sum;
+        if self.run_ends.len() > 1 {
+            self.shares.push(Share { level: *index as usize - 1, class: run, weight });
+        }
+    }
+}

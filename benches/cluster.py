@@ -3,7 +3,6 @@
 Run as `python benches/cluster.py [seconds]`, for jobs of about that long.
 """
 
-import sys
 import time
 
 import rfcv
@@ -43,10 +42,9 @@ def _timed(job, n_trees, client):
 
 
 def cluster_overhead(seconds=30.0, workload="gauss"):
-    """Prints both times for each kind of job, and returns the worst of their ratios."""
+    """Prints both times for each kind of job."""
     table = Table(f"Dask, on {workload}", "job", "trees", "2 threads", "2 workers", "time ratio")
     settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    ratios = []
     with LocalCluster(n_workers=N_THREADS, **settings) as cluster, Client(cluster) as client:
         client.run(lambda: rfcv.__version__)
         for name, job in _jobs(workloads.load(workload)).items():
@@ -56,10 +54,5 @@ def cluster_overhead(seconds=30.0, workload="gauss"):
             spread, result = _timed(job, n_trees, client)
             if not result.equals(expected):
                 raise AssertionError(f"{name} gave another result on the cluster")
-            ratios.append(spread / local)
-            table.row(name, n_trees, duration(local), duration(spread), f"{ratios[-1]:.2f}")
-    return max(ratios)
-
-
-if __name__ == "__main__":
-    cluster_overhead(*map(float, sys.argv[1:2]))
+            table.row(name, n_trees, duration(local), duration(spread), f"{spread / local:.2f}")
+    table.show()

@@ -1,11 +1,8 @@
 """Times explanations of fully grown 100-tree forests beside other packages.
 
-    python benches/explain.py [shap] [permutation] [dependence] [quantiles] [coverage]
-
 Each package explains its own forest, grown on the same array with the same `max_features`.
 """
 
-import sys
 from functools import cache, partial
 
 import numpy as np
@@ -76,7 +73,7 @@ def shap_values():
         best = min(seconds["shap"], seconds["ydf"], seconds["shapiq"])
         ratios = times(seconds["shap"] / seconds["rfcv"]), table.ratio(best, seconds["rfcv"])
         table.row(name, *map(duration, seconds.values()), *ratios)
-    table.summarise()
+    table.show()
 
 
 def ydf_shap(model, rows):
@@ -88,7 +85,7 @@ def against(title, peer_name, contenders_by_workload):
     for name, (own, peer) in contenders_by_workload:
         own, peer = (timing.seconds for timing in race({"own": own, "peer": peer}).values())
         table.row(name, duration(own), duration(peer), table.ratio(peer, own))
-    table.summarise()
+    table.show()
 
 
 def permutation():
@@ -146,15 +143,9 @@ def coverage():
             low, high = model.predict_quantiles(X[test], [0.05, 0.95]).T
             covered.extend((low <= y[test]) & (y[test] <= high))
         table.row(name, f"{np.mean(covered):.1%}")
+    table.show()
 
 
-if __name__ == "__main__":
-    parts = {
-        "shap": shap_values,
-        "permutation": permutation,
-        "dependence": dependence,
-        "quantiles": quantiles,
-        "coverage": coverage,
-    }
-    for part in sys.argv[1:] or parts:
-        parts[part]()
+def explain():
+    for part in shap_values, permutation, dependence, quantiles, coverage:
+        part()

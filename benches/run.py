@@ -55,7 +55,7 @@ def sections(quick, only):
         "growth": lambda: growth.scaling(n_rows),
         "streaming": streaming.streaming,
         "explain": explain.explain,
-        "cluster": cluster.cluster,
+        "cluster": cluster.cluster_overhead,
     }
 
 

@@ -63,7 +63,4 @@ def streaming(sizes=(5_000_000, 20_000_000)):
                     duration(seconds),
                     *(f"{amount:.0f} MB" for amount in memory),
                 )
-
-
-if __name__ == "__main__":
-    streaming()
+    table.show()

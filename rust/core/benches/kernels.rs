@@ -30,7 +30,10 @@ fn encode(x: &Array2<f32>, n_classes: usize) -> Dataset {
     let values = x.column(0).into_iter().map(|&cell| f64::from(cell) / 1e6 + rng.unit());
     let target = match n_classes {
         0 => Target::Values(values.collect()),
-        _ => Target::Classes { codes: values.map(|value| (value / 2.0 * n_classes as f64) as u32).collect(), n_classes },
+        _ => Target::Classes {
+            codes: values.map(|value| (value / 2.0 * n_classes as f64) as u32).collect(),
+            n_classes,
+        },
     };
     let outcomes = Outcomes { target, weights: None, groups: None };
     Dataset::new(&Matrix::new(x.view()), outcomes, &Monitor::default()).unwrap()
@@ -39,7 +42,9 @@ fn encode(x: &Array2<f32>, n_classes: usize) -> Dataset {
 fn fit(dataset: &Dataset, n_classes: usize, n_trees: usize, max_depth: Option<usize>) -> Forest {
     let criterion = if n_classes == 0 { Criterion::SquaredError } else { Criterion::Gini };
     let max_features = MaxFeatures::Size(Size::Count(N_FEATURES / 2));
-    let params = Settings { max_depth, max_features, ..Settings::forest(criterion, n_trees) }.check().unwrap();
+    let params = Settings { max_depth, max_features, ..Settings::forest(criterion, n_trees) }
+        .check()
+        .unwrap();
     Forest::fit(dataset, None, &params, 0..n_trees, &Monitor::default()).unwrap()
 }
 
@@ -68,5 +73,7 @@ fn large_nodes<const N_CLASSES: usize>(bencher: Bencher, level: &str) {
 fn walk(bencher: Bencher, n_rows: usize) {
     let forest = fit(&encode(&cells(10_000, 1_000_000), 0), 0, 50, None);
     let x = cells(n_rows, 999_983);
-    bencher.counter(ItemsCount::new(n_rows)).bench(|| forest.predict(&Matrix::new(x.view()), &Monitor::default()));
+    bencher
+        .counter(ItemsCount::new(n_rows))
+        .bench(|| forest.predict(&Matrix::new(x.view()), &Monitor::default()));
 }

@@ -17,7 +17,10 @@ pub(crate) struct Rows<'a> {
 
 impl<'a> Rows<'a> {
     pub fn new(ids: &'a [u32]) -> Self {
-        Self { ids, bound: crate::simd::run!(_ => ids.iter().fold(0, |max, &id| id.max(max))) as usize + 1 }
+        Self {
+            ids,
+            bound: crate::simd::run!(_ => ids.iter().fold(0, |max, &id| id.max(max))) as usize + 1,
+        }
     }
 
     /// # Safety

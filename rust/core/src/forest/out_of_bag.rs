@@ -187,7 +187,9 @@ impl Forest {
                     let mut changes = vec![[0i128; 2]; trees.len()];
                     for ((tree, left_out), change) in trees.iter().zip(&left_out).zip(&mut changes)
                     {
-                        monitor.check()?; tree.prefetch_for(block.len() / 3); for (tile, range) in tiles.iter_mut().zip(blocks.tiles(block.clone())) {
+                        monitor.check()?;
+                        tree.prefetch_for(block.len() / 3);
+                        for (tile, range) in tiles.iter_mut().zip(blocks.tiles(block.clone())) {
                             let (first_row, first) = (range.start, range.start - block.start);
                             let rows = left_out.within(range, &mut list);
                             tile.leaves(tree, rows, &mut reached);

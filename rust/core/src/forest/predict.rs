@@ -181,7 +181,9 @@ impl Forest {
         parallel::map_with(work, Vec::new, |tiles, (rows, cells)| {
             blocks.read(rows, tiles);
             let mut reached = [0; TILE_ROWS];
-            for (index, tree) in self.trees.iter().enumerate() { monitor.check()?; tree.prefetch_for(cells.len() / width);
+            for (index, tree) in self.trees.iter().enumerate() {
+                monitor.check()?;
+                tree.prefetch_for(cells.len() / width);
                 for (tile, cells) in
                     tiles.iter_mut().zip(cells.chunks_mut(blocks.tile_rows * width))
                 {

@@ -92,7 +92,10 @@ impl Leaves {
     pub(super) fn prefetch(&self) {
         let Values { means, labels, mixed_spans, mixed_shares, .. } = &self.values;
         fn touch<T: Copy>(values: &[T]) {
-            values.iter().step_by(64 / size_of::<T>()).for_each(|&value| _ = std::hint::black_box(value));
+            values
+                .iter()
+                .step_by(64 / size_of::<T>())
+                .for_each(|&value| _ = std::hint::black_box(value));
         }
         touch(means);
         touch(labels);

@@ -34,9 +34,14 @@ pub(crate) struct Keys<'a> {
 /// `words` is a tree's first fork, and `at` its root or a link that this function returned,
 /// which `TreeBuilder` makes the offset of a fork.
 #[inline(always)]
-unsafe fn step<const MISSING: bool, const MASKS: bool>(words: *const u32, at: u32, key_of: impl Fn(usize) -> Key) -> (bool, u32) {
+unsafe fn step<const MISSING: bool, const MASKS: bool>(
+    words: *const u32,
+    at: u32,
+    key_of: impl Fn(usize) -> Key,
+) -> (bool, u32) {
     // SAFETY: as the caller promises. `Fork` is aligned as `u32` is.
-    let Fork { links: [left, right], tag, operand } = unsafe { *words.add(at as usize).cast::<Fork>() };
+    let Fork { links: [left, right], tag, operand } =
+        unsafe { *words.add(at as usize).cast::<Fork>() };
     let key = key_of((tag >> Fork::FLAG_BITS) as usize);
     // Missing is the lowest key. Taking 1 from both sides wraps it round to the highest.
     let wrap = if MISSING { Key::from(tag & Fork::MISSING_RIGHT) } else { 0 };
@@ -67,7 +72,9 @@ impl Tree {
     pub(crate) fn prefetch_for(&self, n_rows: usize) {
         const FORKS_PER_LINE: usize = 3;
         if n_rows * 16 >= self.forks.len() {
-            black_box(self.forks.iter().step_by(FORKS_PER_LINE).fold(0, |bits, fork| bits ^ fork.tag));
+            black_box(
+                self.forks.iter().step_by(FORKS_PER_LINE).fold(0, |bits, fork| bits ^ fork.tag),
+            );
             self.leaves.prefetch();
         }
     }
@@ -106,12 +113,22 @@ impl Tree {
     /// # Safety
     /// The tree has a fork, and `keys` holds each of `rows` for each of the tree's features.
     #[inline(always)]
-    unsafe fn walk_rows<const MISSING: bool, const MASKS: bool>(&self, keys: Keys<'_>, rows: &[u8], links: &mut [u32; TILE_ROWS]) {
-        let (words, first_key, stride) = (self.forks.as_ptr().cast::<u32>(), keys.keys.as_ptr(), keys.stride);
+    unsafe fn walk_rows<const MISSING: bool, const MASKS: bool>(
+        &self,
+        keys: Keys<'_>,
+        rows: &[u8],
+        links: &mut [u32; TILE_ROWS],
+    ) {
+        let (words, first_key, stride) =
+            (self.forks.as_ptr().cast::<u32>(), keys.keys.as_ptr(), keys.stride);
         let advance = |at: u32, row: u8| {
             // SAFETY: `at` is the root or a link, and `row` is 0 or one of `rows`. The read is
             // volatile only to keep the compiler from using vector gathers, which are slower.
-            unsafe { step::<MISSING, MASKS>(words, at, |feature| first_key.add(row.into()).add(feature * stride).read_volatile()) }
+            unsafe {
+                step::<MISSING, MASKS>(words, at, |feature| {
+                    first_key.add(row.into()).add(feature * stride).read_volatile()
+                })
+            }
         };
         // Entries past the live ones are stale but sound, so a last group need not be full.
         let (mut live_rows, mut live_forks) = ([0; TILE_ROWS], [self.root; TILE_ROWS]);
@@ -119,7 +136,8 @@ impl Tree {
         let mut n_live = rows.len();
         while n_live > 0 {
             for _ in 1..PASSES {
-                let groups = live_forks.as_chunks_mut::<GROUP>().0[..n_live.div_ceil(GROUP)].iter_mut();
+                let groups =
+                    live_forks.as_chunks_mut::<GROUP>().0[..n_live.div_ceil(GROUP)].iter_mut();
                 for (forks, rows) in groups.zip(live_rows.as_chunks::<GROUP>().0) {
                     for lane in 0..GROUP {
                         forks[lane] = advance(forks[lane], rows[lane]).1;

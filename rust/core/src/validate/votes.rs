@@ -76,7 +76,9 @@ impl<'a> Votes<'a> {
             for (model, trees) in grown.iter().enumerate() {
                 let hard_voting = models[model].hard_voting;
                 for (index, tree) in trees.iter().enumerate() {
-                    monitor.check()?; tree.prefetch_for(n_walked); for ((tile, range), rows) in
+                    monitor.check()?;
+                    tree.prefetch_for(n_walked);
+                    for ((tile, range), rows) in
                         tiles.iter_mut().zip(blocks.tiles(block.clone())).zip(&lists)
                     {
                         let first = range.start - block.start;

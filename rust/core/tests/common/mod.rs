@@ -47,6 +47,7 @@ pub struct Table {
 }
 
 impl Table {
+    #[allow(dead_code, reason = "not every test predicts")]
     pub fn source(&self) -> Matrix<'_, f64> {
         Matrix::new(self.x.view())
     }

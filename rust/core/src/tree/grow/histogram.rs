@@ -35,7 +35,8 @@ impl Buckets {
     #[inline(always)]
     pub fn of<S: Simd>(self, ranks: S::i32s) -> S::i32s {
         // Unsigned, so that padding below the lowest rank lands in range too.
-        let heights = (ranks - self.lowest).cast_unsigned().min(((self.last as u32) << self.shift) + 1);
+        let heights =
+            (ranks - self.lowest).cast_unsigned().min(((self.last as u32) << self.shift) + 1);
         ((heights + ((1 << self.shift) - 1)) >> self.shift).cast_signed()
     }
 
@@ -60,7 +61,8 @@ impl Cells {
     #[inline(always)]
     pub fn add_pair<S: Simd>(simd: S, sums: &mut [f64], cell: usize, weight: f64, sum: f64) {
         let pair = &mut sums.as_chunks_mut::<2>().0[cell];
-        (f64x2::load_array_ref(simd, pair) + f64x2::load_array(simd, [weight, sum])).store_array(pair);
+        (f64x2::load_array_ref(simd, pair) + f64x2::load_array(simd, [weight, sum]))
+            .store_array(pair);
     }
 
     /// Moves all `n_copies` blocks of `len` cells into the first.

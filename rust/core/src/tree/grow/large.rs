@@ -86,7 +86,8 @@ impl LargeSearch {
         let n_rows = targets.objective.n_rows as usize;
         let buckets = Buckets::spanning(span[0], span[1], self.max_buckets(targets, n_rows));
         let stride = buckets.stride();
-        let (n_cells, cell_width) = if self.regression { (2 * stride, 2) } else { (targets.runs.len() * stride, 1) };
+        let (n_cells, cell_width) =
+            if self.regression { (2 * stride, 2) } else { (targets.runs.len() * stride, 1) };
         let n_copies = copies_for(simd, buckets, ranks, n_rows, n_cells);
         self.cells.sums.grow_to(n_copies * n_cells * cell_width);
         let copy = S::i32s::from_fn(simd, |lane| lane as i32) & (n_copies as i32 - 1);
@@ -100,12 +101,22 @@ impl LargeSearch {
                 store(channel * stride as i32 + bucket + copy_start, &mut cells, at);
             }
             // The rows that fill up the last four weigh nothing.
-            let rows = cells.as_chunks::<4>().0[..len.div_ceil(4)].iter().zip(targets.weights[start..].as_chunks::<4>().0);
+            let rows = cells.as_chunks::<4>().0[..len.div_ceil(4)]
+                .iter()
+                .zip(targets.weights[start..].as_chunks::<4>().0);
             let sums = &mut self.cells.sums[..];
             if self.regression {
-                for ((cells, weights), row_sums) in rows.zip(targets.sums[start..].as_chunks::<4>().0) {
+                for ((cells, weights), row_sums) in
+                    rows.zip(targets.sums[start..].as_chunks::<4>().0)
+                {
                     for row in 0..4 {
-                        Cells::add_pair(simd, sums, cells[row] as u32 as usize, weights[row], row_sums[row]);
+                        Cells::add_pair(
+                            simd,
+                            sums,
+                            cells[row] as u32 as usize,
+                            weights[row],
+                            row_sums[row],
+                        );
                     }
                 }
             } else {
@@ -117,7 +128,11 @@ impl LargeSearch {
             }
             if targets.objective.min_rows.is_some() {
                 for at in (0..len).step_by(S::i32s::LEN) {
-                    store(buckets.of::<S>(load(simd, ranks, start + at)) + copy * stride as i32, &mut cells, at);
+                    store(
+                        buckets.of::<S>(load(simd, ranks, start + at)) + copy * stride as i32,
+                        &mut cells,
+                        at,
+                    );
                 }
                 for &cell in &cells[..len] {
                     self.cells.counts[cell as usize] += 1.0;
@@ -325,7 +340,13 @@ impl Opened {
 /// How many copies of the cells neighbouring rows should take turns with. An addition to a cell
 /// has to wait for the one before it, which is slow where most rows share a few buckets.
 #[inline(always)]
-fn copies_for<S: Simd>(simd: S, buckets: Buckets, ranks: &[i32], n_rows: usize, n_cells: usize) -> usize {
+fn copies_for<S: Simd>(
+    simd: S,
+    buckets: Buckets,
+    ranks: &[i32],
+    n_rows: usize,
+    n_cells: usize,
+) -> usize {
     const SAMPLE: usize = 32;
     if n_rows < 2 * SAMPLE {
         return 1;
@@ -333,7 +354,8 @@ fn copies_for<S: Simd>(simd: S, buckets: Buckets, ranks: &[i32], n_rows: usize, 
     let mut n_shared = 0;
     for at in (0..SAMPLE).step_by(S::i32s::LEN) {
         let (one, other) = (load(simd, ranks, at), load(simd, ranks, SAMPLE + at));
-        n_shared += buckets.of::<S>(one).simd_eq(buckets.of::<S>(other)).to_bitmask().count_ones() as usize;
+        n_shared +=
+            buckets.of::<S>(one).simd_eq(buckets.of::<S>(other)).to_bitmask().count_ones() as usize;
     }
     let worthwhile = n_shared >= SAMPLE / 8 && n_shared * n_rows > n_cells * MAX_COPIES;
     if worthwhile { MAX_COPIES } else { 1 }

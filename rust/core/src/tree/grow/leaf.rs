@@ -35,8 +35,15 @@ impl LeafMaker {
 
     /// The weight and the value of `range` of the tree's rows.
     #[inline(always)]
-    pub fn leaf(&mut self, training: &Training<'_>, rows: &[u32], tags: &[u32], range: Range<usize>) -> (f64, LeafValue<'_>) {
-        let [first, last, after] = [range.start, range.end - 1, range.end].map(|place| self.running[place]);
+    pub fn leaf(
+        &mut self,
+        training: &Training<'_>,
+        rows: &[u32],
+        tags: &[u32],
+        range: Range<usize>,
+    ) -> (f64, LeafValue<'_>) {
+        let [first, last, after] =
+            [range.start, range.end - 1, range.end].map(|place| self.running[place]);
         let (rows, tags) = (&rows[range.clone()], &tags[range]);
         let weights = rows.iter().zip(tags).map(|(&row, &tag)| training.weight(row, tag));
         let weight = match training.weights {
@@ -45,7 +52,9 @@ impl LeafMaker {
             Some(_) => sum_in_any_order(weights.clone()),
         };
         let value = match training.values() {
-            Some(values) if rows.len() == 1 => LeafValue::Mean { mean: values[rows[0] as usize] + 0.0, variance: 0.0 },
+            Some(values) if rows.len() == 1 => {
+                LeafValue::Mean { mean: values[rows[0] as usize] + 0.0, variance: 0.0 }
+            }
             Some(values) => mean_of(rows.iter().map(|&row| values[row as usize]), weights, weight),
             None if first[1] == last[1] => LeafValue::Pure(tags[0] >> COUNT_BITS),
             None => LeafValue::Mixed(self.shares(training, rows, tags, weight)),
@@ -53,11 +62,22 @@ impl LeafMaker {
         (weight, value)
     }
 
-    fn shares(&mut self, training: &Training<'_>, rows: &[u32], tags: &[u32], weight: f64) -> &[ClassShare] {
+    fn shares(
+        &mut self,
+        training: &Training<'_>,
+        rows: &[u32],
+        tags: &[u32],
+        weight: f64,
+    ) -> &[ClassShare] {
         self.shares.clear();
         if training.weights.is_none() && training.n_classes == 2 {
-            let second = f64::from(tags.iter().map(|tag| (tag >> COUNT_BITS) * (tag & COUNT_MASK)).sum::<u32>());
-            self.shares.extend([(0, weight - second), (1, second)].map(|(class, part)| ClassShare { class, share: part / weight }));
+            let second = f64::from(
+                tags.iter().map(|tag| (tag >> COUNT_BITS) * (tag & COUNT_MASK)).sum::<u32>(),
+            );
+            self.shares.extend(
+                [(0, weight - second), (1, second)]
+                    .map(|(class, part)| ClassShare { class, share: part / weight }),
+            );
             return &self.shares;
         }
         self.by_class.clear();
@@ -66,7 +86,8 @@ impl LeafMaker {
         let runs = self.by_class.chunk_by(|a, b| a.0 >> COUNT_BITS == b.0 >> COUNT_BITS);
         self.shares.extend(runs.map(|run| ClassShare {
             class: run[0].0 >> COUNT_BITS,
-            share: sum_in_any_order(run.iter().map(|&(tag, row)| training.weight(row, tag))) / weight,
+            share: sum_in_any_order(run.iter().map(|&(tag, row)| training.weight(row, tag)))
+                / weight,
         }));
         &self.shares
     }

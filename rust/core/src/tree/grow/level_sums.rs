@@ -90,9 +90,12 @@ impl LevelSums {
             let n_copies = if few { COPIES } else { 1 };
             self.cells.grow_to(n_keys * n_copies);
             let cells = &mut self.cells[..];
-            for (row, (&key, terms)) in keys[start..end].iter().zip(&self.terms[start..]).enumerate() {
+            for (row, (&key, terms)) in
+                keys[start..end].iter().zip(&self.terms[start..]).enumerate()
+            {
                 let cell = &mut cells[key as usize * n_copies + (row & (n_copies - 1))];
-                (f64x4::load_array_ref(simd, cell) + f64x4::load_array_ref(simd, terms)).store_array(cell);
+                (f64x4::load_array_ref(simd, cell) + f64x4::load_array_ref(simd, terms))
+                    .store_array(cell);
             }
             if few {
                 [0].iter().chain(known).for_each(|&key| self.take(key, COPIES, run));
@@ -107,8 +110,10 @@ impl LevelSums {
     /// Moves a key's cells into its level.
     #[inline(always)]
     fn take(&mut self, key: u32, n_copies: usize, run: usize) {
-        let cells = self.cells[key as usize * n_copies..][..n_copies].iter_mut().map(std::mem::take);
-        let [n_rows, weight, squared_weights, sum] = cells.fold([0.0; 4], |a, b| std::array::from_fn(|term| a[term] + b[term]));
+        let cells =
+            self.cells[key as usize * n_copies..][..n_copies].iter_mut().map(std::mem::take);
+        let [n_rows, weight, squared_weights, sum] =
+            cells.fold([0.0; 4], |a, b| std::array::from_fn(|term| a[term] + b[term]));
         if n_rows == 0.0 {
             return;
         }

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::buffer::Buffer;
 use super::Training;
+use super::buffer::Buffer;
 use super::level_stats::LevelStats;
 use super::level_sums::LevelSums;
 use super::rows::NodeRows;
@@ -106,12 +106,20 @@ impl LevelOrders {
             (1..).zip(order).for_each(|(position, key)| positions[key as usize] = position);
         } else {
             let order = stats.order_for_tree(context.draw.rng.stream(1).stream(feature as u64));
-            let unseen = order.iter().position(Option::is_none).expect("the order places unseen levels");
+            let unseen =
+                order.iter().position(Option::is_none).expect("the order places unseen levels");
             positions[UNSEEN as usize..].fill(unseen as u32 + 1);
-            (1..).zip(order).for_each(|(position, key)| positions[key.unwrap_or(UNSEEN as u32) as usize] = position);
+            (1..).zip(order).for_each(|(position, key)| {
+                positions[key.unwrap_or(UNSEEN as u32) as usize] = position
+            });
             self.stale[feature] = false;
         }
         let positions = &positions[..];
-        ranks.scatter(ids.ids().iter().zip(self.keys.iter()).map(|(&row, &key)| (row as usize, positions[key as usize])));
+        ranks.scatter(
+            ids.ids()
+                .iter()
+                .zip(self.keys.iter())
+                .map(|(&row, &key)| (row as usize, positions[key as usize])),
+        );
     }
 }

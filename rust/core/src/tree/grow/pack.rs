@@ -58,8 +58,18 @@ impl Packer {
 
     /// An extent that stops a node stops all below it, so no walk from the root is needed.
     #[inline(always)]
-    fn place_forks(&mut self, training: &Training<'_>, rows: &[u32], nodes: &[Node], splits: &[Found], extent: Extent) {
-        let is_fork = |node: &Node| (node.split != 0) & extent.allows_split(node.depth as usize, (node.end - node.start) as usize);
+    fn place_forks(
+        &mut self,
+        training: &Training<'_>,
+        rows: &[u32],
+        nodes: &[Node],
+        splits: &[Found],
+        extent: Extent,
+    ) {
+        let is_fork = |node: &Node| {
+            (node.split != 0)
+                & extent.allows_split(node.depth as usize, (node.end - node.start) as usize)
+        };
         // Where a node's left child ends. In a leaf it is some place that is not used.
         let middle = |node: &Node| nodes[(2 * node.split as usize).saturating_sub(1)].end as usize;
         self.kept.resize(splits.len() + 1, 0);
@@ -76,19 +86,33 @@ impl Packer {
             let (split, number) = (node.split as usize - 1, self.numbering.of(middle(node)));
             let mut children = [number; 2];
             for (number, child) in children.iter_mut().zip(&nodes[2 * split + 1..]) {
-                *number = std::hint::select_unpredictable(is_fork(child), self.numbering.of(middle(child)), *number);
+                *number = std::hint::select_unpredictable(
+                    is_fork(child),
+                    self.numbering.of(middle(child)),
+                    *number,
+                );
             }
             let (found, threshold) = (&splits[split], self.thresholds[split]);
             let feature = found.feature as usize;
             let rule = match &training.levels[feature] {
                 None => Rule::Threshold(threshold),
-                Some(levels) if training.order_levels_per_node => {
-                    listed(training, found, levels, &rows[node.start as usize..node.end as usize], &mut self.keys)
+                Some(levels) if training.order_levels_per_node => listed(
+                    training,
+                    found,
+                    levels,
+                    &rows[node.start as usize..node.end as usize],
+                    &mut self.keys,
+                ),
+                Some(levels) if fits_mask(levels) => {
+                    Rule::Mask(self.masks[feature].get(threshold as usize).copied().unwrap_or(0))
                 }
-                Some(levels) if fits_mask(levels) => Rule::Mask(self.masks[feature].get(threshold as usize).copied().unwrap_or(0)),
                 Some(levels) => Rule::Position(threshold.min(level_key(levels.len())) as u32),
             };
-            self.builder.place_fork(number, children, Split { feature, rule, missing_right: found.missing_right });
+            self.builder.place_fork(
+                number,
+                children,
+                Split { feature, rule, missing_right: found.missing_right },
+            );
         }
     }
 
@@ -124,7 +148,6 @@ impl Packer {
         }
         orders
     }
-
 }
 
 /// The places in the rows where one leaf ends and the next begins. Each belongs to one fork, so
@@ -151,7 +174,8 @@ impl Numbering {
 
     #[inline(always)]
     fn of(&self, place: usize) -> usize {
-        (self.counts[place / 64] + (self.bits[place / 64] & ((1 << (place % 64)) - 1)).count_ones()) as usize
+        (self.counts[place / 64] + (self.bits[place / 64] & ((1 << (place % 64)) - 1)).count_ones())
+            as usize
     }
 
     /// Where each leaf ends.
@@ -216,4 +240,3 @@ fn listed<'a>(
         Rule::Listed { keys, go_right }
     }
 }
-

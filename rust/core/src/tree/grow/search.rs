@@ -136,14 +136,9 @@ impl Splitter {
             let feature = self.features.drawn(next..next + 1)[0];
             self.levels.refresh(context, feature, &self.rows, range.clone());
             let column = self.levels.ranks(training, feature, true);
-            let rank_of = |row| match column.get(row) as i32 {
-                rank => {
-                    if column.has_missing() & (rank == 0) {
-                        MISSING_RIGHT
-                    } else {
-                        rank
-                    }
-                }
+            let rank_of = |row| {
+                let rank = column.get(row) as i32;
+                if column.has_missing() & (rank == 0) { MISSING_RIGHT } else { rank }
             };
             let (first, second) = (rank_of(pair[0]), rank_of(pair[1]));
             if first != second {
@@ -282,7 +277,9 @@ impl Splitter {
         let mut may_miss = 0u64;
         for start in (0..len).step_by(CHUNK) {
             let rows = rows.slice(start..len.min(start + CHUNK));
-            for (index, (&feature, ranks)) in features.iter().zip(self.ranks.chunks_exact_mut(stride)).enumerate() {
+            for (index, (&feature, ranks)) in
+                features.iter().zip(self.ranks.chunks_exact_mut(stride)).enumerate()
+            {
                 if start == 0 {
                     self.levels.refresh(context, feature, &self.rows, range.clone());
                 }
@@ -295,7 +292,8 @@ impl Splitter {
         for (index, &feature) in features.iter().enumerate() {
             let (at, may_miss) = (index * stride, may_miss >> index & 1 == 1);
             let ranks = &self.ranks[at..at + stride];
-            let [lowest, highest] = if SIZE > SMALL || may_miss { span(simd, ranks, len) } else { [0, 1] };
+            let [lowest, highest] =
+                if SIZE > SMALL || may_miss { span(simd, ranks, len) } else { [0, 1] };
             if lowest == highest {
                 continue;
             }

@@ -56,7 +56,8 @@ impl Default for SmallSearch {
             total: 0.0,
             spans: Vec::new(),
             field_bits: 0,
-            class_sums: Buffer::default(), scored: Buffer::default(),
+            class_sums: Buffer::default(),
+            scored: Buffer::default(),
         }
     }
 }
@@ -175,11 +176,20 @@ impl SmallSearch {
                         let [both] = right_sums(simd, cuts, ranks, [&self.words[0]]);
                         (both & 0xffff, both >> 16)
                     }
-                    Shape::Pair => right_sums(simd, cuts, ranks, [&self.words[0], &self.words[1]]).into(),
-                    Shape::Fields => (self.sum_classes(simd, cuts, ranks, targets.runs.len()), zero),
+                    Shape::Pair => {
+                        right_sums(simd, cuts, ranks, [&self.words[0], &self.words[1]]).into()
+                    }
+                    Shape::Fields => {
+                        (self.sum_classes(simd, cuts, ranks, targets.runs.len()), zero)
+                    }
                 };
                 let [n_rows] = match objective.min_rows {
-                    Some(_) => right_sums(simd, cuts, ranks, [&ONES_THEN_ZEROS[SMALL - objective.n_rows as usize..]]),
+                    Some(_) => right_sums(
+                        simd,
+                        cuts,
+                        ranks,
+                        [&ONES_THEN_ZEROS[SMALL - objective.n_rows as usize..]],
+                    ),
                     None => [zero],
                 };
                 for half in 0..2 {
@@ -194,7 +204,8 @@ impl SmallSearch {
                             terms += objective.term(simd, sum, run.weight, weight);
                         }
                     } else {
-                        terms = objective.term(simd, to_floats(simd, sum, half), self.total, weight);
+                        terms =
+                            objective.term(simd, to_floats(simd, sum, half), self.total, weight);
                     }
                     let gain = objective.gain(simd, terms, weight, to_floats(simd, n_rows, half));
                     best = best.max(gain);
@@ -209,7 +220,8 @@ impl SmallSearch {
         let gain = best.reduce_max();
         let mut first = splat(simd, ROUNDER);
         for scored in self.scored[..n_scored].chunks_exact(2 * lanes) {
-            let (gains, places): (S::f64s, S::f64s) = (load(simd, scored, 0), load(simd, scored, lanes));
+            let (gains, places): (S::f64s, S::f64s) =
+                (load(simd, scored, 0), load(simd, scored, lanes));
             first = first.min(gains.simd_eq(gain).select(places, splat(simd, ROUNDER)));
         }
         let place = (first.reduce_min() + ROUNDER).to_bits();
@@ -218,7 +230,13 @@ impl SmallSearch {
 
     /// Fills `class_sums` with each class's weight above each cut, and returns their sum.
     #[inline(always)]
-    fn sum_classes<S: Simd>(&mut self, simd: S, cuts: S::i32s, ranks: &[i32], n_classes: usize) -> S::i32s {
+    fn sum_classes<S: Simd>(
+        &mut self,
+        simd: S,
+        cuts: S::i32s,
+        ranks: &[i32],
+        n_classes: usize,
+    ) -> S::i32s {
         let mut weight = S::i32s::splat(simd, 0);
         let mask = i32::MAX >> (31 - self.field_bits);
         let mut classes = self.class_sums[..n_classes].iter_mut();
@@ -231,7 +249,7 @@ impl SmallSearch {
             {
                 weight += fields & mask;
                 store(fields & mask, sums, 0);
-                fields = fields >> self.field_bits;
+                fields >>= self.field_bits;
                 bits_left -= self.field_bits;
             }
         }
@@ -248,7 +266,12 @@ const ONES_THEN_ZEROS: [i32; 2 * SMALL] = {
 
 /// For each lane's cut, the sum of each list of words over the rows above it.
 #[inline(always)]
-fn right_sums<S: Simd, const N: usize>(simd: S, cuts: S::i32s, ranks: &[i32], words: [&[i32]; N]) -> [S::i32s; N] {
+fn right_sums<S: Simd, const N: usize>(
+    simd: S,
+    cuts: S::i32s,
+    ranks: &[i32],
+    words: [&[i32]; N],
+) -> [S::i32s; N] {
     let mut sums = [S::i32s::splat(simd, 0); N];
     let (fours, rest) = ranks.as_chunks::<4>();
     let mut word_fours: [&[[i32; 4]]; N] = [&[]; N];
@@ -262,7 +285,8 @@ fn right_sums<S: Simd, const N: usize>(simd: S, cuts: S::i32s, ranks: &[i32], wo
             let words = &word_fours[list][at];
             for row in [0, 2] {
                 sums[list] = add_if_right(simd, sums[list], cuts, ranks[row], words[row]);
-                odd_sums[list] = add_if_right(simd, odd_sums[list], cuts, ranks[row + 1], words[row + 1]);
+                odd_sums[list] =
+                    add_if_right(simd, odd_sums[list], cuts, ranks[row + 1], words[row + 1]);
             }
         }
     }

@@ -2,8 +2,8 @@
 
 use fearless_simd::prelude::*;
 
-use super::buffer::Buffer;
 use super::Training;
+use super::buffer::Buffer;
 use super::lanes::{MAX_LANES, ROUNDER, load, splat, store};
 use super::rows::{COUNT_BITS, COUNT_MASK};
 use super::score::Objective;

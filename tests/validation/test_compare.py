@@ -50,6 +50,21 @@ def test_holdout_is_one_fit_scored_on_the_test_rows(houses):
         assert summary.filter(model="forest")["holdout"].to_list() == expected
 
 
+def test_test_rows_that_were_trained_on_are_noted(houses):
+    def is_noted(X, y, test):
+        return any(
+            "100% of the test rows" in note
+            for note in compare({"tree": DecisionTreeRegressor()}, X, y, test=test).notes
+        )
+
+    test = houses[150:].select(reversed(houses.columns))
+    assert is_noted(houses, "price", test)
+    assert not is_noted(houses[:150], "price", test)
+    few_values = np.random.default_rng(0).integers(2, size=(200, 3))
+    X, y = few_values[:, :2], few_values[:, 2]
+    assert not is_noted(X[:150], y[:150], (X[150:], y[150:]))
+
+
 def test_bad_test_rows_fail_before_any_tree(houses, no_growth):
     houses = houses.with_columns(street=pl.int_range(200) % 20)
     train, test = houses[:150], houses[150:]

@@ -21,6 +21,7 @@ from rfcv._data import (
     listed,
     resolve,
 )
+from rfcv._data._containers import select
 from rfcv._display import Form, _html, _text
 from rfcv._models._params import flag
 from rfcv._models._problem import Problem
@@ -28,6 +29,7 @@ from rfcv._running import Progress, RandomState
 from rfcv._scoring import Scorer, Scoring, estimate_mean
 from rfcv._splitting import Plan
 from rfcv._validation._arguments import AllRows, as_learner, resolve_for, scorer_for
+from rfcv._validation._copies import copied_test_share
 from rfcv._validation._cross_validate import validate_all
 from rfcv._validation._job import Job, Request
 from rfcv._validation._learner import Learner, plan_for
@@ -71,8 +73,9 @@ class Comparison:
         scorer: Scorer,
         ranking: str,
         holdout: _Holdout,
+        copied_share: float,
     ) -> None:
-        self.results = results
+        self.results, self._copied_share = results, copied_share
         self._plan, self._scorer, self._ranking, self._holdout = plan, scorer, ranking, holdout
         scores = [result._per_fold("test", ranking) for result in results.values()]
         self._ranks = dict(zip(results, ranks(scores, direction(scorer, ranking)), strict=True))
@@ -121,10 +124,16 @@ class Comparison:
         for name, result in self.results.items():
             for note in result.notes:
                 holders.setdefault(note, []).append(name)
-        return [
+        notes = [
             note if len(names) == len(self.results) else f"{', '.join(names)}: {note}"
             for note, names in holders.items()
         ]
+        if self._copied_share:
+            notes.append(
+                f"{self._copied_share:.0%} of the test rows have an exact copy in X, so the scores "
+                "on the test set may reward memory. Leave those rows out of X."
+            )
+        return notes
 
     def plot(self, metric: str | None = None, *, ax: Axes | None = None) -> Figure:
         """Plot each model's training score against its held-out one, and return the Figure.
@@ -251,7 +260,17 @@ def compare(
             predicted = result.fitted.predict(test, running.n_threads)
             scores = predicted.score(test_scorer, test.target.values, test.weights)
             holdout[list(named)[place]] = scores.values
-    return Comparison(dict(zip(named, found, strict=True)), plan, scorer, ranking, holdout)
+    copied = 0.0 if test is None else _copied_share(data, test)
+    return Comparison(dict(zip(named, found, strict=True)), plan, scorer, ranking, holdout, copied)
+
+
+def _copied_share(train: Data, test: Data) -> float:
+    X, X_test = train.X, test.X
+    names, test_names = column_names(X), column_names(X_test)
+    if names is not None and test_names is not None:
+        shared = sorted(set(names) & set(test_names))
+        X, X_test = select(X, shared), select(X_test, shared)
+    return copied_test_share(X, train.target.values, X_test, test.target.values)
 
 
 def _learners(estimators: Mapping[str, Any]) -> dict[str, Learner]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -18,14 +19,15 @@ NOTABLE_SHARE = 0.1
 _TIMES_CHANCE = 4
 _MOST_ROWS_LOOKED_UP = 2_000_000
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
+# Another library's estimator may take documents, sparse matrices or any objects.
+_UNHASHABLE = (TypeError, ValueError, pl.exceptions.PolarsError)
 
 
 def copied_share(X: Table, y: NDArray[Any], plan: Plan) -> float:
     """The share of held-out rows with a copy in training; 0 if small, or no more than chance."""
     try:
         rows = _repeated_rows(X, y)
-    except (TypeError, ValueError, pl.exceptions.PolarsError):
-        # Another library's estimator may take documents, sparse matrices or any objects.
+    except _UNHASHABLE:
         return 0.0
     if rows is None:
         return 0.0
@@ -39,6 +41,20 @@ def copied_share(X: Table, y: NDArray[Any], plan: Plan) -> float:
         n_copied += int(is_trained_on[kinds[split.test]].sum())
         n_held_out += len(split.test)
     return n_copied / n_held_out if n_copied >= NOTABLE_SHARE * n_held_out else 0.0
+
+
+def copied_test_share(X: Table, y: NDArray[Any], X_test: Table, y_test: NDArray[Any]) -> float:
+    """As `copied_share`, for a separate test set with the same columns."""
+    try:
+        rows, test_rows = _row_hashes(X, y), _row_hashes(X_test, y_test)
+    except _UNHASHABLE:
+        return 0.0
+    share, chance = float(np.isin(test_rows, rows).mean()), _n_repeats(rows) / len(rows)
+    return share if share >= max(NOTABLE_SHARE, _TIMES_CHANCE * chance) else 0.0
+
+
+def _row_hashes(X: Table, y: NDArray[Any]) -> NDArray[np.uint64]:
+    return reduce(lambda rows, column: rows * _MIXER + column, _column_hashes(X), _hashes(y))
 
 
 def _repeated_rows(X: Table, y: NDArray[Any]) -> NDArray[np.uint64] | None:

@@ -1,7 +1,4 @@
-"""Two Dask workers of one thread each against two local threads.
-
-Run as `python benches/cluster.py [seconds]`, for jobs of about that long.
-"""
+"""Two Dask workers of one thread each against two local threads."""
 
 import time
 

@@ -14,7 +14,7 @@ SMALL = ["credit", "ames"]
 MAIN = [*SMALL, "diamonds", "flights", "friedman", "gauss", "fashion", "wide"]
 LARGE = ["flights", "friedman", "gauss"]
 FRAMES = ["credit", "ames", "lending_club", "diamonds", "flights"]
-PACKAGES = "rfcv scikit-learn scikit-learn-intelex onnxruntime ydf shap polars numpy"
+PACKAGES = "scikit-learn scikit-learn-intelex onnxruntime ydf shap polars numpy"
 
 
 def sections(quick, only):
@@ -76,7 +76,7 @@ def main():
     if unknown := set(arguments.sections) - set(available):
         parser.error(f"no such section: {', '.join(unknown)}")
     level = _core.instruction_levels()[0]
-    print(f"{processor()}, {level}, {N_THREADS} threads of {os.cpu_count()}.")
+    print(f"rfcv {_core.__version__}: {processor()}, {level}, {N_THREADS} threads of {os.cpu_count()}.")
     print(", ".join(f"{name} {version(name)}" for name in PACKAGES.split()))
     for name in arguments.sections or default:
         available[name]()

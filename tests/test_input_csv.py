@@ -82,8 +82,19 @@ def test_numbers_as_text_are_categories_when_the_user_says_so():
     [("y", "a ", "padding"), ("y", "NA", "null_values"), ("groups", " b", "padding")],
 )
 def test_misread_classes_and_groups_are_refused_unless_they_are_meant(role, cell, cause):
-    frame = pl.read_csv(f"x,kind,other\n1,a,0\n2,b,1\n3,{cell},0\n".encode())
+    frame = pl.read_csv(("x,kind,other\n" + "1,a,0\n2,b,1\n" * 5 + f"3,{cell},0\n").encode())
     roles = {"y": "other", role: "kind"}
     with pytest.raises(ValueError, match=f"{role} .column 'kind'.*{cause}"):
         DecisionTreeClassifier().fit(frame, **roles)
     DecisionTreeClassifier().fit(frame.cast({"kind": pl.Categorical}), **roles)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "classes",
+    [["EU", "APAC"] * 20 + ["NA"], ["Europe", "Asia", "NA"] * 5, ["a", " ", "\t", ""]],
+    ids=["among codes", "as common as the others", "blanks"],
+)
+def test_classes_that_only_look_misread_are_kept(classes):
+    frame = pl.DataFrame({"x": range(len(classes)), "kind": classes})
+    assert DecisionTreeClassifier().fit(frame, "kind").predict(frame).tolist() == classes

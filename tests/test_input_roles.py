@@ -16,6 +16,7 @@ from numpy.testing import assert_array_equal
 from polars.testing import assert_series_equal
 from rfcv import DecisionTreeClassifier, DecisionTreeRegressor, _core, cross_validate
 from rfcv._data import Labels, Schema, as_times, encode, resolve, take
+from sklearn.datasets import load_diabetes
 
 COLUMNS = {"area": [1.0, 2, 3, 4], "town": list("abab"), "w": [1, 2, 1, 2], "price": [5.0, 6, 7, 8]}
 HOUSES = pl.DataFrame(COLUMNS)
@@ -290,7 +291,7 @@ def test_a_nameless_target_that_is_still_a_column_is_warned_of(container):
         (DecisionTreeRegressor(), [-np.log(price)], "price"),
         (DecisionTreeRegressor(), [junk, weights], "price"),
         (DecisionTreeClassifier(), [sold.tolist()], "sold"),
-        (DecisionTreeClassifier(), [sold == "no"], "sold"),
+        (DecisionTreeRegressor(), [np.log1p(price).astype(np.float32)], "price"),
     ]:
         with pytest.warns(UserWarning, match=f"drop '{name}' from X"):
             model.fit(X, *roles)
@@ -298,6 +299,38 @@ def test_a_nameless_target_that_is_still_a_column_is_warned_of(container):
         DecisionTreeRegressor().fit(X, junk)
         DecisionTreeRegressor(features=["area", "sold"]).fit(X, price)
         DecisionTreeClassifier().fit(X, price > 1)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_a_column_that_determines_the_target_is_an_honest_feature(container):
+    rng = np.random.default_rng(0)
+    size, sold = rng.lognormal(size=200), rng.choice(["no", "yes"], 200)
+    gap, rooms = rng.choice([0, np.nan], 200), rng.integers(2, size=200)
+    X = container({"size": size, "sold": sold, "gap": gap, "rooms": rooms})
+    for model, y in [
+        (DecisionTreeClassifier(), sold == "no"),
+        (DecisionTreeClassifier(), np.isnan(gap)),
+        (DecisionTreeRegressor(), 3 * size + 1),
+        (DecisionTreeRegressor(), 10.0 * rooms),
+    ]:
+        model.fit(X, y)
+        assert cross_validate(model, X, y).notes == []
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("n_classes", [200, 1000])
+@pytest.mark.parametrize("step", [1, 1.0, 17])
+def test_many_classes_with_few_rows_each_are_ordinary(n_classes, step):
+    rng, pairs = np.random.default_rng(0), np.arange(2 * n_classes) // 2
+    for codes in (pairs, rng.permutation(pairs)[: len(pairs) * 3 // 4], rng.choice(pairs, 2000)):
+        tree = DecisionTreeClassifier(max_depth=1).fit(codes[:, None], codes * step)
+        assert_array_equal(tree.classes_, np.unique(codes) * step)
+
+
+def test_measurements_in_whole_floats_are_not_classes():
+    with pytest.raises(ValueError, match="RandomForestRegressor"):
+        DecisionTreeClassifier().fit(*load_diabetes(return_X_y=True))
 
 
 def test_a_list_of_names_is_not_taken_for_values():

@@ -1,4 +1,4 @@
-"""Features that are the target in another form: a copy, a relabelling, or such as its logarithm."""
+"""Features that are the target itself: a copy of it, or of its logarithm or exponential."""
 
 from __future__ import annotations
 
@@ -12,16 +12,19 @@ from numpy.typing import NDArray
 from rfcv._data._containers import Table, column_names, take
 from rfcv._data._dtypes import is_text
 from rfcv._data._features import as_matrix, position_names
-from rfcv._data._labels import encode
+from rfcv._data._labels import Labels, encode
 from rfcv._data._targets import Target, Weights
+from rfcv._data._vectors import as_floats, as_vector
 
 _ROWS_TRIED_FIRST = 12
 # With fewer rows outside the commonest value, some column may well match by chance.
 _LEAST_EVIDENCE = 10
+# Wide enough for a logarithm that was taken in float32.
+_TOLERANCE = 1e-5
 
 
 def giveaways(X: Table, target: Target, weights: Weights) -> list[str]:
-    """The columns that match the target one to one; if it is a number, also in order."""
+    """The columns that restate the target. One that merely determines it is an honest feature."""
     rows = np.arange(len(target.values)) if weights is None else np.flatnonzero(weights)
     y, is_ordered = target.values[rows], target.classes is None
     spread = np.arange(_ROWS_TRIED_FIRST) * len(y) // _ROWS_TRIED_FIRST
@@ -34,7 +37,7 @@ def giveaways(X: Table, target: Target, weights: Weights) -> list[str]:
             index
             for index, cells in enumerate(_cells(take(X, rows[tried])))
             if _matches_in_few(cells, truth, is_ordered)
-            and _matches(take(_column(X, index), rows), y, is_ordered)
+            and _matches(take(_column(X, index), rows), y, target.classes)
         ]
     except (TypeError, ValueError):
         # Another library's estimator may take documents, sparse matrices or any objects.
@@ -59,7 +62,7 @@ def _column(X: Table, index: int) -> Any:
 
 
 def _matches_in_few(cells: list[Any], truth: list[Any], is_ordered: bool) -> bool:
-    """`_matches`, as far as a few rows in the order of the target can tell."""
+    """Whether a few rows, in the order of the target, match it one to one."""
     if not len(set(cells)) == len(set(truth)) == len(set(zip(cells, truth, strict=True))):
         return False
     if not is_ordered:
@@ -67,12 +70,23 @@ def _matches_in_few(cells: list[Any], truth: list[Any], is_ordered: bool) -> boo
     return all(isinstance(c, int | float) for c in cells) and sorted(cells) in (cells, cells[::-1])
 
 
-def _matches(column: Any, y: NDArray[Any], is_ordered: bool) -> bool:
-    own, truth = encode(column, "X", allow_missing=True).codes, encode(y, "y").codes
-    if own.max() != truth.max() or len(y) - np.bincount(truth).max() < _LEAST_EVIDENCE:
+def _matches(column: Any, y: NDArray[Any], classes: Labels | None) -> bool:
+    if len(y) - np.unique(y, return_counts=True)[1].max() < _LEAST_EVIDENCE:
         return False
-    if is_ordered:
-        return np.array_equal(own, truth) or np.array_equal(own.max() - own, truth)
-    partner = np.zeros(truth.max() + 1, np.uint32)
-    partner[truth] = own
-    return np.array_equal(partner[truth], own)
+    if classes is not None:
+        own = encode(column, "X", allow_missing=True)
+        return not own.n_missing and np.array_equal(
+            classes.positions(own.labels.values)[own.codes], y
+        )
+    x = as_floats(as_vector(column, "X"))
+    return x is not None and (np.array_equal(x, y) or _is_log(x, y) or _is_log(y, x))
+
+
+def _is_log(logs: NDArray[np.float64], of: NDArray[np.float64]) -> bool:
+    """To any base, of the numbers or of 1 more. Any two distinct values might pass for that."""
+    with np.errstate(all="ignore"):
+        for natural in (np.log(of), np.log1p(of)):
+            far = np.abs(natural).argmax()
+            if np.abs(natural / natural[far] * logs[far] - logs).max() < _TOLERANCE * np.ptp(logs):
+                return len(np.unique(of)) > 2
+    return False

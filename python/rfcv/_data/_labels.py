@@ -151,7 +151,8 @@ def refuse_padded_twins(labels: Labels, what: str) -> None:
     values = labels.values
     if labels.dtype not in (None, pl.String) or not holds_text(values[:1]):
         return
-    texts = values.tolist()
+    # Blanks, such as a space and a tab, are not padded forms of anything.
+    texts = list(filter(str.strip, values.tolist()))
     if len(set(map(str.strip, texts))) < len(texts):
         bare, _ = Counter(map(str.strip, texts)).most_common(1)[0]
         raise ValueError(

@@ -80,8 +80,8 @@ class Data:
             columns = select(self.table, schema.feature_names)
             if found := giveaways(columns, self.target, self.weights):
                 warn(
-                    f"y is {listed(found)} in another form, or a copy, so the model will learn "
-                    "from the answer. Give y as a column's name or an expression, or drop "
+                    f"y is a copy of {listed(found)}, perhaps on a log scale, so the model will "
+                    "learn from the answer. Give y as a column's name or an expression, or drop "
                     f"{listed(found)} from X"
                 )
         return schema, source

@@ -136,7 +136,8 @@ def class_target(vector: Vector, what: str, weights: Weights, known: Labels | No
     classes = coded.labels.take(is_class[:n_labels])
     _check_classes(classes, counts[is_class], what)
     if known is None:
-        _refuse_misread(classes, what)
+        refuse_padded_twins(classes, what)
+        _refuse_missing_mark(classes, counts[is_class], what)
         _check_class_count(classes, counts[is_class], what)
         if len(classes) == n_labels and not coded.n_missing:
             return Target(coded.codes, classes)
@@ -178,9 +179,13 @@ def _check_classes(classes: Labels, counts: NDArray[Any], what: str) -> None:
         )
 
 
-def _refuse_misread(classes: Labels, what: str) -> None:
-    refuse_padded_twins(classes, what)
-    if classes.dtype == pl.String and "NA" in classes.values:
+def _refuse_missing_mark(classes: Labels, counts: NDArray[Any], what: str) -> None:
+    """polars reads R's mark for a missing value as text. But "NA" may be a class, as "EU" is."""
+    if classes.dtype != pl.String or "NA" not in classes.values:
+        return
+    is_mark = classes.values == "NA"
+    has_codes = any(len(text) > 1 and text.isupper() for text in classes.values[~is_mark])
+    if not has_codes and counts[is_mark].item() < counts.mean() / 2:
         raise ValueError(
             f'{what} holds the text "NA". If that means missing, read the file with '
             'null_values="NA" and drop those rows; if it is a class, cast it to pl.Categorical'
@@ -197,11 +202,12 @@ def _check_class_count(classes: Labels, counts: NDArray[Any], what: str) -> None
     if len(classes) <= _FEW_CLASSES:
         return
     message, kind = f"{found}, so it looks continuous. {_USE_A_REGRESSOR}", values.dtype.kind
-    # Codes of classes run on, while amounts such as prices leave gaps.
-    has_gaps = kind in "iuf" and float(values[-1]) - float(values[0]) > 2 * len(values)
-    if len(classes) > n_rows // 3 and (has_gaps or kind == "f"):
+    # Codes of classes run on, or else recur. Amounts such as prices do neither.
+    step = (float(values[-1]) - float(values[0])) / len(values) if kind in "iuf" else 0
+    is_scattered = step > 2 and (counts == 1).mean() >= 1 / 2
+    if len(classes) > n_rows // 3 and (is_scattered or (kind == "f" and step > 1.25)):
         raise ValueError(f"{message}. If they are classes, cast them to text")
-    if len(classes) > n_rows // 2 or (has_gaps and (counts == 1).mean() > 1 / 4):
+    if is_scattered or len(classes) > 0.9 * n_rows:
         warn(message)
 
 

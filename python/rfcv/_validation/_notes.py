@@ -46,7 +46,7 @@ def _leaks(plan: Plan, leaks: Leaks) -> Iterator[str]:
     giveaways, copied_share = leaks
     if giveaways:
         yield (
-            f"The target is among the features, as it is or in another form: {listed(giveaways)}. "
+            f"The target is among the features, as it is or on a log scale: {listed(giveaways)}. "
             "Drop what will not be known when predicting."
         )
     if copied_share:

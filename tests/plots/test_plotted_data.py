@@ -105,12 +105,19 @@ def test_shap_labels_follow_the_model_whatever_the_frames_order():
     tree = rfcv.DecisionTreeClassifier(max_depth=1).fit(TOSSES, "response")
     reordered = TOSSES.select("water", "volt", "inst")
     values = tree.shap_values(reordered)
-    for part in (values, values[:, :, 0], values[..., 1], values[[3]], values[:9, :, 1]):
+    for part in (values, values[:, :, 0], values[..., 1], values[3:4], values[:9, :, 1]):
         [ax] = rfcv.plot.shap(part, reordered[: len(part)]).axes
         assert ax.get_yticklabels()[0].get_text() == "inst"
-    for moved in (values[:, ::-1], values[:, [2, 1, 0]], values[:, :, 0][..., ::-1], -values):
+    for moved in (
+        values[:, ::-1],
+        values[:, [2, 1, 0]],
+        values[:, :, 0][..., ::-1],
+        values[:, :, 0].ravel()[1:-2].reshape(-1, 3),
+        -values,
+    ):
         with pytest.raises(ValueError, match="feature_names="):
-            rfcv.plot.shap(moved, reordered)
+            rfcv.plot.shap(moved, reordered[: len(moved)])
+    assert type(values) is np.ndarray
     assert type(values.sum()) is np.float64
 
 

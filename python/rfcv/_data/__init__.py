@@ -15,6 +15,7 @@ from rfcv._data._containers import (
 from rfcv._data._dtypes import check_time_zone, is_printable
 from rfcv._data._giveaways import giveaways
 from rfcv._data._labels import Coded, Labels, encode
+from rfcv._data._named_array import names_of, with_names
 from rfcv._data._roles import Data, columns_read, get_column, needs_every_column, resolve
 from rfcv._data._schema import Schema
 from rfcv._data._selection import Selection
@@ -45,7 +46,9 @@ __all__ = [
     "is_continuous",
     "is_printable",
     "listed",
+    "names_of",
     "needs_every_column",
     "resolve",
     "take",
+    "with_names",
 ]

@@ -6,12 +6,11 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from rfcv import _core
-from rfcv._data import Table
+from rfcv._data import Table, with_names
 from rfcv._models import _params
 from rfcv._models._base import Model
 from rfcv._models._fitted import Floats
 from rfcv._models._frames import prediction_column, proba_columns
-from rfcv._models._shap_array import ShapArray
 from rfcv._running import Progress, row_progress, thread_count
 
 
@@ -35,8 +34,7 @@ class Explaining(Model):
         -------
         ndarray
             (rows, features), with the features in the model's order. A classifier explains
-            `predict_proba`, and gives (rows, features, classes). For a model fitted on a frame,
-            the array has the ``feature_names`` that `rfcv.plot.shap` labels it by.
+            `predict_proba`, and gives (rows, features, classes).
 
         Examples
         --------
@@ -55,11 +53,7 @@ class Explaining(Model):
             values = _core.shap_values(fitted.forest, source, n_threads, report)
         shape = source.n_rows, len(fitted.schema.dtypes)
         values = values.reshape(shape if fitted.classes is None else (*shape, len(fitted.classes)))
-        if fitted.schema.names is None:
-            return values
-        named = values.view(ShapArray)
-        named.feature_names = fitted.schema.names
-        return named
+        return values if fitted.schema.names is None else with_names(values, fitted.schema.names)
 
     @property
     def expected_value_(self) -> float | Floats:

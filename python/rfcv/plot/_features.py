@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from rfcv._data import Table, as_table, column_names, count_rows, take
+from rfcv._data import Table, as_table, column_names, count_rows, names_of, take
 from rfcv._data._containers import select
 from rfcv._data._features import as_columns, as_frame, as_matrix, position_names
 from rfcv.plot import _style
@@ -90,8 +90,8 @@ def shap(
         The rows that were explained. A dot's colour is the rank of its value in `X`; categories
         and missing values are grey.
     feature_names : list of str, optional
-        The model's ``feature_names_in_``. ``shap_values`` passes them along, but an array
-        computed from its result has lost them, and a frame's columns may be in any order.
+        The model's ``feature_names_in_``. What ``shap_values`` returns has them, as do its
+        slices of rows or classes. A copy, such as arithmetic or a list of rows gives, does not.
     top : int or None, default=20
         How many features to draw. None is all.
     ax : matplotlib Axes, optional
@@ -108,7 +108,7 @@ def shap(
     if array.ndim not in (2, 3) or array.dtype.kind not in "fiu" or array.size == 0:
         raise ValueError(
             "values must be (rows, features) or (rows, features, classes) numbers, as "
-            f"shap_values returns; for one row, keep its axis: values[[i]]. Got {array.shape}"
+            f"shap_values returns; for one row, keep its axis: values[i : i + 1]. Got {array.shape}"
         )
     measure = "SHAP value"
     if array.ndim == 3 and array.shape[2] <= 2:
@@ -116,7 +116,7 @@ def shap(
         array = array[:, :, -1]
     X = None if X is None else as_table(X)
     if feature_names is None:
-        feature_names = getattr(values, "feature_names", None)
+        feature_names = names_of(values)
     names = _shap_names(X, feature_names, *array.shape[:2])
     sizes = np.abs(array).mean(axis=0).reshape(len(names), -1).mean(axis=1)
     order = largest(sizes, top)

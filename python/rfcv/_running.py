@@ -13,6 +13,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from rfcv import _core
+from rfcv._checks import is_integer
 
 Progress: TypeAlias = bool | Literal["auto"]
 RandomState: TypeAlias = "int | np.random.RandomState | np.random.Generator | None"
@@ -25,11 +26,6 @@ _N_SEEDS = 2**64
 _usable_cores = functools.cache(_core.usable_cores)
 if sys.platform != "win32":
     os.register_at_fork(after_in_child=_usable_cores.cache_clear)
-
-
-def is_integer(value: object) -> bool:
-    """Whether `value` is a Python or NumPy integer, and not a bool."""
-    return isinstance(value, int | np.integer) and not isinstance(value, bool)
 
 
 def thread_count(n_jobs: int | None) -> int:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 import polars as pl
 
-from rfcv._running import RandomState, is_integer, resolve_seed
+from rfcv import _checks
+from rfcv._running import RandomState, resolve_seed
 
 __all__ = ["coin_toss"]
 
@@ -35,10 +36,7 @@ def coin_toss(n: int = 1000, random_state: RandomState = 0) -> pl.DataFrame:
     >>> rfcv.datasets.coin_toss().columns
     ['inst', 'volt', 'water', 'response']
     """
-    if not is_integer(n):
-        raise TypeError(f"n must be an integer, not {n!r}")
-    if n < 1:
-        raise ValueError(f"n must be at least 1, not {n}")
+    _checks.count("n", n)
     # Of NumPy's generators, only RandomState gives the same stream in every version.
     rng = np.random.RandomState(np.random.MT19937(resolve_seed(random_state)))
     heads = rng.random_sample(n) < 0.5

@@ -17,8 +17,7 @@ from rfcv._data._containers import listed
 from rfcv._data._convert import in_polars_unit, is_missing
 from rfcv._data._dtypes import dtype_of, is_text, name_of
 from rfcv._data._vectors import as_vector, holds_text, refuse_missing
-
-Codes = NDArray[np.uint32]
+from rfcv._types import Codes
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,12 +8,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from rfcv import _core
+from rfcv import _checks, _core
 from rfcv._cluster import Cluster
 from rfcv._data import ColumnLike, Data, Labels, Selection, Table, Task, resolve
 from rfcv._models import _params
 from rfcv._models._evaluation import Evaluation
-from rfcv._models._fitted import Criterion, Fitted, Floats, Training
+from rfcv._models._fitted import Criterion, Fitted, Training
 from rfcv._models._params import MaxFeatures, Size
 from rfcv._models._problem import ColumnChoice, Growth, Problem, ranges
 from rfcv._models._protocol import (
@@ -25,6 +25,7 @@ from rfcv._models._protocol import (
 )
 from rfcv._running import Progress, RandomState, progress_bar, resolve_seed, thread_count
 from rfcv._scoring import Scorer, Scoring, Threshold
+from rfcv._types import Floats
 
 
 class Model(Estimator):
@@ -126,7 +127,7 @@ class Model(Estimator):
         return _params.growth_settings(self) | own
 
     def _criterion(self) -> Criterion:
-        return self._criteria[_params.choice("criterion", self.criterion, list(self._criteria))]
+        return self._criteria[_checks.choice("criterion", self.criterion, list(self._criteria))]
 
     def _fit_prepared(
         self, training: Training, params: _core.Params, progress: Progress, client: Any = None

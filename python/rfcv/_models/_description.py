@@ -10,8 +10,9 @@ import numpy as np
 
 from rfcv import _core
 from rfcv._data import Labels, Schema, check_time_zone, is_printable
-from rfcv._models._fitted import Fitted, Floats, OutOfBagSummary
+from rfcv._models._fitted import Fitted, OutOfBagSummary
 from rfcv._models._pruning import CP_COLUMNS
+from rfcv._types import Floats
 
 _TICKS = re.compile("-?[0-9]{1,30}")
 # NumPy's kind of the labels of each polars type that is not a number.

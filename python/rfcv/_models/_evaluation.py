@@ -8,8 +8,8 @@ import numpy as np
 
 from rfcv import _core
 from rfcv._data import Data
-from rfcv._models._fitted import Floats
 from rfcv._scoring import Scorer, Scores, Threshold, predicted_codes
+from rfcv._types import Floats
 
 
 @dataclass(frozen=True, eq=False)

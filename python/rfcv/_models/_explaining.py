@@ -5,13 +5,12 @@ from __future__ import annotations
 import polars as pl
 from numpy.typing import ArrayLike
 
-from rfcv import _core
+from rfcv import _checks, _core
 from rfcv._data import Table, with_names
-from rfcv._models import _params
 from rfcv._models._base import Model
-from rfcv._models._fitted import Floats
 from rfcv._models._frames import prediction_column, proba_columns
 from rfcv._running import Progress, row_progress, thread_count
+from rfcv._types import Floats
 
 
 class Explaining(Model):
@@ -106,7 +105,7 @@ class Explaining(Model):
         """
         fitted, n_threads = self._state, thread_count(self.n_jobs)
         forest, index = fitted.forest, fitted.schema.index_of(feature)
-        size = _params.positive_integer("grid_resolution", grid_resolution)
+        size = _checks.cap("grid_resolution", grid_resolution)
         source, column = fitted.schema.source_and_column(X, index, type(self).__name__)
         if values is None:
             values = column.gather(_core.grid_rows(forest, source, index, min(size, len(column))))

@@ -5,14 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-import numpy as np
 from numpy.typing import NDArray
 
 from rfcv import _core
 from rfcv._data import Data, Labels, Schema
+from rfcv._types import Codes, Floats
 
-Floats: TypeAlias = NDArray[np.float64]
-Indices: TypeAlias = NDArray[np.uint32]
 Criterion: TypeAlias = Literal["gini", "entropy", "squared_error"]
 
 
@@ -22,13 +20,13 @@ class Outcomes(NamedTuple):
     y: NDArray[Any]
     n_classes: int | None
     weights: Floats | None
-    groups: Indices | None
+    groups: Codes | None
 
     @classmethod
     def of(cls, data: Data) -> Outcomes:
         return cls(data.target.values, data.target.n_classes, data.weights, data.group_codes)
 
-    def copy(self, rows: Indices | None) -> Outcomes:
+    def copy(self, rows: Codes | None) -> Outcomes:
         """All rows or some, in arrays that the user cannot change."""
 
         def part(array: Any) -> Any:
@@ -44,13 +42,13 @@ class Training:
     data: Data
     schema: Schema
     dataset: _core.Dataset
-    rows: Indices | None = None
+    rows: Codes | None = None
 
     @classmethod
     def encode(cls, data: Data, schema: Schema, source: _core.Source, n_threads: int) -> Training:
         return cls(data, schema, _core.Dataset(source, *Outcomes.of(data), n_threads))
 
-    def on(self, rows: Indices | None) -> Training:
+    def on(self, rows: Codes | None) -> Training:
         return replace(self, rows=rows)
 
 
@@ -60,7 +58,7 @@ class OutOfBagRows:
 
     curve: Floats
     values: Floats
-    n_trees: Indices
+    n_trees: Codes
 
 
 @dataclass(frozen=True, eq=False)

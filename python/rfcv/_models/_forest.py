@@ -9,9 +9,8 @@ from typing import Any, ClassVar, Literal, TypeVar, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from rfcv import _core
+from rfcv import _checks, _core
 from rfcv._data import Labels, Selection, Table
-from rfcv._models import _params
 from rfcv._models._displaying import Displaying
 from rfcv._models._explaining import Explaining
 from rfcv._models._fitted import Fitted, Outcomes, OutOfBagRows, Training
@@ -64,12 +63,12 @@ class RandomForest(Displaying, Saving, Explaining, Permuting, OutOfBagPermuting)
     oob_importance: bool
 
     def _settings(self, classes: Labels | None) -> dict[str, Any]:
-        _params.flag("oob_score", self.oob_score)
-        _params.flag("oob_importance", self.oob_importance)
+        _checks.flag("oob_score", self.oob_score)
+        _checks.flag("oob_importance", self.oob_importance)
         return super()._settings(classes) | {
-            "n_estimators": _params.integer("n_estimators", self.n_estimators),
-            "bootstrap": _params.flag("bootstrap", self.bootstrap),
-            "max_samples": _params.optional(_params.size)("max_samples", self.max_samples),
+            "n_estimators": _checks.integer("n_estimators", self.n_estimators),
+            "bootstrap": _checks.flag("bootstrap", self.bootstrap),
+            "max_samples": _checks.optional(_checks.size)("max_samples", self.max_samples),
         }
 
     def _n_trees(self) -> int:
@@ -237,7 +236,7 @@ class RandomForestClassifier(Classifier, RandomForest):
         self.n_jobs = n_jobs
 
     def _settings(self, classes: Labels | None) -> dict[str, Any]:
-        voting = _params.choice("voting", self.voting, ("soft", "hard"))
+        voting = _checks.choice("voting", self.voting, ("soft", "hard"))
         return super()._settings(classes) | {"hard_voting": voting == "hard"}
 
     @property
@@ -323,7 +322,7 @@ class RandomForestRegressor(Regressor, RandomForest, Quantiles):
         self.n_jobs = n_jobs
 
     def _settings(self, classes: Labels | None) -> dict[str, Any]:
-        _params.flag("store_quantiles", self.store_quantiles)
+        _checks.flag("store_quantiles", self.store_quantiles)
         return super()._settings(classes)
 
     @property

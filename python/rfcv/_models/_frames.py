@@ -8,8 +8,8 @@ import polars as pl
 
 from rfcv import _core
 from rfcv._data import Labels, Schema
-from rfcv._models._fitted import Floats
 from rfcv._scoring import Threshold, predicted_codes
+from rfcv._types import Floats
 
 
 def prediction_column(

@@ -8,11 +8,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from rfcv import _core
+from rfcv import _checks, _core
 from rfcv._data import ColumnLike, Data, Table
-from rfcv._models import _params
 from rfcv._models._base import Model
-from rfcv._models._fitted import Fitted, Floats, Indices, Training
+from rfcv._models._fitted import Fitted, Training
 from rfcv._models._frames import importance_frame
 from rfcv._running import (
     Progress,
@@ -23,6 +22,7 @@ from rfcv._running import (
     thread_count,
 )
 from rfcv._scoring import Scoring
+from rfcv._types import Codes, Floats
 
 MAX_PREDICTIONS = 2**23
 """Features are shuffled in batches whose predictions are about this many numbers."""
@@ -75,7 +75,7 @@ class Permuting(Model):
         'inst'
         """
         fitted, n_threads = self._state, thread_count(self.n_jobs)
-        n_repeats = _params.positive_integer("n_repeats", n_repeats)
+        n_repeats = _checks.count("n_repeats", n_repeats)
         test = self._evaluation(fitted, X, y, scoring, pos_label, sample_weight)
         if scoring is not None and len(test.scorer.names) > 1:
             raise ValueError(f"scoring must be one metric here, not {test.scorer.names}")
@@ -114,7 +114,7 @@ class Permuting(Model):
         return importance_frame(fitted.schema, np.array([mean, std]))
 
 
-def _donors(data: Data, n_repeats: int, seed: int) -> Indices:
+def _donors(data: Data, n_repeats: int, seed: int) -> Codes:
     """For each repeat and row, the row whose cell it takes. Rows of weight 0 take no part."""
     if data.weights is None:
         return _core.shuffled_rows(data.n_rows, n_repeats, seed).ravel()

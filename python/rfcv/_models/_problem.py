@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 from rfcv import _core
 from rfcv._data import Data, Selection
-from rfcv._models._fitted import Indices, Training
+from rfcv._models._fitted import Training
+from rfcv._types import Codes
 
 
 class ColumnChoice(NamedTuple):
@@ -55,7 +56,7 @@ class Growth(NamedTuple):
 
     columns: ColumnChoice
     params: _core.Params
-    rows: Indices | None
+    rows: Codes | None
 
     def grow(
         self,

@@ -9,13 +9,13 @@ from typing import Any, Literal, Self
 import numpy as np
 import polars as pl
 
-from rfcv import _core
+from rfcv import _checks, _core
 from rfcv._data import Labels, Table
-from rfcv._models import _params
 from rfcv._models._base import Model
-from rfcv._models._fitted import Fitted, Floats, Training
+from rfcv._models._fitted import Fitted, Training
 from rfcv._running import Progress, progress_bar, thread_count
 from rfcv._splitting import columns_of_cv, plan_splits
+from rfcv._types import Floats
 
 CP_COLUMNS = ("cp", "n_splits", "rel_error", "xerror", "xstd")
 
@@ -32,10 +32,10 @@ class Pruning(Model):
 
     def _settings(self, classes: Labels | None) -> dict[str, Any]:
         if isinstance(self.cp, str):
-            _params.choice("cp", self.cp, list(_RULES))
+            _checks.choice("cp", self.cp, list(_RULES))
             # The largest tree that a rule can pick.
             return super()._settings(classes) | {"cp": 0.0}
-        return super()._settings(classes) | {"cp": _params.optional(_params.number)("cp", self.cp)}
+        return super()._settings(classes) | {"cp": _checks.optional(_checks.number)("cp", self.cp)}
 
     def _cp_folds(self) -> Any:
         """The `cv` that fitting runs, or None."""
@@ -120,7 +120,7 @@ class Pruning(Model):
         >>> tree.prune(0.1).get_n_leaves()
         2
         """
-        fitted, cp = self._state, _params.number("cp", cp)
+        fitted, cp = self._state, _checks.number("cp", cp)
         if not 0 <= cp < np.inf:
             raise ValueError(f"cp must be finite and at least 0, not {cp}")
         table, pruned_at = fitted.cp_table, fitted.cp or 0.0

@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 from rfcv import _core
 from rfcv._data import Table
 from rfcv._models._base import Model
-from rfcv._models._fitted import Fitted, Floats, Training
+from rfcv._models._fitted import Fitted, Training
 from rfcv._models._frames import prediction_expression
 from rfcv._running import Progress, row_progress, thread_count
+from rfcv._types import Floats
 
 
 class Quantiles(Model):

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from rfcv._data import Labels, Table
 from rfcv._models import _params
 from rfcv._models._base import Model
-from rfcv._models._fitted import Criterion, Fitted, Floats
+from rfcv._models._fitted import Criterion, Fitted
 from rfcv._models._frames import (
     prediction_column,
     prediction_expression,
@@ -20,6 +20,7 @@ from rfcv._models._frames import (
 )
 from rfcv._running import thread_count
 from rfcv._scoring import Threshold, predicted_codes, resolve_threshold
+from rfcv._types import Floats
 
 
 class Predictor(Model):

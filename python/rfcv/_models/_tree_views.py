@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from rfcv import _core
+from rfcv import _checks, _core
 from rfcv._data import Labels, Schema, is_printable
 from rfcv._display import _html
-from rfcv._models import _params
 from rfcv._models._displaying import Displaying
-from rfcv._models._fitted import Fitted, Floats, Indices
+from rfcv._models._fitted import Fitted
 from rfcv._scoring import Threshold, predicted_codes
+from rfcv._types import Codes, Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -135,7 +135,7 @@ class TreeViews(Displaying):
 
 
 def _depth_limit(max_depth: int | None, nodes: pl.DataFrame) -> int:
-    limit = len(nodes) if max_depth is None else _params.integer("max_depth", max_depth)
+    limit = len(nodes) if max_depth is None else _checks.integer("max_depth", max_depth)
     if limit < 0:
         raise ValueError(f"max_depth must be at least 0, or None for all nodes, not {limit}")
     return min(limit, len(nodes))
@@ -157,7 +157,7 @@ def _spell_means(nodes: pl.DataFrame) -> pl.Series:
 
 def _predicted_classes(
     nodes: pl.DataFrame, classes: Labels, threshold: Threshold | None
-) -> tuple[Indices, Floats]:
+) -> tuple[Codes, Floats]:
     """Each node's class, and that class's share of the node."""
     shares = nodes["value"].list.to_array(len(classes)).to_numpy()
     codes = predicted_codes(shares, threshold)

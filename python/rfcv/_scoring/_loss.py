@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from rfcv import _core
 from rfcv._scoring._labels import Classes, Threshold, predicted_codes
-from rfcv._scoring._rows import Codes, Floats, Scored, scored_rows
+from rfcv._scoring._rows import Scored, scored_rows
+from rfcv._types import Codes, Floats
 
 _OF_CLASSES = {"misclassification": "misclassification", "brier": "brier", "log_loss": "log_loss"}
 _OF_VALUES = {"squared_error": "mse", "absolute_error": "mae", "mse": "mse", "mae": "mae"}

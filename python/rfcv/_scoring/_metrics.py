@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from rfcv import _checks
+
 
 @dataclass(frozen=True)
 class Metric:
@@ -40,12 +42,8 @@ class Metric:
     def __post_init__(self) -> None:
         if not callable(self.fn):
             raise TypeError(f"fn must be a function of y_true and y_pred, not {self.fn!r}")
-        if not isinstance(self.greater_is_better, bool):
-            raise TypeError(
-                f"greater_is_better must be True or False, not {self.greater_is_better!r}"
-            )
-        if self.needs not in ("label", "proba"):
-            raise ValueError(f'needs must be "label" or "proba", not {self.needs!r}')
+        _checks.flag("greater_is_better", self.greater_is_better)
+        _checks.choice("needs", self.needs, ("label", "proba"))
 
 
 class BuiltIn(NamedTuple):

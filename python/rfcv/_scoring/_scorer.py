@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from rfcv import _core
 from rfcv._scoring._labels import Classes, Threshold, positive_code, predicted_codes
 from rfcv._scoring._metrics import BuiltIn, Metric, Scoring, resolve_metrics
-from rfcv._scoring._rows import Codes, Floats, Scored, scored_rows
+from rfcv._scoring._rows import Scored, scored_rows
+from rfcv._types import Codes, Floats
 
 _OF_ONE_CLASS = ("precision", "recall", "f1")
 

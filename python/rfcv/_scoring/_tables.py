@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from rfcv import _core
-from rfcv._scoring._rows import Codes, Floats, scored_rows
+from rfcv._scoring._rows import scored_rows
+from rfcv._types import Codes, Floats
 
 
 def confusion_table(

@@ -11,8 +11,6 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from rfcv import _core
-from rfcv._running import is_integer
 from rfcv._splitting._repeats import Repeat
 from rfcv._splitting._table import Table
 
@@ -72,18 +70,3 @@ class Splitter(ABC):
 
         fields = ((each.name, getattr(self, each.name)) for each in dataclasses.fields(self))
         return f"{type(self).__name__}({', '.join(f'{k}={shown(v)}' for k, v in fields)})"
-
-
-def check_count(name: str, value: Any, least: int, most: int | None = None) -> None:
-    """Raise unless `value` is an integer in range; by default, up to the most rows."""
-    most = _core.MAX_ROWS if most is None else most
-    if not is_integer(value):
-        raise TypeError(f"{name} must be an integer, not {value!r}")
-    if not least <= value <= most:
-        bound = f"at least {least}" if value < least else f"at most {most:,}"
-        raise ValueError(f"{name} must be {bound}, not {value}")
-
-
-def check_flag(name: str, value: object) -> None:
-    if not isinstance(value, bool | np.bool_):
-        raise TypeError(f"{name} must be True or False, not {value!r}")

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from rfcv import _core
+from rfcv import _checks, _core
 from rfcv._data import encode
 from rfcv._running import RandomState, resolve_seed
-from rfcv._splitting._base import MAX_REPEATS, Splitter, check_count, check_flag
-from rfcv._splitting._repeats import Codes, Partition, Repeat
+from rfcv._splitting._base import MAX_REPEATS, Splitter
+from rfcv._splitting._repeats import Partition, Repeat
 from rfcv._splitting._table import Table
+from rfcv._types import Codes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,9 +26,9 @@ class _Folds(Splitter):
     random_state: RandomState = 0
 
     def __post_init__(self) -> None:
-        check_count("n_splits", self.n_splits, 2)
-        check_count("n_repeats", self.n_repeats, 1, MAX_REPEATS)
-        check_flag("shuffle", self.shuffle)
+        _checks.count("n_splits", self.n_splits, 2)
+        _checks.count("n_repeats", self.n_repeats, 1, MAX_REPEATS)
+        _checks.flag("shuffle", self.shuffle)
         if self.n_repeats > 1 and not self.shuffle:
             raise ValueError("with shuffle=False all repeats are alike; set n_repeats=1 or shuffle")
 

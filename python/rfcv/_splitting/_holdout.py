@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from rfcv import _core
+from rfcv import _checks, _core
+from rfcv._checks import is_integer
 from rfcv._data import as_table, count_rows, take
-from rfcv._running import RandomState, is_integer, resolve_seed
-from rfcv._splitting._base import MAX_REPEATS, Splitter, check_count, check_flag
-from rfcv._splitting._repeats import Codes, Partition, Repeat
+from rfcv._running import RandomState, resolve_seed
+from rfcv._splitting._base import MAX_REPEATS, Splitter
+from rfcv._splitting._repeats import Partition, Repeat
 from rfcv._splitting._table import Table
+from rfcv._types import Codes
 
 _DEFAULT_TEST_SIZE = 0.25
 
@@ -55,7 +57,7 @@ class Holdout(Splitter):
 
     def __post_init__(self) -> None:
         _check_size("test_size", self.test_size)
-        check_count("n_repeats", self.n_repeats, 1, MAX_REPEATS)
+        _checks.count("n_repeats", self.n_repeats, 1, MAX_REPEATS)
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """The number of repeats."""
@@ -114,7 +116,7 @@ def train_test_split(
     """
     if not data:
         raise ValueError("train_test_split needs a frame or an array to split")
-    check_flag("shuffle", shuffle)
+    _checks.flag("shuffle", shuffle)
     if stratify is True:
         raise ValueError("stratify must be a column's name or its values, not True")
     # A query may give its rows in another order each time, so it is run once.

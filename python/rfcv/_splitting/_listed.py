@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from rfcv._splitting._repeats import Codes, Listed, Repeat
+from rfcv._splitting._repeats import Listed, Repeat
+from rfcv._types import Codes
 
 
 def read_pairs(

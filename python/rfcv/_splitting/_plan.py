@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from rfcv._checks import is_integer
 from rfcv._data import Labels
-from rfcv._running import is_integer
-from rfcv._splitting._repeats import Codes, Repeat, Windows
+from rfcv._splitting._repeats import Repeat, Windows
 from rfcv._splitting._table import Table
 from rfcv._splitting._time import TimeSeriesSplit
+from rfcv._types import Codes
 
 DEFAULT_FOLDS = 5
 """What ``cv=None`` stands for, as in scikit-learn."""

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rfcv import _core
+from rfcv._types import Codes
 
-Codes: TypeAlias = NDArray[np.uint32]
 Counts: TypeAlias = NDArray[np.int64]
 Pair: TypeAlias = tuple[NDArray[Any], NDArray[Any]]
 RowType: TypeAlias = type[np.uint32] | type[np.int64]

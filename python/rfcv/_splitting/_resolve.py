@@ -9,15 +9,18 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from rfcv import _checks
+from rfcv._checks import is_integer
 from rfcv._data import columns_read, needs_every_column
-from rfcv._running import RandomState, is_integer
-from rfcv._splitting._base import Splitter, check_count
+from rfcv._running import RandomState
+from rfcv._splitting._base import Splitter
 from rfcv._splitting._folds import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 from rfcv._splitting._listed import read_pairs
 from rfcv._splitting._plan import DEFAULT_FOLDS, Plan
-from rfcv._splitting._repeats import Codes, Partition
+from rfcv._splitting._repeats import Partition
 from rfcv._splitting._table import Table
 from rfcv._splitting._time import TimeSeriesSplit
+from rfcv._types import Codes
 
 
 def columns_of_cv(cv: Any, X: Any) -> tuple[list[str], list[str] | None]:
@@ -57,7 +60,7 @@ def plan_table(cv: Any, table: Table, stratify: bool, random_state: RandomState,
     """As `plan_splits`; `stratify` says whether a number of folds is stratified."""
     cv = DEFAULT_FOLDS if cv is None else cv
     if is_integer(cv):
-        check_count(f"{name}, as a number of folds,", cv, 2)
+        _checks.count(f"{name}, as a number of folds,", cv, 2)
         if table.groups is None:
             cv = (StratifiedKFold if stratify else KFold)(cv, random_state=random_state)
         else:

@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from rfcv import _core, _data
-from rfcv._splitting._repeats import Codes
+from rfcv._types import Codes
 
 _N_BINS = 5
 _FEW_VALUES = 10

@@ -14,9 +14,9 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import polars as pl
 
-from rfcv import _core
-from rfcv._running import is_integer
-from rfcv._splitting._base import Splitter, check_count
+from rfcv import _checks, _core
+from rfcv._checks import is_integer
+from rfcv._splitting._base import Splitter
 from rfcv._splitting._repeats import Repeat, Window, Windows
 from rfcv._splitting._table import Table
 
@@ -73,7 +73,7 @@ class TimeSeriesSplit(Splitter):
     max_train_size: Size | None = None
 
     def __post_init__(self) -> None:
-        check_count("n_splits", self.n_splits, 2)
+        _checks.count("n_splits", self.n_splits, 2)
         self._check_size("gap", self.gap, 0)
         if self.test_size is not None:
             self._check_size("test_size", self.test_size, 1)
@@ -82,7 +82,8 @@ class TimeSeriesSplit(Splitter):
 
     def _check_size(self, name: str, size: Any, least: int) -> None:
         if _is_rows(size):
-            return check_count(name, size, least)
+            _checks.count(name, size, least)
+            return
         forms = 'a number of rows, a timedelta, or a duration such as "7d" or "3mo"'
         if not isinstance(size, str | timedelta | np.timedelta64):
             raise TypeError(f"{name} must be {forms}, not {size!r}")

@@ -12,8 +12,9 @@ from rfcv._data import ColumnLike, Data, Selection, Table, resolve
 from rfcv._models._base import Model
 from rfcv._scoring import Scorer, Scoring
 from rfcv._splitting import Plan, Split, columns_of_cv
+from rfcv._types import Codes
 from rfcv._validation._foreign import ForeignLearner
-from rfcv._validation._learner import Codes, Learner
+from rfcv._validation._learner import Learner
 from rfcv._validation._own import OwnLearner
 
 

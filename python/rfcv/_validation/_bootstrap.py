@@ -7,17 +7,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from rfcv import _core
+from rfcv import _checks, _core
 from rfcv._data import ColumnLike, Data, Table
 from rfcv._models._fitted import Outcomes
 from rfcv._models._problem import Problem
 from rfcv._running import Progress, RandomState, resolve_seed
 from rfcv._scoring import Loss
 from rfcv._splitting import Split
-from rfcv._splitting._base import check_count
+from rfcv._types import Codes
 from rfcv._validation._arguments import as_learner, resolve_for
 from rfcv._validation._job import Job, Request
-from rfcv._validation._learner import Codes
 from rfcv._validation._scheduler import Running, results
 from rfcv._validation._shared_docs import with_shared_docs
 
@@ -107,7 +106,7 @@ def bootstrap_error(
     >>> errors["apparent"].item() < errors["b632"].item() < errors["b632plus"].item()
     True
     """
-    check_count("n_resamples", n_resamples, 1, _MAX_RESAMPLES)
+    _checks.count("n_resamples", n_resamples, 1, _MAX_RESAMPLES)
     learner = as_learner(estimator)
     running = Running.of([learner], n_jobs, progress, "Resampling", client)
     data = resolve_for([learner], X, y, None, groups, sample_weight)

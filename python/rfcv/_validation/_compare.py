@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from rfcv import _checks
 from rfcv._data import (
     ColumnLike,
     Data,
@@ -23,7 +24,6 @@ from rfcv._data import (
 )
 from rfcv._data._containers import select
 from rfcv._display import Form, _html, _text
-from rfcv._models._params import flag
 from rfcv._models._problem import Problem
 from rfcv._running import Progress, RandomState
 from rfcv._scoring import Scorer, Scoring, estimate_mean
@@ -239,7 +239,7 @@ def compare(
     >>> comparison.summary.select("model", "rank").rows()
     [('deep', 2), ('stump', 1)]
     """
-    named, keep_models = _learners(estimators), flag("keep_models", keep_models)
+    named, keep_models = _learners(estimators), _checks.flag("keep_models", keep_models)
     learners = list(named.values())
     running = Running.of(learners, n_jobs, progress, "Comparing", client)
     data = resolve_for(learners, X, y, cv, groups, sample_weight)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from rfcv import _checks
 from rfcv._data import ColumnLike, Table, giveaways
-from rfcv._models._params import flag
 from rfcv._models._problem import Problem
 from rfcv._running import Progress, RandomState
 from rfcv._scoring import Scorer, Scoring
@@ -71,7 +71,7 @@ def cross_validate(
     >>> result.predictions.columns
     ['row', 'repeat', 'fold', 'truth', 'prediction', 'proba_head', 'proba_tail']
     """
-    learner, keep_models = as_learner(estimator), flag("keep_models", keep_models)
+    learner, keep_models = as_learner(estimator), _checks.flag("keep_models", keep_models)
     running = Running.of([learner], n_jobs, progress, "Validating", client)
     data = resolve_for([learner], X, y, cv, groups, sample_weight)
     scorer, plan = scorer_for(data, scoring, pos_label), plan_for(data, cv, random_state)

@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from rfcv import _checks
 from rfcv._data import ColumnLike, Data, Table
 from rfcv._models._fitted import Outcomes
-from rfcv._models._params import size
 from rfcv._models._problem import Problem
 from rfcv._running import Progress, RandomState, resolve_seed
 from rfcv._scoring import Scoring, estimate_mean
 from rfcv._splitting import Holdout, Plan, Split, plan_splits
+from rfcv._types import Codes
 from rfcv._validation._arguments import as_learner, resolve_for, scorer_for
 from rfcv._validation._job import Job, Request
-from rfcv._validation._learner import Codes, plan_for
+from rfcv._validation._learner import plan_for
 from rfcv._validation._scheduler import Running, results_by_learner
 from rfcv._validation._scores import mean, per_fold
 from rfcv._validation._shared_docs import with_shared_docs
@@ -68,7 +69,7 @@ class _Shrunk:
 def _listed(train_sizes: Any) -> list[int | float]:
     if not isinstance(train_sizes, Iterable):
         raise TypeError(f"train_sizes must be a list of shares or counts, not {train_sizes!r}")
-    sizes = [size("each of train_sizes", each) for each in train_sizes]
+    sizes = [_checks.size("each of train_sizes", each) for each in train_sizes]
     if not sizes:
         raise ValueError("train_sizes is empty; give shares or counts, such as [0.25, 0.5, 1.0]")
     return sizes

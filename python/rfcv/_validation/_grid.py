@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from rfcv._running import is_integer
+from rfcv import _checks
 
 _Axes: TypeAlias = Mapping[str, Sequence[Any] | np.ndarray[Any, Any] | pl.Series]
 ParamGrid: TypeAlias = _Axes | Sequence[_Axes]
@@ -23,11 +23,7 @@ def grid_points(param_grid: ParamGrid, n_candidates: int | None, seed: int) -> l
     """Every point in scikit-learn's order, or a sample of `n_candidates` of them."""
     grids = _checked(param_grid)
     total = sum(map(_size, grids))
-    if n_candidates is not None and not is_integer(n_candidates):
-        raise TypeError(f"n_candidates must be an integer or None, not {n_candidates!r}")
-    if n_candidates is not None and n_candidates < 1:
-        raise ValueError(f"n_candidates must be at least 1, not {n_candidates}")
-    count = total if n_candidates is None else min(total, n_candidates)
+    count = total if n_candidates is None else min(total, _checks.cap("n_candidates", n_candidates))
     if count > MAX_CANDIDATES:
         raise ValueError(
             f"the search has {count:,} candidates and the limit is {MAX_CANDIDATES:,}; "

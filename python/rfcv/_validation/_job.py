@@ -15,8 +15,9 @@ from rfcv._data import Data
 from rfcv._models._problem import Growth, Problem
 from rfcv._scoring import Scorer, Scores
 from rfcv._splitting import Split
+from rfcv._types import Codes, Floats
 from rfcv._validation._arguments import Splits
-from rfcv._validation._learner import Codes, Floats, InnerCV, Learner, Predicted, with_all_classes
+from rfcv._validation._learner import InnerCV, Learner, Predicted, with_all_classes
 from rfcv._validation._own import OwnLearner
 
 

@@ -13,9 +13,7 @@ from rfcv._data import Data, Selection, Table, Task
 from rfcv._running import RandomState
 from rfcv._scoring import Scorer, Scores, Threshold, predicted_codes
 from rfcv._splitting import Plan, plan_splits
-
-Floats: TypeAlias = NDArray[np.float64]
-Codes: TypeAlias = NDArray[np.uint32]
+from rfcv._types import Codes, Floats
 
 InnerCV: TypeAlias = Callable[[Any], Any]
 """From an estimator's own `cv` to the one that it must use on the rows at hand."""

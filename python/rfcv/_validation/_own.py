@@ -16,14 +16,8 @@ from rfcv._models._problem import ColumnChoice
 from rfcv._models._protocol import clone
 from rfcv._models._pruning import Pruning
 from rfcv._scoring import Threshold, predicted_codes, resolve_threshold
-from rfcv._validation._learner import (
-    Codes,
-    InnerCV,
-    Learner,
-    Predicted,
-    plan_for,
-    with_all_classes,
-)
+from rfcv._types import Codes
+from rfcv._validation._learner import InnerCV, Learner, Predicted, plan_for, with_all_classes
 
 _EXTRAS = ("oob_score", "oob_importance", "store_quantiles")
 

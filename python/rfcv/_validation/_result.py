@@ -13,9 +13,10 @@ from rfcv._data import Data, Labels
 from rfcv._display import Form, _html, _text
 from rfcv._scoring import Scorer, confusion_table, estimate_mean, positive_code, threshold_table
 from rfcv._splitting import Plan
+from rfcv._types import Codes
 from rfcv._validation._grid import point_columns
 from rfcv._validation._job import Result
-from rfcv._validation._learner import Codes, Predicted
+from rfcv._validation._learner import Predicted
 from rfcv._validation._notes import Leaks, write_notes
 from rfcv._validation._result_plots import PlotKind, plot_result
 from rfcv._validation._scores import HEADINGS, Kind, PerFold, differences, direction, mean, per_fold

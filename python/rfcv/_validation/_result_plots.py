@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
-from rfcv._models._params import choice
+from rfcv import _checks
 from rfcv._scoring import evident_positive, positive_code
 from rfcv._validation._scores import HEADINGS
 from rfcv.plot import _predictions, _scores
@@ -26,7 +26,7 @@ _MOST_NAMED_FOLDS = 30
 def plot_result(
     result: CVResult, kind: PlotKind, metric: str | None, pos_label: object, ax: Axes | None
 ) -> Figure:
-    choice("kind", kind, get_args(PlotKind))
+    _checks.choice("kind", kind, get_args(PlotKind))
     if metric is not None and kind != "folds":
         raise ValueError(f"metric is for kind='folds', not {kind!r}; leave it out")
     if pos_label is not None and kind in ("folds", "confusion", "residuals"):

@@ -11,12 +11,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import polars as pl
 
+from rfcv import _checks
+from rfcv._checks import is_integer
 from rfcv._data import Data, Labels, Selection, Table, Task
 from rfcv._models._base import Model
-from rfcv._models._params import choice
 from rfcv._models._problem import Problem
 from rfcv._models._protocol import clone
-from rfcv._running import is_integer, resolve_seed
+from rfcv._running import resolve_seed
 from rfcv._scoring import Scorer, estimate_mean
 from rfcv._splitting import Plan, columns_of_cv
 from rfcv._validation._arguments import AllRows, as_learner, columns_read, scorer_for
@@ -137,7 +138,7 @@ class Tuner(Learner):
 
     def _job(self, problem: Problem, cv: Any) -> Job:
         search, data, candidates = self.estimator, problem.data, self._candidates
-        needs_leaves = choice("select", search.select, ("best", "one_se")) == "one_se"
+        needs_leaves = _checks.choice("select", search.select, ("best", "one_se")) == "one_se"
         if needs_leaves and not all(candidate.may_have_leaves for candidate in candidates):
             raise _no_leaves(self._base)
         scorer = scorer_for(data, search.scoring, search.pos_label)

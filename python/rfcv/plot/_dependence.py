@@ -10,8 +10,9 @@ import polars as pl
 
 from rfcv._data import listed
 from rfcv._data._labels import spell
+from rfcv._types import Floats
 from rfcv.plot import _style
-from rfcv.plot._inputs import MOST_ROWS, Floats, columns_of, floats
+from rfcv.plot._inputs import MOST_ROWS, columns_of, floats
 from rfcv.plot._labels import describe, name_rows, shortened, some_of
 
 if TYPE_CHECKING:

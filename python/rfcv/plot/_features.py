@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike
 from rfcv._data import Table, as_table, column_names, count_rows, names_of, take
 from rfcv._data._containers import select
 from rfcv._data._features import as_columns, as_frame, as_matrix, position_names
+from rfcv._types import Floats
 from rfcv.plot import _style
-from rfcv.plot._inputs import Floats, columns_of, floats, largest
+from rfcv.plot._inputs import columns_of, floats, largest
 from rfcv.plot._labels import FONT_SIZE, describe, name_rows, shortened, some_of
 
 if TYPE_CHECKING:

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from rfcv import _checks
 from rfcv._data import listed
-from rfcv._running import is_integer
-
-Floats: TypeAlias = NDArray[np.float64]
+from rfcv._types import Floats
 
 MOST_ROWS = 250
 
@@ -42,10 +41,7 @@ def chosen_metrics(metric: str | None, metrics: Sequence[str]) -> Sequence[str]:
 
 def largest(values: Floats, top: int | None) -> NDArray[np.intp]:
     """The positions of the `top` largest values, from the largest down, with NaN last."""
-    if top is not None and not is_integer(top):
-        raise TypeError(f"top must be a whole number, or None for all, not {top!r}")
-    if top is not None and top < 1:
-        raise ValueError(f"top must be at least 1, not {top}")
+    top = None if top is None else _checks.cap("top", top)
     order = np.argsort(-values, kind="stable")[:top]
     if len(order) > MOST_ROWS:
         raise ValueError(f"a plot has room for {MOST_ROWS} rows, not {len(order):,}; lower top")

@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rfcv._scoring import Scorer, threshold_table
+from rfcv._types import Codes, Floats
 from rfcv.plot import _style
-from rfcv.plot._inputs import Floats, floats, largest
+from rfcv.plot._inputs import floats, largest
 from rfcv.plot._labels import (
     FONT_SIZE,
     POINTS_PER_INCH,
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-Codes = NDArray[np.uint32]
 
 _MOST_CLASSES = 30
 _SMALLEST_COUNT_FONT = 5

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from rfcv._types import Floats
 from rfcv.plot import _style
-from rfcv.plot._inputs import Floats, floats, largest
+from rfcv.plot._inputs import floats, largest
 from rfcv.plot._labels import describe, legend, name_columns, name_rows, shortened, some_of
 
 if TYPE_CHECKING:

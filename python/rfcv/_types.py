@@ -1,0 +1,11 @@
+"""The arrays that pass to and from the core."""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+
+Codes: TypeAlias = NDArray[np.uint32]
+"""Numbers that count from 0: of rows, classes, groups or folds."""

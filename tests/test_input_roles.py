@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from polars.testing import assert_series_equal
 from rfcv import DecisionTreeClassifier, DecisionTreeRegressor, _core, cross_validate
-from rfcv._data import Labels, Schema, as_times, encode, resolve, take
+from rfcv._data import Labels, Schema, check_times, encode, resolve, take
 from sklearn.datasets import load_diabetes
 
 COLUMNS = {"area": [1.0, 2, 3, 4], "town": list("abab"), "w": [1, 2, 1, 2], "price": [5.0, 6, 7, 8]}
@@ -245,15 +245,13 @@ def test_several_columns_make_one_group():
     assert groups.series().to_list() == HOUSES.select("town", "w").to_dicts()
 
 
-def test_times_come_with_their_unit():
-    for values in ([dt.date(1970, 1, 3)], np.array(["1970-01-03"], "M8[h]")):
-        ticks, nanoseconds = as_times(values, "time")
-        assert int(ticks[0]) * nanoseconds == 2 * 86_400 * 10**9
-    assert as_times([1.5], "time")[1] is None
+def test_times_are_times_or_numbers_and_all_present():
+    for values in ([dt.date(1970, 1, 3)], np.array(["1970-01-03"], "M8[h]"), [1.5]):
+        check_times(values, "time")
     with pytest.raises(ValueError, match="time is missing"):
-        as_times([NOON, None], "time")
+        check_times([NOON, None], "time")
     with pytest.raises(TypeError, match="to_datetime"):
-        as_times(["2024-01-01"], "time")
+        check_times(["2024-01-01"], "time")
 
 
 @pytest.mark.parametrize("container", [pl.DataFrame, pd.DataFrame])

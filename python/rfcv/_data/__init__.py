@@ -10,17 +10,20 @@ from rfcv._data._containers import (
     column_names,
     count_rows,
     listed,
+    select,
     take,
 )
+from rfcv._data._convert import from_numpy, from_pandas
 from rfcv._data._dtypes import check_time_zone, is_printable
+from rfcv._data._features import as_columns, as_frame, as_matrix, position_names
 from rfcv._data._giveaways import giveaways
-from rfcv._data._labels import Coded, Labels, encode
+from rfcv._data._labels import Coded, Labels, encode, spell
 from rfcv._data._named_array import names_of, with_names
 from rfcv._data._roles import Data, columns_read, get_column, needs_every_column, resolve
 from rfcv._data._schema import Schema
-from rfcv._data._selection import Selection
+from rfcv._data._selection import Selection, choose
 from rfcv._data._targets import DataConversionWarning, Target, Task
-from rfcv._data._vectors import Vector, as_times, is_continuous
+from rfcv._data._vectors import Vector, check_times, is_continuous
 
 __all__ = [
     "Coded",
@@ -34,13 +37,19 @@ __all__ = [
     "Target",
     "Task",
     "Vector",
+    "as_columns",
+    "as_frame",
+    "as_matrix",
     "as_table",
-    "as_times",
     "check_time_zone",
+    "check_times",
+    "choose",
     "column_names",
     "columns_read",
     "count_rows",
     "encode",
+    "from_numpy",
+    "from_pandas",
     "get_column",
     "giveaways",
     "is_continuous",
@@ -48,7 +57,10 @@ __all__ = [
     "listed",
     "names_of",
     "needs_every_column",
+    "position_names",
     "resolve",
+    "select",
+    "spell",
     "take",
     "with_names",
 ]

@@ -10,13 +10,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from rfcv._data._containers import is_pandas, is_sparse
-from rfcv._data._convert import from_numpy, from_pandas, in_polars_unit, missing_objects
+from rfcv._data._convert import from_numpy, from_pandas, missing_objects
 from rfcv._data._dtypes import is_text
 
 Vector: TypeAlias = NDArray[Any] | pl.Series
 """One column's values."""
-
-_NANOSECONDS = {"D": 86_400 * 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
 def as_vector(values: Any, what: str) -> Vector:
@@ -90,11 +88,8 @@ def is_continuous(vector: Vector) -> bool:
     return floats is not None and bool((floats > np.floor(floats)).any())
 
 
-def as_times(values: Any, what: str) -> tuple[NDArray[Any], int | None]:
-    """Numbers that order as the times do, and the nanoseconds in one of them.
-
-    The unit is None for plain numbers. Missing times and text are errors.
-    """
+def check_times(values: Any, what: str) -> None:
+    """Raises unless the values are times or numbers, with none missing."""
     vector = as_vector(values, what)
     if isinstance(vector, np.ndarray) and vector.dtype.kind == "O":
         vector = from_numpy(vector, what)
@@ -112,10 +107,6 @@ def as_times(values: Any, what: str) -> tuple[NDArray[Any], int | None]:
             "parse text with .str.to_datetime()"
         )
     refuse_missing(int(np.isnan(vector).sum()), what)
-    if vector.dtype.kind not in "mM":
-        return vector, None
-    times = in_polars_unit(vector)
-    return times.view(np.int64), _NANOSECONDS[np.datetime_data(times.dtype)[0]]
 
 
 def refuse_missing(count: int, what: str) -> None:

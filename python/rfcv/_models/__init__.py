@@ -1,23 +1,33 @@
 """The four estimators."""
 
 from rfcv._models._base import Model
-from rfcv._models._fitted import Fitted, Training
-from rfcv._models._forest import RandomForest, RandomForestClassifier, RandomForestRegressor
+from rfcv._models._fitted import Outcomes, Training
+from rfcv._models._forest import RandomForestClassifier, RandomForestRegressor
+from rfcv._models._frames import proba_columns
 from rfcv._models._loading import load
-from rfcv._models._protocol import Estimator, clone
-from rfcv._models._tree import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
+from rfcv._models._problem import ColumnChoice, Growth, Problem, ranges
+from rfcv._models._protocol import Estimator, clone, not_fitted, sklearn_routing, sklearn_tags
+from rfcv._models._pruning import Pruning
+from rfcv._models._tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 __all__ = [
-    "DecisionTree",
+    "ColumnChoice",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "Estimator",
-    "Fitted",
+    "Growth",
     "Model",
-    "RandomForest",
+    "Outcomes",
+    "Problem",
+    "Pruning",
     "RandomForestClassifier",
     "RandomForestRegressor",
     "Training",
     "clone",
     "load",
+    "not_fitted",
+    "proba_columns",
+    "ranges",
+    "sklearn_routing",
+    "sklearn_tags",
 ]

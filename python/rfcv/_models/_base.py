@@ -24,7 +24,7 @@ from rfcv._models._protocol import (
     sklearn_tags,
 )
 from rfcv._running import Progress, RandomState, progress_bar, resolve_seed, thread_count
-from rfcv._scoring import Scorer, Scoring, Threshold
+from rfcv._scoring import Scoring, Threshold, scorer_for
 from rfcv._types import Floats
 
 
@@ -248,8 +248,7 @@ class Model(Estimator):
             uses=[fitted.schema.names],
             classes=fitted.classes,
         )
-        classes = data.target.classes
-        scorer = Scorer(scoring, None if classes is None else classes.values, pos_label)
+        scorer = scorer_for(data, scoring, pos_label)
         source = data.source(fitted.schema, type(self).__name__)
         return Evaluation(data, source, scorer, self._threshold(fitted))
 

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from rfcv import _core
 from rfcv._data import Data
-from rfcv._scoring import Scorer, Scores, Threshold, predicted_codes
+from rfcv._scoring import Scorer, Scores, Threshold, predicted_codes, with_all_classes
 from rfcv._types import Floats
 
 
@@ -24,6 +22,5 @@ class Evaluation:
         target, labels = self.data.target, None
         if target.classes is not None:
             labels = predicted_codes(outputs, self.threshold)
-            if n_unseen := len(target.classes) - outputs.shape[1]:
-                outputs = np.pad(outputs, [(0, 0), (0, n_unseen)])
+            outputs = with_all_classes(outputs, range(outputs.shape[1]), target.n_classes)
         return self.scorer.score(target.values, outputs, self.data.weights, labels=labels)

@@ -15,7 +15,7 @@ from rfcv._models._displaying import Displaying
 from rfcv._models._explaining import Explaining
 from rfcv._models._fitted import Fitted, Outcomes, OutOfBagRows, Training
 from rfcv._models._out_of_bag import OutOfBag
-from rfcv._models._params import ClassWeight, MaxFeatures, Size, Threshold
+from rfcv._models._params import ClassThreshold, ClassWeight, MaxFeatures, Size
 from rfcv._models._permuting import OutOfBagPermuting, Permuting
 from rfcv._models._protocol import UnavailableError
 from rfcv._models._quantiles import Quantiles
@@ -207,7 +207,7 @@ class RandomForestClassifier(Classifier, RandomForest):
         oob_importance: bool = False,
         class_weight: ClassWeight = None,
         voting: Literal["soft", "hard"] = "soft",
-        threshold: Threshold = None,
+        threshold: ClassThreshold = None,
         features: Selection = None,
         categorical_features: Selection = None,
         random_state: RandomState = 0,

@@ -14,7 +14,7 @@ from rfcv._data import Labels
 Size: TypeAlias = int | float
 MaxFeatures: TypeAlias = Size | Literal["sqrt", "log2"] | None
 ClassWeight: TypeAlias = Mapping[Any, float] | Literal["balanced", "balanced_subsample"] | None
-Threshold: TypeAlias = Mapping[Any, float] | None
+ClassThreshold: TypeAlias = Mapping[Any, float] | None
 
 
 def _max_features(name: str, value: Any) -> Size | str:

@@ -14,7 +14,7 @@ from rfcv._data import Labels, Table
 from rfcv._models._base import Model
 from rfcv._models._fitted import Fitted, Training
 from rfcv._running import Progress, progress_bar, thread_count
-from rfcv._splitting import columns_of_cv, plan_splits
+from rfcv._splitting import columns_of_cv, plan_for
 from rfcv._types import Floats
 
 CP_COLUMNS = ("cp", "n_splits", "rel_error", "xerror", "xstd")
@@ -62,16 +62,7 @@ class Pruning(Model):
     ) -> _core.CpErrors:
         rows = training.rows
         data = training.data if rows is None else training.data.take(rows)
-        plan = plan_splits(
-            self._cp_folds(),
-            data.table,
-            data.target.values,
-            data.target.n_classes,
-            data.group_codes,
-            data.weights,
-            params.seed,
-            name="cp_cv",
-        )
+        plan = plan_for(data, self._cp_folds(), params.seed, "cp_cv")
         splits = (
             (s.train, s.test) if rows is None else (rows[s.train], rows[s.test]) for s in plan
         )

@@ -78,7 +78,7 @@ class Classifier(Predictor):
     _score_name = "accuracy"
 
     class_weight: _params.ClassWeight
-    threshold: _params.Threshold
+    threshold: _params.ClassThreshold
 
     def _settings(self, classes: Labels | None) -> dict[str, Any]:
         assert classes is not None

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from rfcv._data import Selection, Table
 from rfcv._models._explaining import Explaining
-from rfcv._models._params import ClassWeight, MaxFeatures, Size, Threshold
+from rfcv._models._params import ClassThreshold, ClassWeight, MaxFeatures, Size
 from rfcv._models._permuting import Permuting
 from rfcv._models._pruning import Pruning
 from rfcv._models._saving import Saving
@@ -78,7 +78,7 @@ class DecisionTreeClassifier(Classifier, DecisionTree):
         cp_cv: Any = None,
         max_features: MaxFeatures = None,
         class_weight: ClassWeight = None,
-        threshold: Threshold = None,
+        threshold: ClassThreshold = None,
         features: Selection = None,
         categorical_features: Selection = None,
         random_state: RandomState = 0,

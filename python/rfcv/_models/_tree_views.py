@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
-from rfcv import _checks, _core
-from rfcv._data import Labels, Schema, is_printable
+from rfcv import _checks
+from rfcv._data import Labels
 from rfcv._display import _html
 from rfcv._models._displaying import Displaying
-from rfcv._models._fitted import Fitted
+from rfcv._models._node_frame import digits_for, node_frame
 from rfcv._scoring import Threshold, predicted_codes
 from rfcv._types import Codes, Floats
 
@@ -20,11 +19,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_LEVELS_SHOWN = 8
 # Deeper nodes state their depth, or a chain's text would grow as the square of its length.
 _INDENTS = 32
-
-_SIDES = pl.Schema({"node": pl.Int64(), "condition": pl.String(), "levels": pl.List(pl.String)})
 
 
 class TreeViews(Displaying):
@@ -56,7 +52,7 @@ class TreeViews(Displaying):
         >>> tree.nodes().select("condition", "n_samples", "value").rows()
         [(None, 3, 20.0), ('x0 <= 2.5', 2, 10.0), ('x0 > 2.5', 1, 40.0)]
         """
-        return _node_frame(self._state)
+        return node_frame(self._state)
 
     def export_text(self, max_depth: int | None = 10) -> str:
         """Return the tree as text, with a line per node.
@@ -81,7 +77,7 @@ class TreeViews(Displaying):
         |--- x0 > 2.5: yes (100.0% of 1 row)
         """
         fitted = self._state
-        nodes = _node_frame(fitted)
+        nodes = node_frame(fitted)
         depth = pl.col("depth")
         limit = _depth_limit(max_depth, nodes)
         if fitted.classes is None:
@@ -121,7 +117,7 @@ class TreeViews(Displaying):
         from rfcv.plot import _tree as tree_plot
 
         fitted = self._state
-        nodes, full_depth = _node_frame(fitted), fitted.forest.depth()
+        nodes, full_depth = node_frame(fitted), fitted.forest.depth()
         nodes = tree_plot.top_of(nodes, _depth_limit(max_depth, nodes))
         if fitted.classes is None:
             return tree_plot.tree(nodes, full_depth, _spell_means(nodes).to_list(), None, ax)
@@ -141,18 +137,9 @@ def _depth_limit(max_depth: int | None, nodes: pl.DataFrame) -> int:
     return min(limit, len(nodes))
 
 
-def _digits_for(values: Floats) -> int:
-    """Six significant digits, and more for the whole part or where an offset hides differences."""
-    largest = np.abs(values).max()
-    if largest == 0:
-        return 6
-    spread = np.ptp(values / largest) or 1.0
-    return min(int(max(6 - np.log10(spread), 1 + np.log10(largest), 6)), 15)
-
-
 def _spell_means(nodes: pl.DataFrame) -> pl.Series:
     means = nodes["value"].to_numpy()
-    return pl.Series(np.char.mod(f"%.{_digits_for(means)}g", means))
+    return pl.Series(np.char.mod(f"%.{digits_for(means)}g", means))
 
 
 def _predicted_classes(
@@ -168,127 +155,3 @@ def _spell_classes(nodes: pl.DataFrame, classes: Labels, threshold: Threshold | 
     codes, shares = _predicted_classes(nodes, classes, threshold)
     percents = np.char.mod(" (%.1f%% of ", 100 * shares)
     return pl.Series(classes.names).gather(codes) + pl.Series(percents)
-
-
-def _node_frame(fitted: Fitted) -> pl.DataFrame:
-    table = _core.Nodes(fitted.forest, fitted.criterion)
-    names = pl.Series(fitted.schema.feature_names)
-    value = (
-        pl.Series(table.value[:, 0])
-        if fitted.classes is None
-        else pl.Series(table.value).arr.to_list()
-    )
-    is_fork = pl.col("right") >= 0
-    nodes = pl.DataFrame(
-        {
-            "node": np.arange(len(value), dtype=np.int64),
-            "parent": pl.Series(table.parent).replace(-1, None),
-            "right": table.right,
-            "depth": table.depth,
-            "feature": names.gather(pl.Series(table.feature).replace(-1, None)),
-            "threshold": pl.Series(table.threshold, nan_to_null=True),
-            "missing_left": table.missing_left,
-            "n_samples": table.n_samples,
-            "weight": table.weight,
-            "impurity": table.impurity,
-            "value": value,
-        }
-    ).join(_sides(fitted, table), on="node", how="left", maintain_order="left")
-
-    left_levels = pl.col("levels").shift(-1).fill_null(pl.lit([], _SIDES["levels"]))
-    return nodes.select(
-        "node",
-        "parent",
-        pl.when(is_fork).then(pl.col("node") + 1).alias("left"),
-        pl.when(is_fork).then("right"),
-        "depth",
-        "feature",
-        "threshold",
-        pl.when(is_fork, pl.col("threshold").is_null()).then(left_levels).alias("left_levels"),
-        pl.when(is_fork).then("missing_left"),
-        "n_samples",
-        "weight",
-        "impurity",
-        "value",
-        _condition().alias("condition"),
-    )
-
-
-def _condition() -> pl.Expr:
-    """Each node's whole condition, from what `_sides` says of values that are present."""
-
-    def of_parent(column: str) -> pl.Expr:
-        return pl.col(column).gather(pl.col("parent"))
-
-    present = pl.col("condition")
-    is_left = pl.col("node") == pl.col("parent") + 1
-    sibling = pl.when(is_left).then(of_parent("right")).otherwise(pl.col("parent") + 1)
-    takes_missing = of_parent("missing_left") == is_left
-    weight, other_weight = pl.col("weight"), pl.col("weight").gather(sibling)
-    is_heavier = (weight > other_weight) | (~is_left & (weight == other_weight))
-    return of_parent("feature") + (
-        pl.when(takes_missing, present.is_null())
-        .then(pl.lit(" is missing"))
-        .when(present.is_null() | (~takes_missing & present.gather(sibling).is_null()))
-        .then(pl.lit(" is not missing"))
-        .when(takes_missing & ~is_heavier)
-        .then(present + " or missing")
-        .otherwise(present)
-    )
-
-
-def _sides(fitted: Fitted, table: _core.Nodes) -> pl.DataFrame:
-    """For each child that a threshold or some levels lead to: which, less the feature."""
-    schema = fitted.schema
-    children: list[int] = []
-    conditions: list[str] = []
-    for feature, (forks, thresholds) in table.exact_thresholds.items():
-        children += [*np.add(forks, 1).tolist(), *table.right[forks].tolist()]
-        if schema.dtypes[feature] == "Boolean":
-            conditions += [" is false"] * len(forks) + [" is true"] * len(forks)
-        else:
-            texts = _spell_thresholds(schema, feature, thresholds)
-            conditions += [*map(" <= {}".format, texts), *map(" > {}".format, texts)]
-    lowest = np.flatnonzero(table.threshold == -np.inf)
-    children += [*(lowest + 1).tolist(), *table.right[lowest].tolist()]
-    conditions += [" <= -inf"] * len(lowest) + [" > -inf"] * len(lowest)
-    sides = pl.DataFrame({"node": children, "condition": conditions, "levels": None}, _SIDES)
-    if not table.levels:
-        return sides
-
-    parts = []
-    for feature, (nodes, indices) in table.levels.items():
-        texts = _core.feature_levels(fitted.forest, feature)
-        if not schema.is_temporal(feature) or is_printable(
-            schema.dtypes[feature], list(map(int, texts))
-        ):
-            texts = schema.spell_levels(feature, texts)
-        levels = pl.Series(texts, dtype=pl.String).gather(indices)
-        parts.append(pl.DataFrame({"node": nodes, "levels": levels}))
-    n_more = pl.col("levels").list.len().cast(pl.Int64) - _LEVELS_SHOWN
-    listing = pl.concat_str(
-        pl.lit(' in {"'),
-        pl.col("levels").list.head(_LEVELS_SHOWN).list.join('", "'),
-        pl.lit('"'),
-        pl.when(n_more > 0).then(pl.format(" and {} more", n_more)),
-        pl.lit("}"),
-        ignore_nulls=True,
-    )
-    by_node = pl.concat(parts).group_by("node").agg("levels")
-    return pl.concat([sides, by_node.select("node", listing.alias("condition"), "levels")])
-
-
-def _spell_thresholds(schema: Schema, feature: int, values: Sequence[int | float]) -> list[str]:
-    if schema.is_temporal(feature) and is_printable(schema.dtypes[feature], values):
-        return schema.spell_times(feature, values)
-    dtype = schema.dtypes[feature]
-    if not dtype.startswith(("Float", "Decimal")):
-        return list(map(str, values))
-
-    def rounded(digits: int) -> list[str]:
-        return list(map(f"{{:.{digits}g}}".format, values))
-
-    # Midpoints of short decimals are shown whole, less the noise in their last bits.
-    if (short := rounded(12)) == rounded(15):
-        return short
-    return rounded(_digits_for(np.array(values, np.float64)))

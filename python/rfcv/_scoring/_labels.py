@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from rfcv import _core
 from rfcv._data import Labels, listed
+from rfcv._types import Floats
 
 Classes: TypeAlias = Sequence[Any] | NDArray[Any]
 """The labels, in the order of their codes."""
@@ -24,6 +25,15 @@ def predicted_codes(
 ) -> NDArray[np.uint32]:
     """Each row's class: by the threshold, or else the first of the most probable."""
     return _core.predicted_codes(np.ascontiguousarray(proba, np.float64), threshold)
+
+
+def with_all_classes(values: Floats, codes: Any, n_classes: int | None) -> Floats:
+    """Probabilities of the classes `codes`, with 0 for the others."""
+    if n_classes is None or np.array_equal(codes, range(n_classes)):
+        return values
+    padded = np.zeros((len(values), n_classes))
+    padded[:, codes] = values
+    return padded
 
 
 def resolve_threshold(threshold: object, classes: Classes) -> Threshold | None:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rfcv import _core
+from rfcv._data import Data
 from rfcv._scoring._labels import Classes, Threshold, positive_code, predicted_codes
 from rfcv._scoring._metrics import BuiltIn, Metric, Scoring, resolve_metrics
 from rfcv._scoring._rows import Scored, scored_rows
@@ -156,6 +157,11 @@ class Scorer:
             error.add_note(f"Raised by the metric {name!r}.")
             raise
         return _number_or_reason(name, result)
+
+
+def scorer_for(data: Data, scoring: Scoring, pos_label: object) -> Scorer:
+    classes = data.target.classes
+    return Scorer(scoring, None if classes is None else classes.values, pos_label)
 
 
 def _number_or_reason(name: str, result: Any) -> float | str:

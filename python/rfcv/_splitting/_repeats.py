@@ -48,7 +48,7 @@ class Repeat(ABC):
         return False
 
 
-def select(parts: Codes, span: tuple[int, int], inside: bool, count: int, dtype: RowType) -> Any:
+def _rows_in(parts: Codes, span: tuple[int, int], inside: bool, count: int, dtype: RowType) -> Any:
     """The `count` rows whose part is inside, or outside, the half-open `span`."""
     rows: Any = np.empty(count, dtype)
     _core.select_rows(parts, span, inside, rows)
@@ -66,8 +66,8 @@ class Partition(Repeat):
     def rows(self, fold: int, dtype: RowType) -> Pair:
         span = (self._first + fold, self._first + fold + 1)
         return (
-            select(self._parts, span, False, self.n_train[fold], dtype),
-            select(self._parts, span, True, self.n_test[fold], dtype),
+            _rows_in(self._parts, span, False, self.n_train[fold], dtype),
+            _rows_in(self._parts, span, True, self.n_test[fold], dtype),
         )
 
     def fold_of_rows(self, n_rows: int) -> Counts:
@@ -104,8 +104,8 @@ class Windows(Repeat):
                 self._all_rows[dtype].flags.writeable = False
             return self._all_rows[dtype][slice(*train)], self._all_rows[dtype][slice(*test)]
         return (
-            select(self.ranks, train, True, self.n_train[fold], dtype),
-            select(self.ranks, test, True, self.n_test[fold], dtype),
+            _rows_in(self.ranks, train, True, self.n_train[fold], dtype),
+            _rows_in(self.ranks, test, True, self.n_test[fold], dtype),
         )
 
 

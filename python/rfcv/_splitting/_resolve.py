@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from rfcv import _checks
 from rfcv._checks import is_integer
-from rfcv._data import columns_read, needs_every_column
+from rfcv._data import Data, columns_read, needs_every_column
 from rfcv._running import RandomState
 from rfcv._splitting._base import Splitter
 from rfcv._splitting._folds import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
@@ -54,6 +54,14 @@ def plan_splits(
     """
     table = Table.of_training(X, y, n_classes is not None, groups, weights)
     return plan_table(cv, table, n_classes is not None, random_state, name)
+
+
+def plan_for(data: Data, cv: Any, random_state: RandomState, name: str = "cv") -> Plan:
+    """`plan_splits` of resolved data."""
+    target, groups = data.target, data.group_codes
+    return plan_splits(
+        cv, data.table, target.values, target.n_classes, groups, data.weights, random_state, name
+    )
 
 
 def plan_table(cv: Any, table: Table, stratify: bool, random_state: RandomState, name: str) -> Plan:

@@ -73,7 +73,7 @@ class Table:
 
     def times(self, spec: Any) -> _data.Coded:
         column = self._column(spec, "time")
-        _data.as_times(column, "time")
+        _data.check_times(column, "time")
         return _data.encode(column, "time")
 
     def strata(self, stratify: Any, coarse: bool) -> Codes | None:

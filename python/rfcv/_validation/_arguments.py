@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rfcv._data import ColumnLike, Data, Selection, Table, resolve
-from rfcv._models._base import Model
-from rfcv._scoring import Scorer, Scoring
+from rfcv._models import Model
 from rfcv._splitting import Plan, Split, columns_of_cv
 from rfcv._types import Codes
 from rfcv._validation._foreign import ForeignLearner
@@ -31,7 +30,7 @@ def as_learner(estimator: Any) -> Learner:
     return ForeignLearner(estimator)
 
 
-def columns_read(learners: Iterable[Learner], X: Table) -> tuple[list[str], list[Selection]]:
+def columns_of_learners(learners: Iterable[Learner], X: Table) -> tuple[list[str], list[Selection]]:
     """The columns that any of the learners gives a role, and the others that they will ask for."""
     roles: dict[str, None] = {}
     uses: dict[int, Selection] = {}
@@ -54,15 +53,10 @@ def resolve_for(
     tasks = {learner.task for learner in learners} - {None}
     if len(tasks) > 1:
         raise ValueError("classifiers and regressors cannot be validated together; use one kind")
-    (fold_column, kept), (roles, uses) = columns_of_cv(cv, X), columns_read(learners, X)
+    (fold_column, kept), (roles, uses) = columns_of_cv(cv, X), columns_of_learners(learners, X)
     roles, uses = [*fold_column, *roles], [kept, *uses]
     task = tasks.pop() if tasks else None
     return resolve(X, y, task, sample_weight=sample_weight, groups=groups, roles=roles, uses=uses)
-
-
-def scorer_for(data: Data, scoring: Scoring, pos_label: object) -> Scorer:
-    classes = data.target.classes
-    return Scorer(scoring, None if classes is None else classes.values, pos_label)
 
 
 class Splits(Protocol):

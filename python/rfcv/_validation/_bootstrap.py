@@ -9,8 +9,7 @@ import polars as pl
 
 from rfcv import _checks, _core
 from rfcv._data import ColumnLike, Data, Table
-from rfcv._models._fitted import Outcomes
-from rfcv._models._problem import Problem
+from rfcv._models import Outcomes, Problem
 from rfcv._running import Progress, RandomState, resolve_seed
 from rfcv._scoring import Loss
 from rfcv._splitting import Split

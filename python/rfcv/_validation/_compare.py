@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Mapping, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -21,171 +19,21 @@ from rfcv._data import (
     get_column,
     listed,
     resolve,
+    select,
 )
-from rfcv._data._containers import select
-from rfcv._display import Form, _html, _text
-from rfcv._models._problem import Problem
+from rfcv._models import Problem
 from rfcv._running import Progress, RandomState
-from rfcv._scoring import Scorer, Scoring, estimate_mean
-from rfcv._splitting import Plan
-from rfcv._validation._arguments import AllRows, as_learner, resolve_for, scorer_for
+from rfcv._scoring import Scoring, scorer_for
+from rfcv._splitting import plan_for
+from rfcv._validation._arguments import AllRows, as_learner, resolve_for
+from rfcv._validation._comparison import Comparison, HoldoutScores
 from rfcv._validation._copies import copied_test_share
 from rfcv._validation._cross_validate import validate_all
 from rfcv._validation._job import Job, Request
-from rfcv._validation._learner import Learner, plan_for
-from rfcv._validation._result import CVResult, Figures, describe, figure_cells
+from rfcv._validation._learner import Learner
 from rfcv._validation._scheduler import Running, results
-from rfcv._validation._scores import differences, direction, ranking_metric, ranks
+from rfcv._validation._scores import ranking_metric
 from rfcv._validation._shared_docs import with_shared_docs
-from rfcv.plot import _scores as score_plots
-from rfcv.plot._inputs import chosen_metrics
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
-_Holdout = dict[str, dict[str, float | None]]
-
-
-class _Pair(NamedTuple):
-    model: str
-    other: str
-    metric: str
-    difference: float | None
-    ci_low: float | None
-    ci_high: float | None
-    p_value: float | None
-
-
-class Comparison:
-    """What `compare` found. Print it for a report.
-
-    Attributes
-    ----------
-    results : dict of name to `CVResult`
-        Each model's own cross-validation.
-    """
-
-    def __init__(
-        self,
-        results: dict[str, CVResult],
-        plan: Plan,
-        scorer: Scorer,
-        ranking: str,
-        holdout: _Holdout,
-        copied_share: float,
-    ) -> None:
-        self.results, self._copied_share = results, copied_share
-        self._plan, self._scorer, self._ranking, self._holdout = plan, scorer, ranking, holdout
-        scores = [result._per_fold("test", ranking) for result in results.values()]
-        self._ranks = dict(zip(results, ranks(scores, direction(scorer, ranking)), strict=True))
-
-    @cached_property
-    def summary(self) -> pl.DataFrame:
-        """`CVResult.summary` for each ``model``, with ``rank`` and ``holdout``.
-
-        A model has one ``rank``, by the first metric given, or else by brier or rmse; ties share
-        it. ``holdout`` is null unless there was a ``test`` set.
-        """
-        rows = [
-            (name, *figures, self._ranks[name], self._holdout.get(name, {}).get(figures.metric))
-            for name, result in self.results.items()
-            for figures in result._figures
-        ]
-        schema = dict.fromkeys(["model", *Figures._fields, "rank", "holdout"], pl.Float64)
-        types = {"model": pl.String, "metric": pl.String, "rank": pl.Int64}
-        return pl.DataFrame(rows, schema | types, orient="row")
-
-    @cached_property
-    def pairs(self) -> pl.DataFrame:
-        """A row for each ``metric`` and each two models.
-
-        ``difference`` is the mean over folds of ``model`` less ``other``. ``ci_low``, ``ci_high``
-        and ``p_value`` are from Nadeau and Bengio's corrected t-test, with no allowance for the
-        number of pairs. They are null for one split and for time splits.
-        """
-        rows = [
-            tuple(self._pair(model, other, metric))
-            for model, other in itertools.combinations(self.results, 2)
-            for metric in self._scorer.names
-        ]
-        types = dict.fromkeys(_Pair._fields[:3], pl.String)
-        return pl.DataFrame(rows, dict.fromkeys(_Pair._fields, pl.Float64) | types, orient="row")
-
-    def _pair(self, model: str, other: str, metric: str) -> _Pair:
-        left, right = (self.results[name]._per_fold("test", metric) for name in (model, other))
-        mean, _, *test = estimate_mean(differences(left, right), self._plan.test_ratio)
-        return _Pair(model, other, metric, mean, *test)
-
-    @property
-    def notes(self) -> list[str]:
-        """The models' notes. One that not all of them have starts with their names."""
-        holders: dict[str, list[str]] = {}
-        for name, result in self.results.items():
-            for note in result.notes:
-                holders.setdefault(note, []).append(name)
-        notes = [
-            note if len(names) == len(self.results) else f"{', '.join(names)}: {note}"
-            for note, names in holders.items()
-        ]
-        if self._copied_share:
-            notes.append(
-                f"{self._copied_share:.0%} of the test rows have an exact copy in X, so the scores "
-                "on the test set may reward memory. Leave those rows out of X."
-            )
-        return notes
-
-    def plot(self, metric: str | None = None, *, ax: Axes | None = None) -> Figure:
-        """Plot each model's training score against its held-out one, and return the Figure.
-
-        The gap between the two is the overfitting. The best model is at the top.
-
-        Parameters
-        ----------
-        metric : str, optional
-            The default is the one that the models are ranked by.
-        ax : matplotlib Axes, optional
-            Where to draw. The default is a new figure.
-        """
-        [metric] = chosen_metrics(metric or self._ranking, self._scorer.names)
-        return score_plots.models(self.summary, metric, self._scorer.greater_is_better[metric], ax)
-
-    def __repr__(self) -> str:
-        return self._report(_text)
-
-    def _repr_html_(self) -> str:
-        return self._report(_html)
-
-    def _report(self, form: Form) -> str:
-        models = sorted(self.results, key=self._ranks.__getitem__)
-        heading = f"{_text.counted(len(models), 'model')}, best {self._ranking} first"
-        return form.report(
-            form.heading(f"{heading}: {describe(self._plan)}"),
-            *(form.table(self._cells(models, place)) for place in range(len(self._scorer.names))),
-            self._pair_lines(models, form),
-            form.notes_section(self.notes),
-        )
-
-    def _cells(self, models: Sequence[str], place: int) -> list[list[str]]:
-        metric = self._scorer.names[place]
-        printed = {
-            name: self.results[name]._figures[place].printed()
-            | {"test set": self._holdout.get(name, {}).get(metric)}
-            for name in models
-        }
-        return figure_cells(printed, self._plan.is_leave_one_out, metric, alike=True)
-
-    def _pair_lines(self, models: Sequence[str], form: Form) -> list[str]:
-        best, *others = models
-        pairs = [self._pair(name, best, self._ranking) for name in others]
-        if not pairs or self._plan.test_ratio is None:
-            return []
-        spell = _text.number_format(value for pair in pairs for value in pair[3:6])
-        cells = [[self._ranking, "difference", "95% from", "to", "p"]]
-        for name, _, _, *figures, p_value in pairs:
-            p = _text.MISSING if p_value is None else f"{p_value:.3f}"
-            cells.append([name, *map(spell, figures), p])
-        return [*form.paragraph(f"Against {best}, fold by fold"), *form.table(cells)]
 
 
 @with_shared_docs
@@ -252,7 +100,7 @@ def compare(
 
     problem, ranking = Problem(data), ranking_metric(scorer, scoring, learners)
     found = validate_all(named, problem, plan, scorer, ranking, keep_models, running)
-    holdout: _Holdout = {}
+    holdout: HoldoutScores = {}
     if test is not None:
         job = Job(problem, AllRows(data, plan), learners, Request(None, models=True))
         for _, place, result in results(job, running):

@@ -10,9 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from rfcv._data import Table, Vector, column_names
-from rfcv._data._convert import from_numpy, from_pandas
-from rfcv._data._features import as_matrix
+from rfcv._data import Table, Vector, as_matrix, column_names, from_numpy, from_pandas
 from rfcv._splitting import Plan
 
 NOTABLE_SHARE = 0.1

@@ -7,14 +7,14 @@ from typing import Any
 
 from rfcv import _checks
 from rfcv._data import ColumnLike, Table, giveaways
-from rfcv._models._problem import Problem
+from rfcv._models import Problem
 from rfcv._running import Progress, RandomState
-from rfcv._scoring import Scorer, Scoring
-from rfcv._splitting import Plan
-from rfcv._validation._arguments import as_learner, resolve_for, scorer_for
+from rfcv._scoring import Scorer, Scoring, scorer_for
+from rfcv._splitting import Plan, plan_for
+from rfcv._validation._arguments import as_learner, resolve_for
 from rfcv._validation._copies import copied_share
 from rfcv._validation._job import Job, Request
-from rfcv._validation._learner import Learner, plan_for
+from rfcv._validation._learner import Learner
 from rfcv._validation._notes import Leaks
 from rfcv._validation._result import CVResult
 from rfcv._validation._scheduler import Running, results_by_learner

@@ -10,15 +10,13 @@ import polars as pl
 
 from rfcv import _checks
 from rfcv._data import ColumnLike, Data, Table
-from rfcv._models._fitted import Outcomes
-from rfcv._models._problem import Problem
+from rfcv._models import Outcomes, Problem
 from rfcv._running import Progress, RandomState, resolve_seed
-from rfcv._scoring import Scoring, estimate_mean
-from rfcv._splitting import Holdout, Plan, Split, plan_splits
+from rfcv._scoring import Scoring, estimate_mean, scorer_for
+from rfcv._splitting import Holdout, Plan, Split, plan_for, plan_splits
 from rfcv._types import Codes
-from rfcv._validation._arguments import as_learner, resolve_for, scorer_for
+from rfcv._validation._arguments import as_learner, resolve_for
 from rfcv._validation._job import Job, Request
-from rfcv._validation._learner import plan_for
 from rfcv._validation._scheduler import Running, results_by_learner
 from rfcv._validation._scores import mean, per_fold
 from rfcv._validation._shared_docs import with_shared_docs

@@ -8,11 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from rfcv._data import Data, Labels, Selection, Table, Task, as_table, column_names, encode
-from rfcv._data._containers import select
-from rfcv._models._protocol import clone
+from rfcv._data import Data, Labels, Selection, Table, Task, as_table, column_names, encode, select
+from rfcv._models import clone
+from rfcv._scoring import with_all_classes
 from rfcv._types import Codes, Floats
-from rfcv._validation._learner import InnerCV, Learner, Predicted, with_all_classes
+from rfcv._validation._learner import InnerCV, Learner, Predicted
 
 _TASKS: dict[str | None, Task] = {"classifier": "classification", "regressor": "regression"}
 

@@ -12,12 +12,12 @@ import numpy as np
 
 from rfcv import _core
 from rfcv._data import Data
-from rfcv._models._problem import Growth, Problem
-from rfcv._scoring import Scorer, Scores
+from rfcv._models import Growth, Problem
+from rfcv._scoring import Scorer, Scores, with_all_classes
 from rfcv._splitting import Split
 from rfcv._types import Codes, Floats
 from rfcv._validation._arguments import Splits
-from rfcv._validation._learner import InnerCV, Learner, Predicted, with_all_classes
+from rfcv._validation._learner import InnerCV, Learner, Predicted
 from rfcv._validation._own import OwnLearner
 
 

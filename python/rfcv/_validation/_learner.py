@@ -6,24 +6,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self, TypeAlias
 
-import numpy as np
 from numpy.typing import NDArray
 
 from rfcv._data import Data, Selection, Table, Task
-from rfcv._running import RandomState
 from rfcv._scoring import Scorer, Scores, Threshold, predicted_codes
-from rfcv._splitting import Plan, plan_splits
 from rfcv._types import Codes, Floats
 
 InnerCV: TypeAlias = Callable[[Any], Any]
 """From an estimator's own `cv` to the one that it must use on the rows at hand."""
-
-
-def plan_for(data: Data, cv: Any, random_state: RandomState, name: str = "cv") -> Plan:
-    target, groups = data.target, data.group_codes
-    return plan_splits(
-        cv, data.table, target.values, target.n_classes, groups, data.weights, random_state, name
-    )
 
 
 class Predicted(NamedTuple):
@@ -48,15 +38,6 @@ class Predicted(NamedTuple):
     def take(self, rows: NDArray[Any]) -> Predicted:
         values, labels = (None if a is None else a[rows] for a in (self.values, self.labels))
         return Predicted(values, self.threshold, labels)
-
-
-def with_all_classes(values: Floats, codes: Any, n_classes: int | None) -> Floats:
-    """Probabilities of the classes `codes`, with 0 for the others."""
-    if n_classes is None or np.array_equal(codes, range(n_classes)):
-        return values
-    padded = np.zeros((len(values), n_classes))
-    padded[:, codes] = values
-    return padded
 
 
 class Learner(ABC):

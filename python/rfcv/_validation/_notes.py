@@ -7,8 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from rfcv._data import Labels
-from rfcv._data._containers import listed
+from rfcv._data import Labels, listed
 from rfcv._display._text import counted, number_format
 from rfcv._scoring import Scorer, estimate_mean
 from rfcv._splitting import Plan

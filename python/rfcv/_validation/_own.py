@@ -6,18 +6,12 @@ import copy
 from typing import Any, Self
 
 from rfcv import _core
-from rfcv._data import Data, Selection, Table, Task, column_names
-from rfcv._data._containers import select
-from rfcv._data._features import as_matrix
-from rfcv._data._selection import choose
-from rfcv._models._base import Model
-from rfcv._models._fitted import Training
-from rfcv._models._problem import ColumnChoice
-from rfcv._models._protocol import clone
-from rfcv._models._pruning import Pruning
-from rfcv._scoring import Threshold, predicted_codes, resolve_threshold
+from rfcv._data import Data, Selection, Table, Task, as_matrix, choose, column_names, select
+from rfcv._models import ColumnChoice, Model, Pruning, Training, clone
+from rfcv._scoring import Threshold, predicted_codes, resolve_threshold, with_all_classes
+from rfcv._splitting import plan_for
 from rfcv._types import Codes
-from rfcv._validation._learner import InnerCV, Learner, Predicted, plan_for, with_all_classes
+from rfcv._validation._learner import InnerCV, Learner, Predicted
 
 _EXTRAS = ("oob_score", "oob_importance", "store_quantiles")
 

@@ -11,6 +11,7 @@ import polars as pl
 
 from rfcv._data import Data, Labels
 from rfcv._display import Form, _html, _text
+from rfcv._models import proba_columns
 from rfcv._scoring import Scorer, confusion_table, estimate_mean, positive_code, threshold_table
 from rfcv._splitting import Plan
 from rfcv._types import Codes
@@ -186,10 +187,8 @@ class CVResult:
             assert values is not None
             return pl.DataFrame(columns | {"prediction": values[:, 0]})
         columns["prediction"] = classes.series(labels)
-        if values is not None:
-            names = (f"proba_{name}" for name in classes.names)
-            columns.update(zip(names, values.T.copy(), strict=True))
-        return pl.DataFrame(columns)
+        frame = pl.DataFrame(columns)
+        return frame if values is None else frame.hstack(proba_columns(values, classes))
 
     @cached_property
     def confusion_matrix(self) -> pl.DataFrame | None:

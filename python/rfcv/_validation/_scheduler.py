@@ -9,7 +9,7 @@ from typing import Any
 
 from rfcv import _core
 from rfcv._cluster import Cluster
-from rfcv._models._problem import Problem, ranges
+from rfcv._models import Problem, ranges
 from rfcv._running import Progress, progress_bar, thread_count
 from rfcv._validation._job import Job, Result, Unit
 from rfcv._validation._learner import Learner

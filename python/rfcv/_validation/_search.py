@@ -10,12 +10,10 @@ import polars as pl
 
 from rfcv._data import ColumnLike, Table, Task, resolve
 from rfcv._display import _html, _text
-from rfcv._models._base import Model
-from rfcv._models._problem import Problem
-from rfcv._models._protocol import Estimator, not_fitted, sklearn_routing, sklearn_tags
+from rfcv._models import Estimator, Model, Problem, not_fitted, sklearn_routing, sklearn_tags
 from rfcv._running import Progress, RandomState
-from rfcv._scoring import Scoring
-from rfcv._validation._arguments import as_learner, resolve_for, scorer_for
+from rfcv._scoring import Scoring, scorer_for
+from rfcv._validation._arguments import as_learner, resolve_for
 from rfcv._validation._foreign import ForeignLearner
 from rfcv._validation._grid import ParamGrid
 from rfcv._validation._scheduler import Running

@@ -14,16 +14,14 @@ import polars as pl
 from rfcv import _checks
 from rfcv._checks import is_integer
 from rfcv._data import Data, Labels, Selection, Table, Task
-from rfcv._models._base import Model
-from rfcv._models._problem import Problem
-from rfcv._models._protocol import clone
+from rfcv._models import Model, Problem, clone
 from rfcv._running import resolve_seed
-from rfcv._scoring import Scorer, estimate_mean
-from rfcv._splitting import Plan, columns_of_cv
-from rfcv._validation._arguments import AllRows, as_learner, columns_read, scorer_for
+from rfcv._scoring import Scorer, estimate_mean, scorer_for
+from rfcv._splitting import Plan, columns_of_cv, plan_for
+from rfcv._validation._arguments import AllRows, as_learner, columns_of_learners
 from rfcv._validation._grid import Point, grid_points, point_columns
 from rfcv._validation._job import Job, Request, Result
-from rfcv._validation._learner import InnerCV, Learner, Predicted, plan_for
+from rfcv._validation._learner import InnerCV, Learner, Predicted
 from rfcv._validation._scheduler import Running, results_by_learner
 from rfcv._validation._scores import direction, first_reason, mean, per_fold, ranking_metric, ranks
 
@@ -105,7 +103,7 @@ class Tuner(Learner):
 
     def reads(self, X: Table) -> tuple[list[str], list[Selection]]:
         fold_column, kept = columns_of_cv(None if self._is_out_of_bag else self.estimator.cv, X)
-        roles, uses = columns_read(self._candidates, X)
+        roles, uses = columns_of_learners(self._candidates, X)
         return [*fold_column, *roles], [kept, *uses]
 
     def check(self, data: Data, inner_cv: InnerCV) -> None:

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from rfcv._data import listed
-from rfcv._data._labels import spell
+from rfcv._data import listed, spell
 from rfcv._types import Floats
 from rfcv.plot import _style
 from rfcv.plot._inputs import MOST_ROWS, columns_of, floats

@@ -9,9 +9,19 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from rfcv._data import Table, as_table, column_names, count_rows, names_of, take
-from rfcv._data._containers import select
-from rfcv._data._features import as_columns, as_frame, as_matrix, position_names
+from rfcv._data import (
+    Table,
+    as_columns,
+    as_frame,
+    as_matrix,
+    as_table,
+    column_names,
+    count_rows,
+    names_of,
+    position_names,
+    select,
+    take,
+)
 from rfcv._types import Floats
 from rfcv.plot import _style
 from rfcv.plot._inputs import columns_of, floats, largest

@@ -13,7 +13,7 @@ import pytest
 import rfcv
 from rfcv import _core
 
-GOLDEN = Path(__file__).parent / "data/golden/v1"
+GOLDEN = Path(__file__).parents[1] / "data/golden/v1"
 NAMES = [
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",

@@ -1,6 +1,7 @@
 //! The one place where work is run: off the GIL, on a private pool, watched for Ctrl-C.
 
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Duration;
 
 use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyValueError};
@@ -18,15 +19,39 @@ pub fn to_py_err(error: Error) -> PyErr {
     }
 }
 
-/// Pools are keyed by process id, because a forked child inherits a pool but not its threads.
-/// The lock is taken only under the GIL, so no fork can find it held.
-fn pool(_: Python<'_>, n_threads: usize) -> PyResult<Arc<ThreadPool>> {
-    type Key = (u32, usize);
-    static POOLS: Mutex<Vec<(Key, Arc<ThreadPool>)>> = Mutex::new(Vec::new());
-    let key = (std::process::id(), n_threads);
-    let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some((_, pool)) = pools.iter().find(|(known, _)| *known == key) {
+type Pools = Vec<(u32, Arc<ThreadPool>)>;
+
+/// Each pool with the id of its process, because a forked child inherits a pool but not its
+/// threads. The lock is taken only under the GIL, so no fork can find it held.
+fn pools(_: Python<'_>) -> MutexGuard<'static, Pools> {
+    static POOLS: Mutex<Pools> = Mutex::new(Vec::new());
+    POOLS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn is_busy(pool: &Arc<ThreadPool>) -> bool {
+    Arc::strong_count(pool) > 1
+}
+
+static SHARE_POOLS: AtomicBool = AtomicBool::new(false);
+
+/// From now on, concurrent calls queue on one pool, and so keep to one allowance of threads.
+#[pyfunction]
+pub fn share_threads() {
+    SHARE_POOLS.store(true, Relaxed);
+}
+
+/// A pool that no other call is using, so that neither waits for the other.
+fn pool(py: Python<'_>, n_threads: usize) -> PyResult<Arc<ThreadPool>> {
+    const MAX_IDLE: usize = 4;
+    let (mut pools, process) = (pools(py), std::process::id());
+    let fits = |pool| SHARE_POOLS.load(Relaxed) || !is_busy(pool);
+    let mut own = pools.iter().filter(|(owner, _)| *owner == process).map(|(_, pool)| pool);
+    if let Some(pool) = own.find(|pool| pool.current_num_threads() == n_threads && fits(pool)) {
         return Ok(Arc::clone(pool));
+    }
+    let is_idle = |(owner, pool): &(u32, _)| *owner == process && !is_busy(pool);
+    if pools.iter().filter(|entry| is_idle(entry)).count() >= MAX_IDLE {
+        pools.retain(|entry| !is_idle(entry));
     }
     let pool = ThreadPoolBuilder::new().num_threads(n_threads).build().map_err(|error| {
         PyMemoryError::new_err(format!(
@@ -34,7 +59,7 @@ fn pool(_: Python<'_>, n_threads: usize) -> PyResult<Arc<ThreadPool>> {
         ))
     })?;
     let pool = Arc::new(pool);
-    pools.push((key, Arc::clone(&pool)));
+    pools.push((process, Arc::clone(&pool)));
     Ok(pool)
 }
 
@@ -88,7 +113,15 @@ pub fn run_sized<T: Send>(
     nanoseconds: usize,
     job: impl FnOnce(&Monitor) -> Result<T> + Send,
 ) -> PyResult<T> {
-    let worth_a_pool = if n_threads > 1 { 100_000 } else { 10_000_000 };
+    const WAKING: usize = 100_000;
+    // polars sends batches from all its threads at once; each must not bring a pool as large.
+    let is_taken = |(owner, pool): &(u32, Arc<ThreadPool>)| {
+        is_busy(pool) && pool.current_num_threads() == n_threads && *owner == std::process::id()
+    };
+    let is_crowded =
+        nanoseconds >= WAKING && !SHARE_POOLS.load(Relaxed) && pools(py).iter().any(is_taken);
+    let n_threads = if is_crowded { 1 } else { n_threads };
+    let worth_a_pool = if n_threads > 1 { WAKING } else { 5 * WAKING };
     if nanoseconds < worth_a_pool { run_inline(py, job) } else { run(py, n_threads, None, job) }
 }
 

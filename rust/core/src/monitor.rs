@@ -14,7 +14,7 @@ impl Monitor {
         self.cancelled.store(true, Relaxed);
     }
 
-    /// Fails once the job is cancelled. Workers call this every few milliseconds.
+    /// Fails once the job is cancelled. Workers call this between small pieces of work.
     #[inline]
     pub fn check(&self) -> Result<()> {
         if self.cancelled.load(Relaxed) { Err(Error::Cancelled) } else { Ok(()) }

@@ -58,6 +58,19 @@ pub fn choose(name: &str) -> Result<()> {
     Ok(())
 }
 
+/// Asks for the cache line at `address`, which need not be valid, without waiting for it.
+#[inline(always)]
+#[cfg_attr(target_arch = "x86_64", allow(unsafe_code))]
+pub(crate) fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch accesses no memory, and every x86-64 processor has the instruction.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    // Stable Rust has the instruction on no other architecture.
+    let _ = address;
+}
+
 /// `run!(simd => body)` compiles `body` once per level, with `simd` bound to its token, and runs
 /// the chosen one. Only code inlined into `body` gets that level's instructions.
 macro_rules! run {

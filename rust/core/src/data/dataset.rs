@@ -4,7 +4,7 @@ use super::encode::{Distinct, Encoder};
 use super::ranks::{CACHE_LINE, RankRows};
 use super::{Feature, Key, MISSING, Outcomes, RankColumn, Ranks, Source, level_key};
 use crate::limits::{MAX_FEATURES, MAX_LEVELS, ensure_memory};
-use crate::{Monitor, Result, ensure, parallel};
+use crate::{Monitor, Result, ensure, parallel, simd};
 
 /// Rows of ranks up to this many bytes serve every node well, and no columns are kept.
 const SHORT_ROW: usize = 2 * CACHE_LINE;
@@ -83,6 +83,32 @@ impl Dataset {
         self.distinct[feature].key(rank)
     }
 
+    #[inline(always)]
+    pub(crate) fn prefetch_key(&self, feature: usize, rank: u32) {
+        self.distinct[feature].prefetch(rank);
+    }
+
+    /// Starts to fetch `rows`, if they are short and the table is too large for the cache.
+    #[inline(always)]
+    pub(crate) fn prefetch_rows(&self, rows: &[u32]) {
+        if let Some(table) = &self.by_row
+            && self.by_column.is_empty()
+            && table.stride() * self.n_rows() > CACHE_BYTES / 2
+        {
+            table.prefetch(rows);
+        }
+    }
+
+    /// Starts to fetch whole columns of a wide table, if so many rows will touch most of each.
+    #[inline(always)]
+    pub(crate) fn prefetch_columns(&self, features: &[u32], n_rows: usize) {
+        if self.by_row.is_none() && self.lines_per_column <= (2 * n_rows).min(256) {
+            let columns = features.iter().map(|&feature| &self.by_column[feature as usize]);
+            columns.clone().for_each(|column| simd::prefetch(column));
+            columns.for_each(RankColumn::prefetch);
+        }
+    }
+
     /// A feature's ranks, from the layout asked for if that is kept.
     #[inline(always)]
     pub(crate) fn ranks(&self, feature: usize, by_row: bool) -> Ranks<'_> {
@@ -95,7 +121,8 @@ impl Dataset {
     /// Whether reading so many features of so many rows fetches fewer cache lines by row.
     #[inline(always)]
     pub(crate) fn is_faster_by_row(&self, n_rows: usize, n_features: usize) -> bool {
-        let bytes = n_rows * self.by_row.as_ref().map_or(0, RankRows::stride);
+        let Some(table) = &self.by_row else { return false };
+        let bytes = n_rows * table.stride();
         bytes <= CACHE_BYTES || bytes / CACHE_LINE < n_features * n_rows.min(self.lines_per_column)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::key::float_of;
 use super::{Feature, Key, MISSING, RankColumn, Scale};
-use crate::{Monitor, Result};
+use crate::{Monitor, Result, simd};
 
 /// The key of each rank of an ordered feature. A level's rank is its key.
 #[derive(Debug)]
@@ -13,6 +13,14 @@ pub(super) enum Distinct {
 }
 
 impl Distinct {
+    #[inline(always)]
+    pub fn prefetch(&self, rank: u32) {
+        simd::prefetch::<u8>(match self {
+            Self::Narrow(values) => values.as_ptr().wrapping_add(rank as usize).cast(),
+            Self::Wide(keys) => keys.as_ptr().wrapping_add(rank as usize).cast(),
+        });
+    }
+
     #[inline(always)]
     pub fn key(&self, rank: u32) -> Key {
         match self {
@@ -49,13 +57,14 @@ impl Encoder {
             Some(ranks) => ranks,
             None => self.rank_by_sorting(keys, monitor)?,
         };
-        let narrow = |key: Key| if key == MISSING { f32::NAN } else { float_of(key) as f32 };
-        let fits = |&key: &Key| Scale::Float.key_of_float(narrow(key).into()) == key;
-        let distinct = if self.distinct.iter().all(fits) {
-            Distinct::Narrow(self.distinct.iter().map(|&key| narrow(key)).collect())
-        } else {
-            Distinct::Wide(self.distinct.clone())
-        };
+        let mut narrow = vec![0.0; self.distinct.len()];
+        let mut fits = true;
+        simd::run!(_ => for (value, &key) in narrow.iter_mut().zip(&self.distinct) {
+            *value = if key == MISSING { f32::NAN } else { float_of(key) as f32 };
+            fits &= Scale::Float.key_of_float((*value).into()) == key;
+        });
+        let distinct =
+            if fits { Distinct::Narrow(narrow) } else { Distinct::Wide(self.distinct.clone()) };
         Ok((ranks, distinct))
     }
 
@@ -109,14 +118,17 @@ impl Encoder {
 
     /// Sorts rows by the leading 32 bits in which keys differ, then settles the few that tie.
     fn rank_by_sorting(&mut self, keys: &[Key], monitor: &Monitor) -> Result<RankColumn> {
-        const CHECK_EVERY: usize = 1 << 16;
-        let present = keys.iter().filter(|&&key| key != MISSING);
-        let (min, max) =
-            present.fold((Key::MAX, MISSING), |(min, max), &key| (min.min(key), max.max(key)));
-        let shift = 32u32.saturating_sub(max.abs_diff(min).leading_zeros());
-        let prefix = |key: Key| key.max(min).abs_diff(min) >> shift;
-        self.sorted.clear();
-        self.sorted.extend((0..).zip(keys).map(|(row, &key)| prefix(key) << 32 | row));
+        self.sorted.resize(keys.len(), 0);
+        simd::run!(_ => {
+            let (mut min, mut max) = (Key::MAX, MISSING);
+            for &key in keys {
+                (min, max) = (min.min(if key == MISSING { Key::MAX } else { key }), max.max(key));
+            }
+            let shift = 32u32.saturating_sub(max.abs_diff(min).leading_zeros());
+            for (row, (entry, &key)) in self.sorted.iter_mut().zip(keys).enumerate() {
+                *entry = (key.max(min).wrapping_sub(min) as u64 >> shift) << 32 | row as u64;
+            }
+        });
         if keys.len() < 1 << 13 {
             radix_sort::<8, 256, 4>(&mut self.sorted, &mut self.spare, monitor)?;
         } else {
@@ -125,21 +137,30 @@ impl Encoder {
 
         let key_of = |entry: u64| keys[entry as u32 as usize];
         self.distinct.clear();
-        for (index, run) in self.sorted.chunk_by_mut(|a, b| a >> 32 == b >> 32).enumerate() {
-            if index % CHECK_EVERY == 0 {
-                monitor.check()?;
-            }
-            if run.len() > 1 {
-                run.sort_unstable_by_key(|&entry| key_of(entry));
-            }
-            for entry in run {
-                let key = key_of(*entry);
-                if self.distinct.last() != Some(&key) {
-                    self.distinct.push(key);
+        self.distinct.extend(self.sorted.iter().map(|&entry| key_of(entry)));
+        monitor.check()?;
+        if !self.distinct.is_sorted() {
+            let mut start = 0;
+            for run in self.sorted.chunk_by_mut(|a, b| a >> 32 == b >> 32) {
+                let keys = &mut self.distinct[start..start + run.len()];
+                if !keys.is_sorted() {
+                    monitor.check()?;
+                    run.sort_unstable_by_key(|&entry| key_of(entry));
+                    keys.iter_mut().zip(run.iter()).for_each(|(key, &entry)| *key = key_of(entry));
                 }
-                *entry = (self.distinct.len() as u64 - 1) << 32 | u64::from(*entry as u32);
+                start += run.len();
             }
         }
+        let distinct = &mut self.distinct[..];
+        let (mut rank, mut last) = (0, distinct[0]);
+        for (place, entry) in self.sorted.iter_mut().enumerate() {
+            rank += usize::from(distinct[place] != last);
+            last = distinct[place];
+            distinct[rank] = last;
+            *entry = (rank as u64) << 32 | u64::from(*entry as u32);
+        }
+        self.distinct.truncate(rank + 1);
+        monitor.check()?;
         let mut ranks = self.empty_ranks(keys.len());
         ranks.scatter(
             self.sorted.iter().map(|&entry| (entry as u32 as usize, (entry >> 32) as u32)),

@@ -88,5 +88,5 @@ impl Scale {
 
 #[inline(always)]
 pub(crate) fn float_of(key: Key) -> f64 {
-    f64::from_bits(key.unsigned_abs()).copysign(key as f64)
+    f64::from_bits(key.unsigned_abs() | key as u64 & 1 << 63)
 }

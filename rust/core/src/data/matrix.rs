@@ -107,6 +107,11 @@ impl<T: Number> Source for Matrix<'_, T> {
         }
     }
 
+    fn prefetch_row(&self, row: usize) {
+        let cells = self.0.row(row).to_slice().unwrap_or_default();
+        cells.iter().step_by(64 / size_of::<T>()).for_each(|cell| simd::prefetch(cell));
+    }
+
     fn read_row(&self, schema: &[Feature], row: usize, keys: &mut [Key]) {
         match self.0.row(row).as_slice() {
             Some(cells) => {

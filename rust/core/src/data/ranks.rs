@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use crate::limits::ensure_memory;
-use crate::{Monitor, Result, parallel};
+use crate::{Monitor, Result, parallel, simd};
 
 pub const CACHE_LINE: usize = 64;
 
@@ -19,7 +19,7 @@ impl<'a> Rows<'a> {
     pub fn new(ids: &'a [u32]) -> Self {
         Self {
             ids,
-            bound: crate::simd::run!(_ => ids.iter().fold(0, |max, &id| id.max(max))) as usize + 1,
+            bound: simd::run!(_ => ids.iter().fold(0, |max, &id| id.max(max))) as usize + 1,
         }
     }
 
@@ -147,6 +147,11 @@ impl RankColumn {
         Ranks { bytes: &self.bytes, field: &self.field }
     }
 
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        self.bytes.iter().step_by(CACHE_LINE).for_each(|byte| simd::prefetch(byte));
+    }
+
     pub fn size_in_bytes(&self) -> usize {
         self.bytes.len()
     }
@@ -215,6 +220,12 @@ impl RankRows {
             monitor.check()
         })?;
         Ok(Some(Self { bytes, fields, stride }))
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, rows: &[u32]) {
+        let first = self.bytes.as_ptr().wrapping_add(self.fields[0].offset as usize);
+        rows.iter().for_each(|&row| simd::prefetch(first.wrapping_add(row as usize * self.stride)));
     }
 
     /// The bytes in a row.

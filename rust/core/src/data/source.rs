@@ -25,6 +25,9 @@ pub trait Source: Sync {
         key[0]
     }
 
+    /// Starts to fetch a row, some of whose cells [`Self::key`] is about to be asked for.
+    fn prefetch_row(&self, _row: usize) {}
+
     /// Writes the keys of all of one row's cells.
     fn read_row(&self, schema: &[Feature], row: usize, keys: &mut [Key]) {
         (0..).zip(keys).for_each(|(column, key)| *key = self.key(column, &schema[column], row));

@@ -66,7 +66,7 @@ impl TallyRows<'_> {
         tree: &Tree,
         hard_voting: bool,
         first: usize,
-        rows: &[u8],
+        rows: &[u16],
         reached: &[u32; TILE_ROWS],
     ) {
         let width = self.sums.len() / self.n_trees.len();
@@ -113,7 +113,7 @@ impl<'a> Curve<'a> {
     fn update(
         &self,
         first_row: usize,
-        rows: &[u8],
+        rows: &[u16],
         tally: TallyRows<'_>,
         losses: &mut [i64],
     ) -> [i64; 2] {

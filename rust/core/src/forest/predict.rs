@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Forest;
-use super::tile::{ALL_ROWS, Tile, used_features};
+use super::tile::{ALL_ROWS, STREAMING_FORKS, Tile, used_features};
 use crate::data::{Feature, Source};
 use crate::limits::ensure_memory;
 use crate::tree::{Child, ClassShare, LeafValue, Leaves, TILE_ROWS, Tree, leaves_of_row};
@@ -43,7 +43,7 @@ pub fn add_vote(leaves: &Leaves, leaf: usize, hard_voting: bool, sums: &mut [f64
 pub(crate) fn add_votes(
     tree: &Tree,
     hard_voting: bool,
-    rows: &[u8],
+    rows: &[u16],
     reached: &[u32; TILE_ROWS],
     width: usize,
     sums: &mut [f64],
@@ -83,7 +83,7 @@ impl<'a> Blocks<'a> {
         check_width(source, schema)?;
         let n_forks = trees.clone().next().map_or(0, Tree::n_forks);
         let tile_rows = Tile::rows_for(schema.len());
-        let n_keys = if 3 * n_forks < FEW_KEYS { FEW_KEYS } else { MANY_KEYS };
+        let n_keys = if n_forks > STREAMING_FORKS { MANY_KEYS } else { FEW_KEYS };
         let wanted = (n_keys / schema.len()).min(4 * n_forks).max(tile_rows);
         let n_blocks =
             source.n_rows().div_ceil(wanted).max(1).next_multiple_of(parallel::n_threads());
@@ -125,7 +125,13 @@ impl Forest {
         check_width(source, &self.schema)?;
         let mut sums = output(source.n_rows(), width)?;
         if source.n_rows() <= FEW_ROWS {
-            self.vote_row_by_row(source, &mut sums);
+            self.vote_row_by_row(source, 0, &mut sums);
+        } else if self.schema.len() > 64 * self.trees.len().max(32) {
+            let parts = (0..).step_by(FEW_ROWS).zip(sums.chunks_mut(FEW_ROWS * width));
+            parallel::map(parts, |(first_row, sums)| {
+                self.vote_row_by_row(source, first_row, sums);
+                monitor.check()
+            })?;
         } else {
             self.for_each_leaf(
                 source,
@@ -173,7 +179,7 @@ impl Forest {
         cells: &mut [T],
         width: usize,
         monitor: &Monitor,
-        record: impl Fn(usize, &Tree, &[u8], &[u32; TILE_ROWS], &mut [T]) + Sync,
+        record: impl Fn(usize, &Tree, &[u16], &[u32; TILE_ROWS], &mut [T]) + Sync,
     ) -> Result<()> {
         let blocks = Blocks::new(source, &self.schema, self.trees.iter())?;
 
@@ -182,11 +188,11 @@ impl Forest {
             blocks.read(rows, tiles);
             let mut reached = [0; TILE_ROWS];
             for (index, tree) in self.trees.iter().enumerate() {
-                monitor.check()?;
                 tree.prefetch_for(cells.len() / width);
                 for (tile, cells) in
                     tiles.iter_mut().zip(cells.chunks_mut(blocks.tile_rows * width))
                 {
+                    monitor.check()?;
                     let rows = &ALL_ROWS[..tile.n_rows()];
                     tile.leaves(tree, rows, &mut reached);
                     record(index, tree, rows, &reached, cells);
@@ -197,14 +203,17 @@ impl Forest {
         .map(drop)
     }
 
-    /// Takes each row down all trees at once, which suits a few rows.
-    fn vote_row_by_row(&self, source: &dyn Source, sums: &mut [f64]) {
+    /// Takes each row down all trees at once, which suits a few rows, or very wide ones.
+    fn vote_row_by_row(&self, source: &dyn Source, first_row: usize, sums: &mut [f64]) {
         let schema = &self.schema[..];
         let skips_most_cells = schema.len() > 16 * self.trees.len();
         let mut keys = vec![0; if skips_most_cells { 0 } else { schema.len() }];
-        for (row, sums) in sums.chunks_mut(self.n_outputs()).enumerate() {
+        for (row, sums) in (first_row..).zip(sums.chunks_mut(self.n_outputs())) {
             let vote = |tree: &Tree, leaf| add_vote(tree.leaves(), leaf, self.hard_voting, sums);
-            if keys.is_empty() {
+            if skips_most_cells {
+                if schema.len() <= 256 * self.trees.len() {
+                    source.prefetch_row(row);
+                }
                 leaves_of_row(
                     &self.trees,
                     |feature| source.key(feature, &schema[feature], row),

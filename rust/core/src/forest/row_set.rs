@@ -25,6 +25,14 @@ impl RowSet {
         parallel::map_with(trees, <(Bag, Vec<u8>)>::default, |(bag, flags), tree| {
             monitor.check()?;
             sample.draw(tree, bag);
+            if sample.rows().len() < n_rows / 8 {
+                let rows = sample
+                    .rows()
+                    .iter()
+                    .enumerate()
+                    .filter(|&(index, _)| sample.is_out_of_bag(bag, index));
+                return Ok(Self::new(n_rows, rows.map(|(_, &row)| row)));
+            }
             flags.resize((n_rows / 64 + 2) * 64, 0);
             for (index, &row) in sample.rows().iter().enumerate() {
                 flags[row as usize] = sample.is_out_of_bag(bag, index).into();
@@ -40,14 +48,14 @@ impl RowSet {
 
     /// Lists the members among a tile's `rows`, counted from its first.
     #[inline]
-    pub fn within<'a>(&self, rows: Range<usize>, list: &'a mut [u8; TILE_ROWS]) -> &'a [u8] {
+    pub fn within<'a>(&self, rows: Range<usize>, list: &'a mut [u16; TILE_ROWS]) -> &'a [u16] {
         let mut len = 0;
         for start in rows.clone().step_by(64) {
             let pair = u128::from(self.0[start / 64 + 1]) << 64 | u128::from(self.0[start / 64]);
             let mut bits =
                 (pair >> (start % 64)) as u64 & u64::MAX >> (64 - (rows.end - start).min(64));
             while bits != 0 {
-                list[len] = (start - rows.start) as u8 + bits.trailing_zeros() as u8;
+                list[len] = (start - rows.start) as u16 + bits.trailing_zeros() as u16;
                 len += 1;
                 bits &= bits - 1;
             }

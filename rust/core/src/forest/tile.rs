@@ -6,12 +6,16 @@ use crate::data::{Feature, Key, MISSING, Source};
 use crate::simd;
 use crate::tree::{Keys, TILE_ROWS, Tree};
 
+/// A tree of more forks stays in the cache while tiles stream past it; a smaller one is itself
+/// streamed past tiles that stay.
+pub(super) const STREAMING_FORKS: usize = 20_000;
+
 /// `ALL_ROWS[..n]` lists a tile's rows.
-pub const ALL_ROWS: [u8; TILE_ROWS] = {
+pub const ALL_ROWS: [u16; TILE_ROWS] = {
     let mut rows = [0; TILE_ROWS];
     let mut row = 0;
     while row < TILE_ROWS {
-        rows[row] = row as u8;
+        rows[row] = row as u16;
         row += 1;
     }
     rows
@@ -86,7 +90,7 @@ impl Tile {
 
     /// Writes the leaf that each of `rows`, all distinct, reaches to `leaves[row]`. The other
     /// elements of `leaves` end up with any value.
-    pub fn leaves(&mut self, tree: &Tree, rows: &[u8], leaves: &mut [u32; TILE_ROWS]) {
+    pub fn leaves(&mut self, tree: &Tree, rows: &[u16], leaves: &mut [u32; TILE_ROWS]) {
         if !tree.is_branch_free() {
             for row in rows.iter().map(|&row| usize::from(row)) {
                 leaves[row] = tree.walk(tree.root(), |feature| self.key(feature, row)) as u32;
@@ -94,6 +98,9 @@ impl Tile {
             return;
         }
         let n_rows = self.n_rows;
+        if tree.n_forks() > STREAMING_FORKS && self.keys.len() < 128 * rows.len() {
+            self.keys.iter().step_by(8).for_each(|key| simd::prefetch(key));
+        }
         self.set_aside.clear();
         for order in tree.orders() {
             let column = &mut self.keys[order.feature * n_rows..][..n_rows];

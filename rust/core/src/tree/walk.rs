@@ -12,8 +12,10 @@ use crate::data::Key;
 use crate::simd;
 
 /// The most rows that one call walks.
-pub const TILE_ROWS: usize = 256;
+pub const TILE_ROWS: usize = 1024;
 
+/// A tree of more forks than this spills from the fastest cache, and is worth prefetching.
+const CACHED_FORKS: usize = 2000;
 /// Rows are stepped this many at a time.
 const GROUP: usize = 4;
 /// Rows that have arrived leave the list after this many steps.
@@ -87,7 +89,7 @@ impl Tree {
     pub(crate) fn leaves_of_rows(
         &self,
         keys: Keys<'_>,
-        rows: &[u8],
+        rows: &[u16],
         leaves: &mut [u32; TILE_ROWS],
     ) {
         assert!(
@@ -98,14 +100,32 @@ impl Tree {
         assert!(usize::from(rows.iter().fold(0, |max, &row| row.max(max))) < keys.stride);
         // SAFETY: the tree has forks, and the assertions above put every key it reads in range.
         unsafe {
-            simd::run!(_ => match (keys.has_missing, self.flags & Fork::MASK != 0) {
+            match (keys.has_missing, self.flags & Fork::MASK != 0) {
                 (false, false) => self.walk_rows::<false, false>(keys, rows, leaves),
                 (true, false) => self.walk_rows::<true, false>(keys, rows, leaves),
                 (false, true) => self.walk_rows::<false, true>(keys, rows, leaves),
                 (true, true) => self.walk_rows::<true, true>(keys, rows, leaves),
-            });
+            }
         }
         simd::run!(_ => leaves[..keys.stride.min(TILE_ROWS)].iter_mut().for_each(|leaf| *leaf = leaf_of(*leaf)));
+    }
+
+    /// # Safety
+    /// As for [`Self::walk_rows_with`].
+    #[inline(always)]
+    unsafe fn walk_rows<const MISSING: bool, const MASKS: bool>(
+        &self,
+        keys: Keys<'_>,
+        rows: &[u16],
+        links: &mut [u32; TILE_ROWS],
+    ) {
+        // SAFETY: as the caller promises.
+        simd::run!(_ => unsafe {
+            match self.forks.len() > CACHED_FORKS {
+                true => self.walk_rows_with::<MISSING, MASKS, true>(keys, rows, links),
+                false => self.walk_rows_with::<MISSING, MASKS, false>(keys, rows, links),
+            }
+        });
     }
 
     /// Writes the word of each row's last link to `links[row]`.
@@ -113,22 +133,26 @@ impl Tree {
     /// # Safety
     /// The tree has a fork, and `keys` holds each of `rows` for each of the tree's features.
     #[inline(always)]
-    unsafe fn walk_rows<const MISSING: bool, const MASKS: bool>(
+    unsafe fn walk_rows_with<const MISSING: bool, const MASKS: bool, const PREFETCH: bool>(
         &self,
         keys: Keys<'_>,
-        rows: &[u8],
+        rows: &[u16],
         links: &mut [u32; TILE_ROWS],
     ) {
         let (words, first_key, stride) =
             (self.forks.as_ptr().cast::<u32>(), keys.keys.as_ptr(), keys.stride);
-        let advance = |at: u32, row: u8| {
+        let advance = |at: u32, row: u16| {
             // SAFETY: `at` is the root or a link, and `row` is 0 or one of `rows`. The read is
             // volatile only to keep the compiler from using vector gathers, which are slower.
-            unsafe {
+            let (right, next) = unsafe {
                 step::<MISSING, MASKS>(words, at, |feature| {
                     first_key.add(row.into()).add(feature * stride).read_volatile()
                 })
+            };
+            if PREFETCH {
+                simd::prefetch(words.wrapping_add(next as usize + 2));
             }
+            (right, next)
         };
         // Entries past the live ones are stale but sound, so a last group need not be full.
         let (mut live_rows, mut live_forks) = ([0; TILE_ROWS], [self.root; TILE_ROWS]);
@@ -148,7 +172,7 @@ impl Tree {
             for index in 0..n_live.min(TILE_ROWS) {
                 let (at, row) = (live_forks[index], live_rows[index]);
                 let (right, next) = advance(at, row);
-                links[usize::from(row)] = at + u32::from(right);
+                links[usize::from(row) % TILE_ROWS] = at + u32::from(right);
                 (live_rows[n_kept % TILE_ROWS], live_forks[n_kept % TILE_ROWS]) = (row, next);
                 n_kept += usize::from(next != at);
             }

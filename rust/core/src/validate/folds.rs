@@ -3,6 +3,7 @@
 use super::votes::Votes;
 use crate::data::{Dataset, Source};
 use crate::forest::{Fitter, Forest, OutOfBag, Params, has_out_of_bag};
+use crate::limits::ensure_memory;
 use crate::{Monitor, Result, ensure, parallel};
 
 /// Rows to train on, and rows to predict.
@@ -109,7 +110,15 @@ fn run_family(
 
         for (model, (line, trees)) in lines.iter().zip(grown).enumerate() {
             n_leaves[model] += trees.iter().map(|tree| tree.leaves().count()).sum::<usize>();
-            kept[model].extend(trees.into_iter().filter(|_| wanted.forests));
+            if wanted.forests {
+                if let (Some(tree), true) = (trees.first(), kept[model].is_empty()) {
+                    ensure_memory(
+                        tree.size_in_bytes().saturating_mul(2 * models[model].n_trees()),
+                        "lower n_estimators, or set keep_models=False",
+                    )?;
+                }
+                kept[model].extend(trees);
+            }
             for &member in line.iter().filter(|&&member| members[member].n_trees() == n_grown) {
                 let forest =
                     wanted.forests.then(|| fitter.forest(members[member], kept[model].clone()));

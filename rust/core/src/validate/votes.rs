@@ -16,6 +16,8 @@ pub struct Votes<'a> {
     /// The rows that every tree predicts.
     rows: RowSet,
     includes_training_rows: bool,
+    /// From the fold's first row to its last. A window of a long table reads no more.
+    span: Range<usize>,
     width: usize,
     /// By model, then by row of the table.
     sums: Vec<Vec<f64>>,
@@ -34,7 +36,9 @@ impl<'a> Votes<'a> {
         ensure_memory(n_rows * width * models.len() * 32, "validate fewer candidates at a time")?;
         let training = if wanted.train { fold.train } else { &[] };
         let n_tallies = if wanted.out_of_bag { models.len() } else { 0 };
+        let rows = fold.train.iter().chain(fold.test).map(|&row| row as usize);
         Ok(Self {
+            span: rows.clone().min().unwrap_or(0)..rows.max().map_or(0, |last| last + 1),
             fitter,
             models,
             rows: RowSet::new(n_rows, fold.test.iter().chain(training).copied()),
@@ -53,7 +57,7 @@ impl<'a> Votes<'a> {
         trees: Range<usize>,
         monitor: &Monitor,
     ) -> Result<()> {
-        let Self { fitter, models, ref rows, includes_training_rows, width, .. } = *self;
+        let Self { fitter, models, ref rows, ref span, includes_training_rows, width, .. } = *self;
         let blocks = Blocks::new(source, &fitter.schema, grown.iter().flatten())?;
         let bagged = if self.tallies.is_empty() { 0..0 } else { trees };
         let left_out = RowSet::left_out(&fitter.sample, source.n_rows(), bagged, monitor)?;
@@ -65,6 +69,7 @@ impl<'a> Votes<'a> {
             let sums: Vec<_> = sums.iter_mut().filter_map(Iterator::next).collect();
             (block, sums, tallies.iter_mut().filter_map(Iterator::next).collect::<Vec<_>>())
         });
+        let work = work.filter(|(block, ..)| block.start < span.end && span.start < block.end);
         parallel::map_with(work, Vec::new, |tiles, (block, mut sums, mut tallies)| {
             blocks.read(block.clone(), tiles);
             let (mut list, mut reached) = ([0; TILE_ROWS], [0; TILE_ROWS]);

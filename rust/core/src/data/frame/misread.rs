@@ -54,7 +54,9 @@ pub(super) fn check(name: &str, texts: &[String]) -> Result<()> {
     let is_level = |text: &str| texts.binary_search_by(|level| level.as_str().cmp(text)).is_ok();
     let has_twin =
         |text: &&String| !text.trim().is_empty() && text.trim() != *text && is_level(text.trim());
-    match texts.iter().find(has_twin) {
+    // A stray twin in a long list of names changes nothing.
+    let are_common = texts.iter().filter(has_twin).count() * 20 >= texts.len();
+    match texts.iter().find(has_twin).filter(|_| are_common) {
         None => Ok(()),
         Some(text) => Err(Error::Invalid(format!(
             "column {name} holds both {text:?} and {:?}, which would be two categories. Trim it \

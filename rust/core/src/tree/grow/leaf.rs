@@ -6,8 +6,10 @@
 use std::ops::Range;
 
 use super::Training;
+use super::pack::AHEAD;
 use super::rows::{COUNT_BITS, COUNT_MASK};
 use super::targets::scale_to;
+use crate::simd;
 use crate::tree::{ClassShare, LeafValue};
 
 #[derive(Debug, Default)]
@@ -44,6 +46,9 @@ impl LeafMaker {
     ) -> (f64, LeafValue<'_>) {
         let [first, last, after] =
             [range.start, range.end - 1, range.end].map(|place| self.running[place]);
+        if let (Some(values), Some(&ahead)) = (training.values(), rows.get(range.start + AHEAD)) {
+            simd::prefetch(&values[ahead as usize]);
+        }
         let (rows, tags) = (&rows[range.clone()], &tags[range]);
         let weights = rows.iter().zip(tags).map(|(&row, &tag)| training.weight(row, tag));
         let weight = match training.weights {

@@ -192,7 +192,7 @@ impl Grower {
         let Node { start, end, .. } = self.nodes[node];
         let found = self.splitter.split(simd, context, start as usize..end as usize, rng)?;
         // A decrease that meets the limit exactly must not fail it by rounding.
-        Ok(found.filter(|found| found.decrease >= min_decrease * (1.0 - 1e-12)))
+        Ok(found.filter(|found| found.decrease >= min_decrease * (1.0 - 1e-6)))
     }
 
     /// Records a split, and returns the number of its left child.

@@ -7,6 +7,9 @@ use crate::data::{Feature, Key, Packed, UNSEEN, level_key};
 use crate::tree::{Extent, LevelOrder, Rule, Split, Tree, TreeBuilder};
 use crate::{Monitor, Result, simd};
 
+/// Scattered reads are asked for this many steps before they are needed.
+pub const AHEAD: usize = 24;
+
 #[derive(Debug, Default)]
 pub struct Packer {
     builder: TreeBuilder,
@@ -34,9 +37,13 @@ impl Packer {
         let (rows, tags) = (splitter.rows.ids(0..n_rows).ids(), splitter.rows.tags_from(0));
         let mut trees = Vec::with_capacity(extents.len());
         simd::run!(_ => {
-            // A loop of its own, so that its cache misses overlap.
             self.thresholds.resize(splits.len(), 0);
-            for (key, found) in self.thresholds.iter_mut().zip(splits) {
+            for (index, (key, found)) in self.thresholds.iter_mut().zip(splits).enumerate() {
+                if let Some(ahead) = splits.get(index + AHEAD) {
+                    for rank in ahead.neighbours {
+                        training.dataset.prefetch_key(ahead.feature as usize, rank as u32);
+                    }
+                }
                 *key = threshold(training, found);
             }
             self.leaves.start_tree(&tags[..=n_rows]);
@@ -72,18 +79,27 @@ impl Packer {
         };
         // Where a node's left child ends. In a leaf it is some place that is not used.
         let middle = |node: &Node| nodes[(2 * node.split as usize).saturating_sub(1)].end as usize;
+        let parent = |split: usize| {
+            let [left, right] = [nodes[2 * split + 1], nodes[2 * split + 2]];
+            Node {
+                start: left.start,
+                end: right.end,
+                depth: left.depth - 1,
+                split: split as u32 + 1,
+            }
+        };
         self.kept.resize(splits.len() + 1, 0);
         let mut n_forks = 0;
-        for (index, node) in (0..).zip(nodes) {
-            self.kept[n_forks] = index;
-            n_forks += usize::from(is_fork(node));
+        for split in 0..splits.len() {
+            self.kept[n_forks] = split as u32;
+            n_forks += usize::from(is_fork(&parent(split)));
         }
-        let forks = self.kept[..n_forks].iter().map(|&index| &nodes[index as usize]);
-        self.numbering.set(rows.len(), forks.clone().map(middle));
+        let forks = self.kept[..n_forks].iter().map(|&split| parent(split as usize));
+        self.numbering.set(rows.len(), forks.clone().map(|node| middle(&node)));
         let root = if n_forks > 0 { self.numbering.of(middle(&nodes[0])) } else { 0 };
         self.builder.start_numbered(n_forks, root);
         for node in forks {
-            let (split, number) = (node.split as usize - 1, self.numbering.of(middle(node)));
+            let (split, number) = (node.split as usize - 1, self.numbering.of(middle(&node)));
             let mut children = [number; 2];
             for (number, child) in children.iter_mut().zip(&nodes[2 * split + 1..]) {
                 *number = std::hint::select_unpredictable(

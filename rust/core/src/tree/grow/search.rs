@@ -251,8 +251,10 @@ impl Splitter {
                 return false;
             }
         }
+        // A leaf that meets the limit exactly must not fail it by the rounding of its weights.
+        let rounding = if training.weights.is_some() { n_rows as f64 } else { 0.0 };
         self.targets.objective.min_weight =
-            (context.min_weight * self.targets.weight_scale).max(1.0);
+            (context.min_weight * self.targets.weight_scale - rounding).max(1.0);
         true
     }
 
@@ -274,8 +276,13 @@ impl Splitter {
         let mut end = features.len() * stride;
         self.ranks.grow_to(end);
         let rows = if SIZE > SMALL { self.rows.ids(range.clone()) } else { self.rows.padded(len) };
+        training.dataset.prefetch_columns(features, len);
         let mut may_miss = 0u64;
         for start in (0..len).step_by(CHUNK) {
+            if SIZE > SMALL {
+                let ahead = if start == 0 { 0 } else { len.min(start + CHUNK) };
+                training.dataset.prefetch_rows(&rows.ids()[ahead..len.min(start + 2 * CHUNK)]);
+            }
             let rows = rows.slice(start..len.min(start + CHUNK));
             for (index, (&feature, ranks)) in
                 features.iter().zip(self.ranks.chunks_exact_mut(stride)).enumerate()
@@ -294,7 +301,7 @@ impl Splitter {
             let ranks = &self.ranks[at..at + stride];
             let [lowest, highest] =
                 if SIZE > SMALL || may_miss { span(simd, ranks, len) } else { [0, 1] };
-            if lowest == highest {
+            if lowest == highest || (SIZE > SMALL && context.monitor.check().is_err()) {
                 continue;
             }
             if !may_miss || lowest > 0 {

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import rfcv
+from rfcv import _core
 
 _POLL_SECONDS = 0.02
 # Dask queues tasks for whichever worker is free only if there are more than this many a thread.
@@ -170,5 +171,6 @@ def _work(version: str, function: Callable[..., object], call: tuple[Any, ...]) 
             # Not an error, since the task may be wanted again by the time that this lands.
             raise Reschedule
 
-    # Calls with one thread count share one pool, so all of a worker's tasks keep to its allowance.
+    # So that all of a worker's tasks together keep to its allowance.
+    _core.share_threads()
     return _Parcel.of(function(*map(_opened, call), worker.state.nthreads, stop_if_cancelled))

@@ -22,6 +22,9 @@ MAX_MAGNITUDE: float
 def usable_cores() -> int:
     """The cores that this process may use, given its affinity and its cgroup's quota."""
 
+def share_threads() -> None:
+    """From now on, concurrent calls queue on one pool."""
+
 def instruction_levels() -> list[str]:
     """The levels that this processor has, best first."""
 

@@ -5,6 +5,7 @@ import sys
 import time
 from functools import partial
 
+import numpy as np
 import peers
 import polars as pl
 from harness import Table, duration, race, times
@@ -16,38 +17,34 @@ def _extra(timings, name, base):
 
 def overheads(workloads):
     table = Table(
-        "Extra time over a ready array (the expression: over `predict` on the frame)",
-        *["workload", "fit on the frame", "out-of-bag", "predict on the frame", "expression"],
+        "Extra time: a raw frame over the same data as an array (and over plain integer codes)",
+        *["workload", "fit", "predict", "expression over `predict`", "out-of-bag over `fit`"],
     )
     for workload in workloads:
         train, test = workload.split()
-        # The same data: the array keeps the frame's missing values, and marks its levels.
+        # The same data: this array keeps the frame's missing values, and marks its levels.
         text = [index for index, dtype in enumerate(train.frame.dtypes) if dtype == pl.String]
-        coded = workload.frame.with_columns(pl.col(pl.String).rank("dense")).to_numpy(order="c")
-        train_array, test_array = coded[: len(train.y)], coded[len(train.y) :]
-        on_array = partial(peers.forest, "rfcv", train, categorical_features=text or None)
-        array_model, frame_model = on_array(), peers.forest("rfcv", train)
-        fits = race(
-            {
-                "array": partial(array_model.fit, train_array, train.y),
-                "frame": partial(frame_model.fit, train.frame, train.y),
-                "oob": partial(_fit_and_score, on_array(oob_score=True), train_array, train.y),
-            },
-            budget=2,
-        )
-        predictions = race(
-            {
-                "array": partial(array_model.predict, test_array),
-                "frame": partial(frame_model.predict, test.frame),
-                "expression": partial(test.frame.select, frame_model.predict_expr()),
-            },
-            budget=0.5,
-        )
+        same = workload.frame.with_columns(pl.col(pl.String).rank("dense")).to_numpy(order="c")
+        forest = partial(peers.forest, "rfcv", train)
+        cases = {
+            "frame": (forest(), train.frame, test.frame),
+            "same": (forest(categorical_features=text or None), *np.split(same, [len(train.y)])),
+            "codes": (forest(), train.array, test.array),
+        }
+        fits = {name: partial(model.fit, X, train.y) for name, (model, X, _) in cases.items()}
+        fits["oob"] = partial(_fit_and_score, forest(oob_score=True), train.array, train.y)
+        fits = race(fits, budget=2)
+        predictions = {name: partial(model.predict, X) for name, (model, _, X) in cases.items()}
+        predictions["expression"] = partial(test.frame.select, cases["frame"][0].predict_expr())
+        predictions = race(predictions, budget=0.5)
         table.row(
             workload.name,
-            *[_extra(fits, name, "array") for name in ("frame", "oob")],
-            _extra(predictions, "frame", "array"),
+            *[
+                f"{_extra(t, 'frame', 'same')} ({_extra(t, 'frame', 'codes')})"
+                for t in (fits, predictions)
+            ],
             _extra(predictions, "expression", "frame"),
+            _extra(fits, "oob", "codes"),
         )
     table.show()
 

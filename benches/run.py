@@ -76,7 +76,9 @@ def main():
     if unknown := set(arguments.sections) - set(available):
         parser.error(f"no such section: {', '.join(unknown)}")
     level = _core.instruction_levels()[0]
-    print(f"rfcv {_core.__version__}: {processor()}, {level}, {N_THREADS} threads of {os.cpu_count()}.")
+    print(
+        f"rfcv {_core.__version__}: {processor()}, {level}, {N_THREADS} threads of {os.cpu_count()}."
+    )
     print(", ".join(f"{name} {version(name)}" for name in PACKAGES.split()))
     for name in arguments.sections or default:
         available[name]()

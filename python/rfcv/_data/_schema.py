@@ -21,6 +21,7 @@ from rfcv._data._features import (
     as_frame,
     as_matrix,
     frame_source,
+    is_numeric,
     position_names,
 )
 from rfcv._data._labels import spell
@@ -201,6 +202,11 @@ def infer(
     given_names = column_names(X)
     if given_names is None:
         X = as_matrix(X)
+        if features is None and categorical is None and is_numeric(X):
+            # Naming each column of a wide array would take as long as encoding it.
+            _check_width(X.shape[1], X.shape[0], ())
+            schema = Schema(None, (name_of_numpy(X.dtype),) * X.shape[1], (), X.shape[1])
+            return schema, schema._read(X)
     names = position_names(X.shape[1]) if given_names is None else given_names
     chosen = range(len(names)) if features is None else choose(features, X, names, "features")
     positions = [index for index in chosen if names[index] not in roles]

@@ -71,6 +71,17 @@ pub(crate) fn prefetch<T>(address: *const T) {
     let _ = address;
 }
 
+/// Brings `values` into the cache in order, which is several times faster than missing on each
+/// line. Long ones are read, because a long run of prefetches is partly dropped.
+#[inline(always)]
+pub(crate) fn prefetch_all<T: Copy>(values: &[T]) {
+    let lines = values.iter().step_by(64 / size_of::<T>());
+    match size_of_val(values) {
+        ..=4096 => lines.for_each(|value| prefetch(value)),
+        _ => lines.for_each(|&value| _ = std::hint::black_box(value)),
+    }
+}
+
 /// `run!(simd => body)` compiles `body` once per level, with `simd` bound to its token, and runs
 /// the chosen one. Only code inlined into `body` gets that level's instructions.
 macro_rules! run {

@@ -129,7 +129,9 @@ impl Encoder {
                 *entry = (key.max(min).wrapping_sub(min) as u64 >> shift) << 32 | row as u64;
             }
         });
-        if keys.len() < 1 << 13 {
+        if keys.len() < 200 {
+            self.sorted.sort_unstable();
+        } else if keys.len() < 1 << 13 {
             radix_sort::<8, 256, 4>(&mut self.sorted, &mut self.spare, monitor)?;
         } else {
             radix_sort::<11, 2048, 3>(&mut self.sorted, &mut self.spare, monitor)?;

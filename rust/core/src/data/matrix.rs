@@ -108,8 +108,7 @@ impl<T: Number> Source for Matrix<'_, T> {
     }
 
     fn prefetch_row(&self, row: usize) {
-        let cells = self.0.row(row).to_slice().unwrap_or_default();
-        cells.iter().step_by(64 / size_of::<T>()).for_each(|cell| simd::prefetch(cell));
+        simd::prefetch_all(self.0.row(row).to_slice().unwrap_or_default());
     }
 
     fn read_row(&self, schema: &[Feature], row: usize, keys: &mut [Key]) {

@@ -149,7 +149,7 @@ impl RankColumn {
 
     #[inline(always)]
     pub fn prefetch(&self) {
-        self.bytes.iter().step_by(CACHE_LINE).for_each(|byte| simd::prefetch(byte));
+        simd::prefetch_all(&self.bytes);
     }
 
     pub fn size_in_bytes(&self) -> usize {

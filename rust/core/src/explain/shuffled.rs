@@ -161,6 +161,7 @@ impl Chunk<'_> {
         let mut intact = vec![0; n_rows * n_outputs];
         let mut changes = vec![0; self.keys.len() * n_outputs];
         for tree in &forest.trees {
+            tree.prefetch_for(n_rows * self.n_repeats);
             detours.find(tree, self, monitor)?;
             for (sums, &leaf) in intact.chunks_mut(n_outputs).zip(&detours.own_leaves) {
                 add_leaf(forest, tree, leaf, per_unit, sums);

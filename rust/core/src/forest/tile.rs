@@ -99,7 +99,7 @@ impl Tile {
         }
         let n_rows = self.n_rows;
         if tree.n_forks() > STREAMING_FORKS && self.keys.len() < 128 * rows.len() {
-            self.keys.iter().step_by(8).for_each(|key| simd::prefetch(key));
+            simd::prefetch_all(&self.keys);
         }
         self.set_aside.clear();
         for order in tree.orders() {

@@ -1,6 +1,7 @@
 //! What a tree knows of its leaves. Inner nodes store nothing: their figures follow from these.
 
 use crate::data::Packed;
+use crate::simd::prefetch_all;
 
 /// One class's part of a leaf's weight.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -88,19 +89,12 @@ impl Leaves {
         &self.values.means
     }
 
-    /// Reads one value in each cache line of what votes are taken from.
+    /// Asks for what votes are taken from.
     pub(super) fn prefetch(&self) {
-        let Values { means, labels, mixed_spans, mixed_shares, .. } = &self.values;
-        fn touch<T: Copy>(values: &[T]) {
-            values
-                .iter()
-                .step_by(64 / size_of::<T>())
-                .for_each(|&value| _ = std::hint::black_box(value));
-        }
-        touch(means);
-        touch(labels);
-        touch(mixed_spans);
-        touch(mixed_shares);
+        prefetch_all(&self.values.means);
+        prefetch_all(&self.values.labels);
+        prefetch_all(&self.values.mixed_spans);
+        prefetch_all(&self.values.mixed_shares);
     }
 
     pub(super) fn size_in_bytes(&self) -> usize {

@@ -4,8 +4,6 @@
 //! interleaved so that their loads overlap, and rows that have arrived drop out every few steps.
 #![allow(unsafe_code)]
 
-use std::hint::black_box;
-
 use super::Tree;
 use super::stored::Fork;
 use crate::data::Key;
@@ -69,14 +67,10 @@ impl Tree {
         !self.forks.is_empty() && self.flags & Fork::LISTED == 0
     }
 
-    /// Brings the tree into the cache if so many rows are about to visit much of it: reading it
-    /// in order is several times faster than missing on each line.
+    /// Asks for the whole tree if so many rows are about to visit much of it.
     pub(crate) fn prefetch_for(&self, n_rows: usize) {
-        const FORKS_PER_LINE: usize = 3;
-        if n_rows * 16 >= self.forks.len() {
-            black_box(
-                self.forks.iter().step_by(FORKS_PER_LINE).fold(0, |bits, fork| bits ^ fork.tag),
-            );
+        if 16 * n_rows >= self.forks.len() {
+            simd::prefetch_all(&self.forks);
             self.leaves.prefetch();
         }
     }

@@ -14,7 +14,7 @@ use crate::data::{Outcomes, Packed, Source, Target};
 use crate::forest::{ALL_ROWS, Blocks, Forest, Tile};
 use crate::limits::{MAX_MAGNITUDE, MAX_ROWS, ensure_memory};
 use crate::tree::{TILE_ROWS, Tree};
-use crate::{Monitor, Result, ensure, parallel};
+use crate::{Monitor, Result, ensure, parallel, simd};
 
 /// A regression forest with the training targets in each of its leaves.
 #[derive(Debug, PartialEq)]
@@ -186,18 +186,24 @@ impl Quantiles {
             spans.resize(rows.len() * n_trees, [0; 2]);
             let trees = self.forest.trees.iter().zip(&self.members);
             for ((tree, members), spans) in trees.zip(spans.chunks_mut(rows.len())) {
+                if 16 * rows.len() >= members.starts.len() {
+                    simd::prefetch_all(&members.starts);
+                }
                 for_each_leaf(tiles, tree, |row, leaf| spans[row] = members.span(leaf as usize));
             }
-            let mut leaves = vec![(0, &[][..]); n_trees];
             for (row, quantiles) in quantiles.chunks_mut(levels.len()).enumerate() {
                 monitor.check()?;
-                // Reading each leaf's first rank in a loop of its own overlaps the cache misses.
-                for (tree, (leaf, members)) in leaves.iter_mut().zip(&self.members).enumerate() {
-                    let [start, end] = spans[tree * rows.len() + row];
-                    let (start, end) = (start as usize, end as usize);
-                    *leaf = (members.ranks[start] as usize, &members.ranks[start + 1..end]);
+                for (members, spans) in self.members.iter().zip(spans.chunks_exact(rows.len())) {
+                    if let Some(&[ahead, _]) = spans.get(row + 1) {
+                        simd::prefetch(members.ranks.as_ptr().wrapping_add(ahead as usize));
+                    }
+                    let [start, end] = spans[row].map(|place| place as usize);
+                    self.weigh(
+                        members.ranks[start] as usize,
+                        &members.ranks[start + 1..end],
+                        distribution,
+                    );
                 }
-                leaves.iter().for_each(|&(first, others)| self.weigh(first, others, distribution));
                 self.read_off(distribution, &goals, quantiles);
             }
             monitor.advance(rows.len() * n_trees);
@@ -260,6 +266,7 @@ fn gather<T: Copy>(values: &[T], rows: &[u32]) -> Vec<T> {
 #[inline(always)]
 fn for_each_leaf(tiles: &mut [Tile], tree: &Tree, mut visit: impl FnMut(usize, u32)) {
     let (mut first, mut reached) = (0, [0; TILE_ROWS]);
+    tree.prefetch_for(tiles.iter().map(Tile::n_rows).sum());
     for tile in tiles {
         let n_rows = tile.n_rows();
         tile.leaves(tree, &ALL_ROWS[..n_rows], &mut reached);

@@ -28,7 +28,7 @@ pub(crate) use training::{Draw, Training};
 
 use self::pack::Packer;
 use self::rows::COUNT_BITS;
-use self::search::{Context, Found, SIZE_CLASSES, Splitter};
+use self::search::{Context, Found, SIZE_CLASSES, Splitter, size_class};
 use super::{Extent, Tree};
 use crate::rng::Rng;
 use crate::{Monitor, Result, simd};
@@ -43,6 +43,16 @@ struct Node {
     split: u32,
 }
 
+/// A node on its way to be split.
+#[derive(Clone, Copy, Debug)]
+struct Pending {
+    start: u32,
+    end: u32,
+    depth: u32,
+    number: u32,
+    rng: Rng,
+}
+
 /// Scratch space for growing one tree after another.
 #[derive(Debug, Default)]
 pub(crate) struct Grower {
@@ -52,7 +62,7 @@ pub(crate) struct Grower {
     nodes: Vec<Node>,
     splits: Vec<Found>,
     /// Nodes waiting to be split, by size class; the first list takes those that cannot be.
-    queues: [Vec<(usize, Rng)>; SIZE_CLASSES.len() + 2],
+    queues: [Vec<Pending>; SIZE_CLASSES.len() + 2],
 }
 
 impl Grower {
@@ -83,17 +93,24 @@ impl Grower {
             draw,
             monitor,
             min_weight: growth.min_weight_leaf * weight,
+            min_decrease: growth.min_decrease * weight,
             needs_decrease,
         };
-        let min_decrease = growth.min_decrease * weight;
         self.splitter.start_tree(training, draw);
         self.queues.iter_mut().for_each(Vec::clear);
         self.splits.clear();
         self.nodes.clear();
-        self.nodes.push(Node { end: draw.rows().len() as u32, ..Node::default() });
+        let root = Pending {
+            start: 0,
+            end: draw.rows().len() as u32,
+            depth: 0,
+            number: 0,
+            rng: draw.rng.stream(0),
+        };
+        self.nodes.push(Node { end: root.end, ..Node::default() });
         simd::run!(simd => match growth.max_leaves {
-            None => self.grow_depth_first(simd, &context, min_decrease),
-            Some(max_leaves) => self.grow_best_first(simd, &context, min_decrease, max_leaves),
+            None => self.grow_depth_first(simd, &context, root),
+            Some(max_leaves) => self.grow_best_first(simd, &context, root, max_leaves),
         })?;
         self.packer.pack(training, &self.splitter, &self.nodes, &self.splits, extents, monitor)
     }
@@ -105,11 +122,11 @@ impl Grower {
         &mut self,
         simd: S,
         context: &Context<'_>,
-        min_decrease: f64,
+        root: Pending,
     ) -> Result<()> {
         const LARGE: usize = SIZE_CLASSES.len() + 1;
         const ENOUGH: usize = 16;
-        self.enqueue(context.training, 0, context.draw.rng.stream(0));
+        self.enqueue(context.training, root);
         let (mut class, mut next) = (LARGE, 0);
         loop {
             let entry = match class {
@@ -119,7 +136,7 @@ impl Grower {
                 0 => None,
                 _ => self.queues[class].get(next).copied(),
             };
-            let Some((node, rng)) = entry else {
+            let Some(node) = entry else {
                 if class < LARGE {
                     self.queues[class].clear();
                 }
@@ -127,28 +144,18 @@ impl Grower {
                 continue;
             };
             next += 1;
-            if let Some(found) = self.try_split(simd, context, node, rng, min_decrease)? {
-                let left = self.accept(node, found);
-                self.enqueue(context.training, left + 1, rng.stream(1));
-                self.enqueue(context.training, left, rng.stream(0));
+            if let Some(found) = self.try_split(simd, context, node)? {
+                let [left, right] = self.accept(node, found);
+                self.enqueue(context.training, right);
+                self.enqueue(context.training, left);
             }
         }
     }
 
     #[inline(always)]
-    fn enqueue(&mut self, training: &Training<'_>, node: usize, rng: Rng) {
-        let n_rows = (self.nodes[node].end - self.nodes[node].start) as usize;
-        let class =
-            1 + SIZE_CLASSES.iter().map(|&largest| usize::from(n_rows > largest)).sum::<usize>();
-        self.queues[class * usize::from(self.may_split(training, node))].push((node, rng));
-    }
-
-    #[inline(always)]
-    fn may_split(&self, training: &Training<'_>, node: usize) -> bool {
-        let Node { start, end, depth, .. } = self.nodes[node];
-        let class_at = |place: u32| self.splitter.rows.tags_from(0)[place as usize] >> COUNT_BITS;
-        let mixed = (training.n_classes == 0) | (class_at(start) != class_at(end - 1));
-        mixed & training.growth.extent.allows_split(depth as usize, (end - start) as usize)
+    fn enqueue(&mut self, training: &Training<'_>, node: Pending) {
+        let class = size_class((node.end - node.start) as usize) + 1;
+        self.queues[class * usize::from(self.may_split(training, node))].push(node);
     }
 
     /// A split that is found but never accepted has only reordered the rows of a leaf.
@@ -157,27 +164,35 @@ impl Grower {
         &mut self,
         simd: S,
         context: &Context<'_>,
-        min_decrease: f64,
+        root: Pending,
         max_leaves: usize,
     ) -> Result<()> {
-        let (mut offers, mut ranking) = (Vec::new(), BinaryHeap::new());
-        let mut fresh = vec![(0, context.draw.rng.stream(0))];
+        let (mut offers, mut ranking, mut fresh) = (Vec::new(), BinaryHeap::new(), vec![root]);
         while self.splits.len() + 1 < max_leaves {
-            for (node, rng) in fresh.drain(..) {
+            for node in fresh.drain(..) {
                 if self.may_split(context.training, node)
-                    && let Some(found) = self.try_split(simd, context, node, rng, min_decrease)?
+                    && let Some(found) = self.try_split(simd, context, node)?
                 {
                     // Floats that are not negative order as their bits do.
                     ranking.push((found.decrease.to_bits(), Reverse(offers.len())));
-                    offers.push((node, rng, found));
+                    offers.push((node, found));
                 }
             }
             let Some((_, Reverse(best))) = ranking.pop() else { break };
-            let (node, rng, found) = offers[best];
-            let left = self.accept(node, found);
-            fresh.extend([(left, rng.stream(0)), (left + 1, rng.stream(1))]);
+            fresh.extend(self.accept(offers[best].0, offers[best].1));
         }
         Ok(())
+    }
+
+    #[inline(always)]
+    fn may_split(
+        &self,
+        training: &Training<'_>,
+        Pending { start, end, depth, .. }: Pending,
+    ) -> bool {
+        let class_at = |place: u32| self.splitter.rows.tags_from(0)[place as usize] >> COUNT_BITS;
+        let mixed = training.n_classes == 0 || class_at(start) != class_at(end - 1);
+        mixed & training.growth.extent.allows_split(depth as usize, (end - start) as usize)
     }
 
     #[inline(always)]
@@ -185,27 +200,30 @@ impl Grower {
         &mut self,
         simd: S,
         context: &Context<'_>,
-        node: usize,
-        rng: Rng,
-        min_decrease: f64,
+        node: Pending,
     ) -> Result<Option<Found>> {
-        let Node { start, end, .. } = self.nodes[node];
-        let found = self.splitter.split(simd, context, start as usize..end as usize, rng)?;
+        let found =
+            self.splitter.split(simd, context, node.start as usize..node.end as usize, node.rng)?;
         // A decrease that meets the limit exactly must not fail it by rounding.
-        Ok(found.filter(|found| found.decrease >= min_decrease * (1.0 - 1e-6)))
+        Ok(found.filter(|found| found.decrease >= context.min_decrease * (1.0 - 1e-6)))
     }
 
-    /// Records a split, and returns the number of its left child.
+    /// Records a split, and returns the children.
     #[inline(always)]
-    fn accept(&mut self, node: usize, found: Found) -> usize {
+    fn accept(&mut self, node: Pending, found: Found) -> [Pending; 2] {
         self.splits.push(found);
-        self.nodes[node].split = self.splits.len() as u32;
-        let Node { start, end, depth, .. } = self.nodes[node];
-        let child = Node { start, end, depth: depth + 1, split: 0 };
-        self.nodes.extend([
-            Node { end: start + found.n_left, ..child },
-            Node { start: start + found.n_left, ..child },
-        ]);
-        self.nodes.len() - 2
+        self.nodes[node.number as usize].split = self.splits.len() as u32;
+        let (middle, depth, number) =
+            (node.start + found.n_left, node.depth + 1, self.nodes.len() as u32);
+        let left = Pending { end: middle, depth, number, rng: node.rng.stream(0), ..node };
+        let right =
+            Pending { start: middle, depth, number: number + 1, rng: node.rng.stream(1), ..node };
+        self.nodes.extend([left, right].map(|Pending { start, end, .. }| Node {
+            start,
+            end,
+            depth,
+            split: 0,
+        }));
+        [left, right]
     }
 }

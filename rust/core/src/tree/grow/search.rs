@@ -30,6 +30,21 @@ const BATCH_RANKS: usize = 1 << 22;
 /// The largest node of each size class but the last. Each class has its own compiled search.
 pub const SIZE_CLASSES: [usize; 5] = [2, 4, 8, 16, SMALL];
 
+/// The index in [`SIZE_CLASSES`] of the first that holds so many rows, or its length.
+#[inline(always)]
+pub fn size_class(n_rows: usize) -> usize {
+    const CLASSES: [u8; SMALL + 2] = {
+        let (mut classes, mut n_rows, mut class) = ([0; SMALL + 2], 0, 0);
+        while n_rows < classes.len() {
+            class += (n_rows > SIZE_CLASSES[class]) as usize;
+            classes[n_rows] = class as u8;
+            n_rows += 1;
+        }
+        classes
+    };
+    CLASSES[n_rows.min(SMALL + 1)].into()
+}
+
 /// A split that has been applied to the rows.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Found {
@@ -60,6 +75,8 @@ pub struct Context<'a> {
     pub monitor: &'a Monitor,
     /// The least weight of a leaf.
     pub min_weight: f64,
+    /// The least fall in impurity times weight.
+    pub min_decrease: f64,
     /// Whether a limit needs each split's fall in impurity.
     pub needs_decrease: bool,
 }

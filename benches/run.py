@@ -12,6 +12,7 @@ from rfcv import _core
 
 SMALL = ["credit", "ames"]
 MAIN = [*SMALL, "diamonds", "flights", "friedman", "gauss", "fashion", "wide"]
+VALIDATED = [*SMALL, "diamonds", "flights", "friedman", "wide"]
 LARGE = ["flights", "friedman", "gauss"]
 FRAMES = ["credit", "ames", "lending_club", "diamonds", "flights"]
 PACKAGES = "scikit-learn scikit-learn-intelex onnxruntime ydf shap polars numpy"
@@ -37,7 +38,7 @@ def sections(quick, only):
     n_rows = 1_000_000 if quick else 10_000_000
     return {
         "forests": lambda: forests.fit_and_predict(tables(MAIN)),
-        "others": lambda: forests.other_peers(tables([*SMALL, "diamonds", "flights", "wide"])),
+        "others": lambda: forests.other_peers(tables([*SMALL, "diamonds", "wide"])),
         "settings": lambda: settings.other_settings(
             tables([*SMALL, "diamonds", "flights", "gauss"])
         ),
@@ -45,7 +46,7 @@ def sections(quick, only):
         "quality": lambda: quality.quality(
             tables(["penguins", *FRAMES, "digits"]), 1 if quick else 3
         ),
-        "validation": lambda: validation.cross_validation(tables(MAIN)),
+        "validation": lambda: validation.cross_validation(tables(VALIDATED)),
         "tuning": lambda: validation.grid_search(tables(["credit", "digits"])),
         "metrics": lambda: validation.splitters_and_metrics(n_rows),
         "interfaces": lambda: interfaces.overheads(tables([*FRAMES, "gauss"])),
@@ -76,9 +77,8 @@ def main():
     if unknown := set(arguments.sections) - set(available):
         parser.error(f"no such section: {', '.join(unknown)}")
     level = _core.instruction_levels()[0]
-    print(
-        f"rfcv {_core.__version__}: {processor()}, {level}, {N_THREADS} threads of {os.cpu_count()}."
-    )
+    print(f"{processor()}, {level}, {N_THREADS} threads of {os.cpu_count()}.")
+    print(f"rfcv {_core.__version__}", end=", ")
     print(", ".join(f"{name} {version(name)}" for name in PACKAGES.split()))
     for name in arguments.sections or default:
         available[name]()

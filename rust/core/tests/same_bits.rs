@@ -3,7 +3,7 @@
 mod common;
 
 use common::{Case, cases, seeded};
-use ndarray::s;
+use ndarray::{ArrayView1, ArrayView2, s};
 use proptest::prelude::*;
 use rfcv_core::data::{Matrix, Scale};
 use rfcv_core::forest::{Forest, MaxFeatures, Settings, Size, add_vote};
@@ -23,6 +23,18 @@ fn fingerprint(case: &Case) -> String {
     format!("{:?}", (&forest.trees, forest.predict(&table.source(), &monitor), out_of_bag))
 }
 
+fn plain_prediction(forest: &Forest, cells: ArrayView2<'_, f64>) -> Vec<f64> {
+    let predict = |row: ArrayView1<'_, f64>| {
+        let mut sums = vec![0.0; forest.n_outputs()];
+        for tree in &forest.trees {
+            let leaf = tree.walk(tree.root(), |feature| Scale::Float.key_of_float(row[feature]));
+            add_vote(tree.leaves(), leaf, false, &mut sums);
+        }
+        sums.into_iter().map(|sum| sum / forest.trees.len() as f64)
+    };
+    cells.rows().into_iter().flat_map(predict).collect()
+}
+
 proptest! {
     #![proptest_config(seeded(60))]
 
@@ -40,16 +52,19 @@ proptest! {
     fn fast_prediction_equals_a_plain_walk(case in cases(), n_rows in prop_oneof![1..6usize, 250..600usize]) {
         let forest = case.table().fit(&random_features(&case, 11).check().unwrap());
         let x = Case { seed: !case.seed, n_rows: 600, ..case }.table().x;
-        let mut expected = Vec::new();
-        for row in x.rows().into_iter().take(n_rows) {
-            let mut sums = vec![0.0; forest.n_outputs()];
-            for tree in &forest.trees {
-                let leaf = tree.walk(tree.root(), |feature| Scale::Float.key_of_float(row[feature]));
-                add_vote(tree.leaves(), leaf, false, &mut sums);
-            }
-            expected.extend(sums.iter().map(|sum| sum / 11.0));
+        let cells = x.slice(s![..n_rows, ..]);
+        prop_assert_eq!(forest.predict(&Matrix::new(cells), &Monitor::default()).unwrap(), plain_prediction(&forest, cells));
+    }
+
+    #[test]
+    fn very_wide_rows_predict_as_a_plain_walk_does(case in cases(), n_rows in 1..12usize) {
+        let case = Case { n_rows: 12, n_features: 2100, min_samples_leaf: 1, ..case };
+        let forest = case.table().fit(&random_features(&case, 11).check().unwrap());
+        let x = Case { seed: !case.seed, ..case }.table().x;
+        let by_column = x.t().as_standard_layout().into_owned();
+        for cells in [x.slice(s![..n_rows, ..]), by_column.t().slice_move(s![..n_rows, ..])] {
+            prop_assert_eq!(forest.predict(&Matrix::new(cells), &Monitor::default()).unwrap(), plain_prediction(&forest, cells));
         }
-        prop_assert_eq!(forest.predict(&Matrix::new(x.slice(s![..n_rows, ..])), &Monitor::default()).unwrap(), expected);
     }
 
     #[test]

@@ -50,7 +50,8 @@ impl Scale {
             Self::Float => {
                 // Sign and magnitude to two's complement, which also merges the two zeros.
                 let magnitude = value.abs().to_bits() as Key;
-                if value < 0.0 { -magnitude } else { magnitude }
+                let sign = value.to_bits() as Key >> 63;
+                (magnitude ^ sign) - sign
             }
             Self::Integer { .. } => self.key_of_integer(value.ceil() as i128),
         }

@@ -1,6 +1,6 @@
 use ndarray::{ArrayView2, Axis};
 
-use super::{Feature, Key, Scale, Source, UNSEEN};
+use super::{Feature, Floats, Key, Scale, Source, UNSEEN};
 use crate::{Result, simd};
 
 /// A primitive that a cell can be.
@@ -9,6 +9,10 @@ pub trait Number: Copy + Default + Send + Sync {
     fn scale(values: impl Iterator<Item = Self>) -> Scale;
 
     fn key(self, scale: Scale) -> Key;
+
+    fn as_floats(_: &[Self]) -> Option<Floats<'_>> {
+        None
+    }
 
     /// Converts a run of cells, with vector instructions.
     fn write_keys(values: &[Self], scale: Scale, keys: &mut [Key]) {
@@ -23,8 +27,12 @@ pub trait Number: Copy + Default + Send + Sync {
 }
 
 macro_rules! numbers_that_a_float_holds {
-    ($($number:ty),*) => {$(
+    ($($number:ty $(=> $floats:path)?),*) => {$(
         impl Number for $number {
+            $(fn as_floats(values: &[Self]) -> Option<Floats<'_>> {
+                Some($floats(values))
+            })?
+
             fn scale(_: impl Iterator<Item = Self>) -> Scale {
                 Scale::Float
             }
@@ -36,7 +44,7 @@ macro_rules! numbers_that_a_float_holds {
         }
     )*};
 }
-numbers_that_a_float_holds!(bool, u8, i8, u16, i16, u32, i32, f32, f64);
+numbers_that_a_float_holds!(bool, u8, i8, u16, i16, u32, i32, f32 => Floats::F32, f64 => Floats::F64);
 
 macro_rules! wide_integers {
     ($($number:ty),*) => {$(
@@ -107,8 +115,8 @@ impl<T: Number> Source for Matrix<'_, T> {
         }
     }
 
-    fn prefetch_row(&self, row: usize) {
-        simd::prefetch_all(self.0.row(row).to_slice().unwrap_or_default());
+    fn floats(&self, row: usize) -> Option<Floats<'_>> {
+        T::as_floats(self.0.row(row).to_slice()?)
     }
 
     fn read_row(&self, schema: &[Feature], row: usize, keys: &mut [Key]) {

@@ -23,4 +23,4 @@ pub use packed::Packed;
 pub(crate) use packed::unpack;
 pub(crate) use ranks::{RankColumn, Ranks, Rows};
 pub use schema::{Feature, Levels};
-pub use source::{Source, read_in_blocks};
+pub use source::{Floats, Source, read_in_blocks};

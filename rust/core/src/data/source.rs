@@ -3,6 +3,12 @@ use std::ops::Range;
 use super::{Feature, Key};
 use crate::Result;
 
+#[derive(Clone, Copy, Debug)]
+pub enum Floats<'a> {
+    F32(&'a [f32]),
+    F64(&'a [f64]),
+}
+
 /// A table of feature columns, read in place.
 ///
 /// A source is read in the terms of a given [`Feature`], its own when training and the model's
@@ -25,8 +31,10 @@ pub trait Source: Sync {
         key[0]
     }
 
-    /// Starts to fetch a row, some of whose cells [`Self::key`] is about to be asked for.
-    fn prefetch_row(&self, _row: usize) {}
+    /// A row's cells, if they are floats that lie side by side.
+    fn floats(&self, _row: usize) -> Option<Floats<'_>> {
+        None
+    }
 
     /// Writes the keys of all of one row's cells.
     fn read_row(&self, schema: &[Feature], row: usize, keys: &mut [Key]) {

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use super::Forest;
 use super::tile::{ALL_ROWS, STREAMING_FORKS, Tile, used_features};
-use crate::data::{Feature, Source};
+use crate::data::{Feature, Floats, Key, Number, Scale, Source};
 use crate::limits::ensure_memory;
 use crate::tree::{Child, ClassShare, LeafValue, Leaves, TILE_ROWS, Tree, leaves_of_row};
-use crate::{Monitor, Result, ensure, parallel};
+use crate::{Monitor, Result, ensure, parallel, simd};
 
 /// Calls `visit` with each output that a leaf votes for, in ascending order, and what it adds.
 #[inline(always)]
@@ -125,11 +125,12 @@ impl Forest {
         check_width(source, &self.schema)?;
         let mut sums = output(source.n_rows(), width)?;
         if source.n_rows() <= FEW_ROWS {
-            self.vote_row_by_row(source, 0, &mut sums);
+            self.vote_row_by_row(source, false, 0, &mut sums);
         } else if self.schema.len() > 64 * self.trees.len().max(32) {
+            let all_floats = self.schema.iter().all(|feature| *feature == FLOAT);
             let parts = (0..).step_by(FEW_ROWS).zip(sums.chunks_mut(FEW_ROWS * width));
             parallel::map(parts, |(first_row, sums)| {
-                self.vote_row_by_row(source, first_row, sums);
+                self.vote_row_by_row(source, all_floats, first_row, sums);
                 monitor.check()
             })?;
         } else {
@@ -204,28 +205,53 @@ impl Forest {
     }
 
     /// Takes each row down all trees at once, which suits a few rows, or very wide ones.
-    fn vote_row_by_row(&self, source: &dyn Source, first_row: usize, sums: &mut [f64]) {
-        let schema = &self.schema[..];
-        let skips_most_cells = schema.len() > 16 * self.trees.len();
+    /// `all_floats` says that every feature is known to be on [`Scale::Float`].
+    fn vote_row_by_row(
+        &self,
+        source: &dyn Source,
+        all_floats: bool,
+        first_row: usize,
+        sums: &mut [f64],
+    ) {
+        let (schema, trees) = (&self.schema[..], &self.trees[..]);
+        let skips_most_cells = schema.len() > 16 * trees.len();
         let mut keys = vec![0; if skips_most_cells { 0 } else { schema.len() }];
         for (row, sums) in (first_row..).zip(sums.chunks_mut(self.n_outputs())) {
             let vote = |tree: &Tree, leaf| add_vote(tree.leaves(), leaf, self.hard_voting, sums);
-            if skips_most_cells {
-                if schema.len() <= 256 * self.trees.len() {
-                    source.prefetch_row(row);
-                }
-                leaves_of_row(
-                    &self.trees,
-                    |feature| source.key(feature, &schema[feature], row),
-                    vote,
-                );
-            } else {
+            if !skips_most_cells {
                 source.read_row(schema, row, &mut keys);
                 let keys = &keys[..];
-                leaves_of_row(&self.trees, |feature| keys[feature], vote);
+                leaves_of_row(trees, |feature| keys[feature], vote);
+                continue;
+            }
+            let read = |feature: usize| source.key(feature, &schema[feature], row);
+            let is_float = |feature: usize| all_floats || schema[feature] == FLOAT;
+            match source.floats(row) {
+                Some(Floats::F32(cells)) => walk_floats(trees, cells, is_float, read, vote),
+                Some(Floats::F64(cells)) => walk_floats(trees, cells, is_float, read, vote),
+                None => leaves_of_row(trees, read, vote),
             }
         }
     }
+}
+
+const FLOAT: Feature = Feature::Ordered(Scale::Float);
+
+/// Walks a wide row where it lies, converting only the cells that forks ask for.
+#[inline(always)]
+fn walk_floats<T: Number>(
+    trees: &[Tree],
+    cells: &[T],
+    is_float: impl Fn(usize) -> bool + Copy,
+    read: impl Fn(usize) -> Key + Copy,
+    vote: impl FnMut(&Tree, usize),
+) {
+    if cells.len() <= 256 * trees.len() {
+        simd::prefetch_all(cells);
+    }
+    let key_of =
+        |feature| if is_float(feature) { cells[feature].key(Scale::Float) } else { read(feature) };
+    leaves_of_row(trees, key_of, vote);
 }
 
 fn check_width(source: &dyn Source, schema: &[Feature]) -> Result<()> {

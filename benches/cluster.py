@@ -7,7 +7,7 @@ import workloads
 from distributed import Client, LocalCluster
 from harness import N_THREADS, Table, duration
 
-_TRIAL_TREES = 10
+_TRIAL_TREES = 20
 
 
 def _jobs(workload):
@@ -45,7 +45,8 @@ def cluster_overhead(seconds=30.0, workload="gauss"):
     with LocalCluster(n_workers=N_THREADS, **settings) as cluster, Client(cluster) as client:
         client.run(lambda: rfcv.__version__)
         for name, job in _jobs(workloads.load(workload)).items():
-            trial, _ = _timed(job, _TRIAL_TREES, None)
+            # The first call also pays for imports, so the size comes from the second.
+            trial, _ = [_timed(job, _TRIAL_TREES, None) for _ in range(2)][1]
             n_trees = max(N_THREADS, round(_TRIAL_TREES * seconds / trial))
             local, expected = _timed(job, n_trees, None)
             spread, result = _timed(job, n_trees, client)

@@ -61,7 +61,7 @@ def _synthetic(n_rows, n_features=10, n_classes=2, n_levels=0):
     y = signal.argsort().argsort() * n_classes // n_rows
     if n_levels:
         X = pl.DataFrame(X).with_columns(
-            level=pl.Series(rng.integers(n_levels, size=n_rows)).cast(str)
+            level="L" + pl.Series(rng.integers(n_levels, size=n_rows)).cast(str)
         )
     return X, y
 

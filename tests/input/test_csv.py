@@ -98,3 +98,9 @@ def test_misread_classes_and_groups_are_refused_unless_they_are_meant(role, cell
 def test_classes_that_only_look_misread_are_kept(classes):
     frame = pl.DataFrame({"x": range(len(classes)), "kind": classes})
     assert DecisionTreeClassifier().fit(frame, "kind").predict(frame).tolist() == classes
+
+
+def test_one_padded_twin_among_many_names_is_no_reason_to_refuse():
+    names = [f"n{number}x" for number in range(500)] + ["n0x "]
+    frame = pl.DataFrame({"name": names, "y": range(501)})
+    assert DecisionTreeRegressor().fit(frame, "y").get_n_leaves() == 501

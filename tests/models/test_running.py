@@ -237,3 +237,20 @@ def test_when_a_bar_is_shown(capsys, monkeypatch, progress, is_terminal, quiet_s
     shown = capsys.readouterr().err
     assert ("/7" in shown) == is_shown
     assert ("7/7" in shown) or progress is not True
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_a_call_does_not_wait_for_another_threads_fit(n_jobs):
+    model = RandomForestRegressor(20, n_jobs=n_jobs)
+    dataset = model._encode(model._resolve(X, Y, None, None)).dataset
+    endless = _core.Params(criterion="squared_error", n_estimators=100_000, max_depth=4)
+    reports = []
+
+    def report(n_grown):
+        """A second report comes only if the long fit outlasts the calls made in the first."""
+        if reports:
+            raise InterruptedError
+        reports.append(model.fit(X, Y).predict(X))
+
+    with pytest.raises(InterruptedError):
+        _core.Forest.fit(dataset, endless, n_jobs, report)

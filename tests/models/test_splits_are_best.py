@@ -23,6 +23,7 @@ WEIGHTS = {
     "none": lambda rng, n: np.ones(n),
     "counts": lambda rng, n: np.append(1.0, rng.integers(4, size=n - 1)),
     "real": lambda rng, n: np.exp(rng.normal(size=n)),
+    "one heavy row": lambda rng, n: np.append(1e6, np.ones(n - 1)),
 }
 
 
@@ -169,3 +170,12 @@ def test_a_forest_draws_on_past_constant_columns():
     X[:, 17] = np.arange(40)
     forest = rfcv.RandomForestClassifier(10, max_features=1).fit(X, X[:, 17] >= 20)
     assert [tree.get_n_leaves() for tree in forest.estimators_] == [2] * 10
+
+
+@pytest.mark.parametrize("weight", np.arange(1, 100, 7) / 100)
+def test_a_limit_that_is_met_exactly_allows_the_split(weight):
+    X, y, weights = np.arange(4)[:, None], np.array([0, 0, 1, 1]), np.full(4, weight)
+    for limit in "min_weight_fraction_leaf", "min_impurity_decrease":
+        assert make_tree("gini", **{limit: 0.5}).fit(X, y, weights).get_n_leaves() == 2
+    tree = make_tree("squared_error", min_impurity_decrease=weight**2 / 4)
+    assert tree.fit(X, weight * y).get_n_leaves() == 2

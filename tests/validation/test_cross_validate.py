@@ -352,3 +352,13 @@ def test_the_printout_fits_80_columns(houses, scale, cv):
 def test_progress_reaches_the_total(plants, capsys):
     cross_validate(RandomForestClassifier(n_estimators=4), plants, "kind", progress=True)
     assert "20/20" in capsys.readouterr().err
+
+
+def test_a_short_window_of_a_long_table_scores_as_a_fit_on_it():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(20_000, 3)), rng.normal(size=20_000)
+    train, test = np.arange(9_000, 9_300), np.arange(9_300, 9_400)
+    result = cross_validate(RandomForestRegressor(30), X, y, cv=[(train, test)])
+    model = RandomForestRegressor(30).fit(X[train], y[train])
+    assert result.predictions["prediction"].to_list() == model.predict(X[test]).tolist()
+    assert result.folds["oob_rmse"].item() == model.oob_.metrics["rmse"]

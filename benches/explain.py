@@ -10,8 +10,8 @@ import quantile_forest
 import rfcv
 import shap
 import shapiq
-import ydf
 from harness import N_THREADS, Table, duration, race, times
+from peers import as_columns, ydf_fit
 from sklearn import ensemble, inspection
 from workloads import load
 
@@ -28,24 +28,6 @@ def forest(package, name, **options):
 
 def held_out(name):
     return load(name).split()[1]
-
-
-def as_columns(array):
-    return {f"x{index}": column for index, column in enumerate(array.T)}
-
-
-def ydf_forest(train):
-    learner = ydf.RandomForestLearner(
-        "y",
-        task=ydf.Task.CLASSIFICATION if train.classify else ydf.Task.REGRESSION,
-        num_trees=100,
-        max_depth=-1,
-        min_examples=1,
-        num_candidate_attributes=train.max_features,
-        winner_take_all=False,
-        num_threads=N_THREADS,
-    )
-    return learner.train(as_columns(train.array) | {"y": train.y}, verbose=0)
 
 
 def shapiq_seconds(peer, row):
@@ -65,7 +47,7 @@ def shap_values():
             "rfcv": (own.shap_values, test.array),
             "alone": (own.shap_values, few[:1]),
             "shap": (shap.TreeExplainer(peer).shap_values, few),
-            "ydf": (partial(ydf_shap, ydf_forest(train)), few),
+            "ydf": (partial(ydf_shap, ydf_fit(train)()), few),
         }
         timings = race({key: partial(*call) for key, call in contenders.items()})
         seconds = {key: timings[key].seconds / len(rows) for key, (_, rows) in contenders.items()}

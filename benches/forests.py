@@ -107,13 +107,14 @@ def other_peers(workloads):
         train, test = workload.split()
         model = peers.forest("rfcv", train)
         own, ydf = race(
-            {"rfcv": partial(model.fit, train.array, train.y), "YDF": peers.ydf_forest(train)}
+            {"rfcv": partial(model.fit, train.array, train.y), "YDF": peers.ydf_fit(train)}
         ).values()
         ranger_seconds, ranger_predictions = peers.ranger_forest(train, test)
+        ydf_predict = ydf.result.predict_class if test.classify else ydf.result.predict
         results = [
             (own.seconds, model.predict(test.array)),
             (ranger_seconds, ranger_predictions),
-            (ydf.seconds, ydf.result(test.array)),
+            (ydf.seconds, ydf_predict(peers.as_columns(test.array)).astype(test.y.dtype)),
         ]
         table.row(
             workload.name,

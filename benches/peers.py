@@ -3,6 +3,7 @@
 import subprocess
 import tempfile
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import onnxruntime
 import rfcv
 import sklearn.ensemble
 import sklearnex.ensemble
+import ydf
 from harness import N_THREADS
 from onnx import TensorProto, helper
 from rfcv import _core
@@ -91,11 +93,12 @@ def onnx_session(model):
     return onnxruntime.InferenceSession(serialised, options)
 
 
-def ydf_forest(workload):
-    """A function that fits YDF's forest, and returns a function that predicts."""
-    import ydf
+def as_columns(array):
+    return {f"x{index}": column for index, column in enumerate(np.ascontiguousarray(array.T))}
 
-    ydf.verbose(0)
+
+def ydf_fit(workload):
+    """A function that fits YDF's forest and returns it. The forest reads `as_columns`."""
     learner = ydf.RandomForestLearner(
         label="y",
         task=ydf.Task.CLASSIFICATION if workload.classify else ydf.Task.REGRESSION,
@@ -107,19 +110,7 @@ def ydf_forest(workload):
         winner_take_all=False,
         num_threads=N_THREADS,
     )
-
-    def columns(array):
-        return {f"x{index}": column for index, column in enumerate(np.ascontiguousarray(array.T))}
-
-    table = columns(workload.array) | {"y": workload.y}
-
-    def fit():
-        model = learner.train(table)
-        if workload.classify:
-            return lambda array: model.predict_class(columns(array)).astype(int)
-        return lambda array: model.predict(columns(array))
-
-    return fit
+    return partial(learner.train, as_columns(workload.array) | {"y": workload.y}, verbose=0)
 
 
 def ranger_forest(train, test):

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
+use crate::Result;
 use crate::data::{Feature, Key, Source};
-use crate::forest::{Forest, used_features};
-use crate::{Result, ensure};
+use crate::forest::{Forest, check_width, used_features};
 
 /// The most cells that a worker's table, or its sums, should hold.
 pub(super) const MAX_CELLS: usize = 1 << 21;
@@ -40,9 +40,8 @@ impl Table {
 
 /// The columns of `source` that the forest splits on.
 pub(super) fn used_columns(forest: &Forest, source: &dyn Source) -> Result<Vec<u32>> {
-    let (given, known) = (source.n_features(), forest.schema.len());
-    ensure!(given == known, "X has {given} features, but the model has {known}");
-    Ok(used_features(&forest.trees, known))
+    check_width(source, &forest.schema)?;
+    Ok(used_features(&forest.trees, forest.schema.len()))
 }
 
 /// The more rows go down a tree together, the less each pays for visiting its nodes.

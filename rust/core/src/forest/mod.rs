@@ -14,7 +14,7 @@ pub(crate) use fit::Fitter;
 pub use out_of_bag::OutOfBag;
 pub(crate) use out_of_bag::{Tally, has_out_of_bag};
 pub use params::{ClassWeight, MaxFeatures, Params, Settings, Size};
-pub(crate) use predict::{Blocks, add_votes};
+pub(crate) use predict::{Blocks, add_votes, check_width};
 pub use predict::{add_vote, for_each_vote};
 pub use row_set::RowSet;
 pub use sample::{Bag, Sample};

@@ -254,7 +254,7 @@ fn walk_floats<T: Number>(
     leaves_of_row(trees, key_of, vote);
 }
 
-fn check_width(source: &dyn Source, schema: &[Feature]) -> Result<()> {
+pub(crate) fn check_width(source: &dyn Source, schema: &[Feature]) -> Result<()> {
     ensure!(
         source.n_features() == schema.len(),
         "X has {} features, but the model has {}",

@@ -25,6 +25,7 @@ from rfcv._splitting import (
     assign_folds,
     train_test_split,
 )
+from rfcv._warnings import DataWarning
 
 if TYPE_CHECKING:
     from rfcv import plot
@@ -55,6 +56,7 @@ else:
 __all__ = [
     "CVResult",
     "Comparison",
+    "DataWarning",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "GridSearchCV",

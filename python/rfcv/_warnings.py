@@ -6,6 +6,10 @@ import sys
 import warnings
 
 
+class DataWarning(UserWarning):
+    """The data is valid, but the model or its predictions may mislead."""
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("rfcv."):

@@ -16,7 +16,6 @@ from rfcv._data._containers import (
 from rfcv._data._convert import from_numpy, from_pandas
 from rfcv._data._dtypes import check_time_zone, is_printable
 from rfcv._data._features import as_columns, as_frame, as_matrix, position_names
-from rfcv._data._giveaways import giveaways
 from rfcv._data._labels import Coded, Labels, encode, spell
 from rfcv._data._named_array import names_of, with_names
 from rfcv._data._roles import Data, columns_read, get_column, needs_every_column, resolve
@@ -51,7 +50,6 @@ __all__ = [
     "from_numpy",
     "from_pandas",
     "get_column",
-    "giveaways",
     "is_continuous",
     "is_printable",
     "listed",

@@ -25,7 +25,6 @@ from rfcv._data._containers import (
     take,
 )
 from rfcv._data._features import as_frame
-from rfcv._data._giveaways import giveaways
 from rfcv._data._labels import Coded, Labels, encode, refuse_padded_twins
 from rfcv._data._schema import Schema, infer
 from rfcv._data._selection import Selection, columns_to_collect
@@ -77,8 +76,10 @@ class Data:
         """The columns to train on."""
         schema, source = infer(self.table, self.roles, features, categorical_features)
         if not self.target_has_name and schema.names is not None and len(schema.names) > 1:
+            from rfcv._diagnostics._leaks import copies_of_target
+
             columns = select(self.table, schema.feature_names)
-            if found := giveaways(columns, self.target, self.weights):
+            if found := copies_of_target(columns, self.target, self.weights):
                 warn(
                     f"y is a copy of {listed(found)}, perhaps on a log scale, so the model will "
                     "learn from the answer. Give y as a column's name or an expression, or drop "

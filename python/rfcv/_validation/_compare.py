@@ -21,13 +21,13 @@ from rfcv._data import (
     resolve,
     select,
 )
+from rfcv._diagnostics._copies import copied_test_share
 from rfcv._models import Problem
 from rfcv._running import Progress, RandomState
 from rfcv._scoring import Scoring, scorer_for
 from rfcv._splitting import plan_for
 from rfcv._validation._arguments import AllRows, as_learner, resolve_for
 from rfcv._validation._comparison import Comparison, HoldoutScores
-from rfcv._validation._copies import copied_test_share
 from rfcv._validation._cross_validate import validate_all
 from rfcv._validation._job import Job, Request
 from rfcv._validation._learner import Learner

@@ -6,13 +6,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from rfcv import _checks
-from rfcv._data import ColumnLike, Table, giveaways
+from rfcv._data import ColumnLike, Table
+from rfcv._diagnostics._copies import copied_share
+from rfcv._diagnostics._leaks import copies_of_target
 from rfcv._models import Problem
 from rfcv._running import Progress, RandomState
 from rfcv._scoring import Scorer, Scoring, scorer_for
 from rfcv._splitting import Plan, plan_for
 from rfcv._validation._arguments import as_learner, resolve_for
-from rfcv._validation._copies import copied_share
 from rfcv._validation._job import Job, Request
 from rfcv._validation._learner import Learner
 from rfcv._validation._notes import Leaks
@@ -97,6 +98,6 @@ def validate_all(
     for (name, learner), results in zip(learners.items(), found, strict=True):
         X = learner.inputs(data)
         copied = copied_share(X, data.target.values, plan)
-        leaks = Leaks(giveaways(X, data.target, data.weights), copied)
+        leaks = Leaks(copies_of_target(X, data.target, data.weights), copied)
         reports.append(CVResult(name, data, plan, scorer, ranking, results, leaks))
     return reports

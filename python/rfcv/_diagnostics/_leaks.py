@@ -23,7 +23,7 @@ _LEAST_EVIDENCE = 10
 _TOLERANCE = 1e-5
 
 
-def giveaways(X: Table, target: Target, weights: Weights) -> list[str]:
+def copies_of_target(X: Table, target: Target, weights: Weights) -> list[str]:
     """The columns that restate the target. One that merely determines it is an honest feature."""
     rows = np.arange(len(target.values)) if weights is None else np.flatnonzero(weights)
     y, is_ordered = target.values[rows], target.classes is None

@@ -52,13 +52,8 @@ class Source:
         """None unless it is a plain, aligned 2-D array of native numbers that suits `layout`."""
 
     @staticmethod
-    def from_arrow(
-        parts: Sequence[object], layout: Layout, suspects: dict[int, str] | None = None
-    ) -> Source:
-        """The columns of polars frames and Series, side by side.
-
-        `suspects` names the text columns that encoding refuses if they look misread.
-        """
+    def from_arrow(parts: Sequence[object], layout: Layout) -> Source:
+        """The columns of polars frames and Series, side by side."""
 
     @property
     def n_rows(self) -> int: ...
@@ -66,8 +61,11 @@ class Source:
     def misfits(self) -> list[int]:
         """The columns whose type does not suit the layout. They read as missing."""
 
+    def distinct(self, columns: Sequence[int], n_threads: int) -> list[list[str]]:
+        """The levels of some text columns. A later encoding does not list them again."""
+
     def levels(self, column: int) -> tuple[list[str], _Indices]:
-        """A text column's levels, in order, and each row's. A null has the code after the last."""
+        """A categorical column's levels, and each row's. A null has the code after the last."""
 
 # Models
 
@@ -172,6 +170,12 @@ class Forest:
     def tree(self, index: int) -> Forest: ...
     def predict(self, source: Source, n_threads: int) -> _Floats:
         """(rows, outputs)"""
+
+    def read_levels(self, source: Source) -> None:
+        """Read the categorical columns, as `predict` would, for `unseen_columns`."""
+
+    def unseen_columns(self, source: Source) -> list[int]:
+        """The features that the trees use, and in which a level that they lack has been read."""
 
     def apply(self, source: Source, n_threads: int) -> NDArray[np.int64]:
         """(rows, trees): node numbers, in preorder."""

@@ -19,7 +19,7 @@ def csv(separator=",", point=".", missing="", pad="", n_rows=40):
 
 def predictions(text, **options):
     frame = pl.read_csv(text.encode(), **options)
-    return DecisionTreeRegressor(max_depth=4).fit(frame, "price").predict(frame)
+    return DecisionTreeRegressor(max_depth=4).fit(frame, "price").predict(frame[:40])
 
 
 @pytest.mark.parametrize(
@@ -30,8 +30,10 @@ def predictions(text, **options):
         (csv(missing="NaN"), {}),
         (csv(missing="NA"), {"null_values": "NA"}),
         (csv(";", ","), {"separator": ";", "decimal_comma": True}),
+        (csv().replace(",a,", ", a ,", 1), {}),
+        (csv() + ",,\n\n", {}),
     ],
-    ids=["byte-order mark", "CRLF", "NaN", "NA", "continental"],
+    ids=["byte-order mark", "CRLF", "NaN", "NA", "continental", "padding", "blank lines"],
 )
 def test_a_file_read_rightly_gives_the_clean_result(text, options):
     assert_array_equal(predictions(text, **options), predictions(csv()))
@@ -45,7 +47,6 @@ def test_a_file_read_rightly_gives_the_clean_result(text, options):
         (csv(missing="not measured"), {}, r"'area'.*null_values=\[\"not measured\"\]"),
         (csv(pad=" "), {}, r"'area'.*strip_chars.*categorical_features"),
         (csv(pad="$", missing="1"), {}, r"'area'.*symbols"),
-        (csv().replace(",a,", ", a ,", 1), {}, "'town' holds both.*strip_chars"),
         (
             csv().replace(",a,", " m²,a,").replace(",b,", " m²,b,").replace("\n m²", "\n"),
             {},
@@ -56,9 +57,8 @@ def test_a_file_read_rightly_gives_the_clean_result(text, options):
         (csv("\t"), {}, r"no column 'price'.*separator='\\t'"),
         (csv(";", ","), {"separator": ";"}, "'price'.*decimal_comma=True"),
         (csv().replace(",price", ", price"), {}, "Did you mean ' price'"),
-        (csv() + ",,\n,,\n", {}, "'price'.*missing.*2 rows.*drop_nulls"),
     ],
-    ids=range(13),
+    ids=range(11),
 )
 def test_a_misread_file_is_refused_with_its_cause(text, options, cause):
     with pytest.raises(ValueError, match=cause):
@@ -74,33 +74,30 @@ def test_numbers_as_text_are_categories_when_the_user_says_so():
     )
     for frame in (codes.cast(pl.Categorical), codes.select(pl.all().str.zfill(3)), codes[:20]):
         rows = y[: len(frame)]
-        assert_array_equal(DecisionTreeRegressor().fit(frame, rows).predict(frame), rows)
+        tree = DecisionTreeRegressor().fit(pl.concat([frame, frame]), np.tile(rows, 2))
+        assert_array_equal(tree.predict(frame), rows)
 
 
-@pytest.mark.parametrize(
-    ("role", "cell", "cause"),
-    [("y", "a ", "padding"), ("y", "NA", "null_values"), ("groups", " b", "padding")],
-)
-def test_misread_classes_and_groups_are_refused_unless_they_are_meant(role, cell, cause):
-    frame = pl.read_csv(("x,kind,other\n" + "1,a,0\n2,b,1\n" * 5 + f"3,{cell},0\n").encode())
-    roles = {"y": "other", role: "kind"}
-    with pytest.raises(ValueError, match=f"{role} .column 'kind'.*{cause}"):
-        DecisionTreeClassifier().fit(frame, **roles)
-    DecisionTreeClassifier().fit(frame.cast({"kind": pl.Categorical}), **roles)
+@pytest.mark.parametrize("mark", ["NA", "?", "N/A", "nan", '""', " null"])
+def test_a_rare_class_that_marks_a_missing_value_is_refused_unless_it_is_meant(mark):
+    text = "x,kind\n" + "1,yes\n2,no\n" * 5 + f"3,{mark}\n"
+    frame = pl.read_csv(text.encode())
+    with pytest.raises(ValueError, match=r"y .column 'kind'.*null_values.*pl.Categorical"):
+        DecisionTreeClassifier().fit(frame, "kind")
+    with pytest.raises(ValueError, match=r"y .column 'kind'.*na_values.*category"):
+        DecisionTreeClassifier().fit(frame.to_pandas(), "kind")
+    assert (
+        len(DecisionTreeClassifier().fit(frame.cast({"kind": pl.Categorical}), "kind").classes_)
+        == 3
+    )
 
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     "classes",
-    [["EU", "APAC"] * 20 + ["NA"], ["Europe", "Asia", "NA"] * 5, ["a", " ", "\t", ""]],
-    ids=["among codes", "as common as the others", "blanks"],
+    [["EU", "APAC"] * 20 + ["NA"], ["Europe", "Asia", "NA"] * 5],
+    ids=["among codes", "as common as the others"],
 )
 def test_classes_that_only_look_misread_are_kept(classes):
     frame = pl.DataFrame({"x": range(len(classes)), "kind": classes})
     assert DecisionTreeClassifier().fit(frame, "kind").predict(frame).tolist() == classes
-
-
-def test_one_padded_twin_among_many_names_is_no_reason_to_refuse():
-    names = [f"n{number}x" for number in range(500)] + ["n0x "]
-    frame = pl.DataFrame({"name": names, "y": range(501)})
-    assert DecisionTreeRegressor().fit(frame, "y").get_n_leaves() == 501

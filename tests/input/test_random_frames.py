@@ -54,7 +54,7 @@ def test_only_the_values_matter(tmp_path_factory, X, data):
 
     cut = data.draw(st.integers(0, len(X)))
     rechunked = pl.concat([X[:cut], X[cut:]], rechunk=False)
-    for other in (rechunked, X.lazy(), X[data.draw(st.permutations(X.columns))]):
+    for other in (rechunked, X[data.draw(st.permutations(X.columns))]):
         assert_array_equal(outputs(model, other), expected)
     assert_array_equal(outputs(model, X[cut:]), expected[cut:])
     path = tmp_path_factory.getbasetemp() / "random.rfcv"

@@ -14,13 +14,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from polars.testing import assert_series_equal
-from rfcv import DecisionTreeClassifier, DecisionTreeRegressor, _core, cross_validate
-from rfcv._data import Labels, Schema, check_times, encode, resolve, take
+from rfcv import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    TimeSeriesSplit,
+    _core,
+    cross_validate,
+)
+from rfcv._data import ColumnChoice, Labels, Needs, Role, Schema, encode, take
+from rfcv._diagnostics import read_features, resolve
 from sklearn.datasets import load_diabetes
 
 COLUMNS = {"area": [1.0, 2, 3, 4], "town": list("abab"), "w": [1, 2, 1, 2], "price": [5.0, 6, 7, 8]}
 HOUSES = pl.DataFrame(COLUMNS)
-CONTAINERS = [pl.DataFrame, pl.LazyFrame, pd.DataFrame]
+EAGER = [pl.DataFrame, pd.DataFrame]
+CONTAINERS = [*EAGER, pl.LazyFrame]
 
 
 def features_of(X, *args, params=None, **kwargs):
@@ -36,30 +44,37 @@ def features_of(X, *args, params=None, **kwargs):
         pl.col("price").log().alias("area"),
         pl.last() * 2,
         cs.starts_with("pr").log(),
-        HOUSES["price"].log(),
-        HOUSES.select("price"),
-        np.log(pd.DataFrame(COLUMNS)["price"]),
     ],
-    ids=range(7),
+    ids=range(4),
 )
 def test_the_target_is_no_feature(container, y):
     assert features_of(container(COLUMNS), y) == ["area", "town", "w"]
 
 
+@pytest.mark.parametrize("container", EAGER)
+def test_a_target_that_bears_a_columns_name_is_no_feature(container):
+    for y in (
+        HOUSES["price"].log(),
+        HOUSES.select("price"),
+        np.log(pd.DataFrame(COLUMNS)["price"]),
+    ):
+        assert features_of(container(COLUMNS), y) == ["area", "town", "w"]
+
+
 @pytest.mark.parametrize("container", CONTAINERS)
 def test_every_column_that_a_role_reads_is_left_out(container):
     X = container(COLUMNS)
-    assert features_of(X, pl.col("price") / pl.col("area"), HOUSES["w"]) == ["town"]
+    assert features_of(X, pl.col("price") / pl.col("area"), pl.col("w")) == ["town"]
     assert features_of(X, "price", groups="town", params={"features": cs.all()}) == ["area", "w"]
     assert features_of(X, pl.col("price") - pl.sum_horizontal(cs.integer())) == ["area", "town"]
-    with pytest.raises(ValueError, match=r"0 feature.*have a role.*'price'"):
+    with pytest.raises(ValueError, match=r"0 feature.*Left out: 'price' .the target"):
         features_of(X, "price", params={"features": ["price"]})
 
 
-def test_a_default_name_is_a_role_only_with_the_same_values():
-    unnamed = pl.DataFrame({"": [1, 2], "a": [3, 4]})
+def test_a_default_name_is_a_role_only_if_y_follows_from_the_column():
+    unnamed = pl.DataFrame({"": [1, 2, 3], "a": [3, 4, 5]})
     assert features_of(unnamed, unnamed[""]) == ["a"]
-    assert features_of(unnamed, pl.Series([5, 6])) == ["", "a"]
+    assert features_of(unnamed, pl.Series([5, 7, 6])) == ["", "a"]
     X = pd.DataFrame(np.arange(12).reshape(4, 3))
     assert features_of(X, X[2]) == ["0", "1"]
     assert features_of(X, pd.Series([1, 0, 1, 0], name=0)) == ["0", "1", "2"]
@@ -111,7 +126,7 @@ def test_a_lazy_frame_is_run_once_for_only_the_columns_used():
     tree = DecisionTreeRegressor(features=["area"]).fit(lazy, pl.col("price").log())
     assert sorted(runs) == ["area", "price"]
     runs.clear()
-    tree.predict(lazy)
+    lazy.select(tree.predict_expr()).collect()
     assert runs == ["area"]
 
 
@@ -146,7 +161,7 @@ def test_bad_weights_are_counted(weights, message):
     [
         (HOUSES, {"y": [1, 2]}, ValueError, "X has 4 rows, but y has 2 values"),
         (HOUSES, {"y": pl.col("price").mean()}, ValueError, "X has 4 rows, but y has 1"),
-        (HOUSES.lazy(), {"y": pl.col("price").head(2)}, ValueError, "polars could not compute"),
+        (HOUSES.lazy(), {"y": pl.col("price").head(2)}, ValueError, "X has 4 rows, but y has 2"),
         (HOUSES, {"y": cs.numeric()}, ValueError, "y must be one column"),
         (HOUSES, {"y": np.ones((4, 2))}, ValueError, "y should be a 1d array"),
         (HOUSES, {"y": pl.col("town").cast(int)}, ValueError, "polars could not compute y"),
@@ -198,7 +213,7 @@ LABELLED = [
 
 @pytest.mark.parametrize(("y", "names"), LABELLED, ids=[str(y.dtype) for y, _ in LABELLED])
 def test_labels_keep_their_type_through_json(y, names):
-    target = resolve([[0], [1]], y, "classification").target
+    target = resolve([[0], [1]], y, "classification", Needs()).target
     restored = Labels.from_json(json.loads(json.dumps(target.classes.to_json())))
     for labels in (target.classes, restored):
         assert labels.names == names
@@ -218,16 +233,16 @@ def test_predictions_have_the_type_of_y(dtype):
 
 def test_labels_that_a_model_never_saw_follow_its_own():
     known = encode(["b", "d"], "y").labels
-    target = resolve(HOUSES, list("adcb"), "classification", classes=known).target
+    target = resolve(HOUSES, list("adcb"), "classification", Needs(), classes=known).target
     assert target.classes.names == list("bdac")
     assert target.values.tolist() == [2, 1, 3, 0]
     with pytest.raises(TypeError, match="the model's classes are 'b', 'd'"):
-        resolve(HOUSES, "w", "classification", classes=known)
+        resolve(HOUSES, "w", "classification", Needs(), classes=known)
 
 
 @given(
     st.sampled_from(
-        [st.integers(-3, 3), st.integers(-(2**63), 2**63 - 1), st.text(max_size=14)]
+        [st.integers(-3, 3), st.integers(-(2**63), 2**63 - 1), st.text(max_size=14).map(str.strip)]
     ).flatmap(lambda values: st.lists(st.none() | values, min_size=1, max_size=30)),
     st.sampled_from([list, pl.Series, pd.array]),
 )
@@ -240,23 +255,34 @@ def test_codes_order_as_the_values_do(values, container):
 
 
 def test_several_columns_make_one_group():
-    groups = resolve(HOUSES, "price", None, groups=pl.struct("town", "w")).groups
+    groups = resolve(HOUSES, "price", None, Needs(), groups=pl.struct("town", "w")).groups
     assert groups.codes.tolist() == [0, 1, 0, 1]
     assert groups.series().to_list() == HOUSES.select("town", "w").to_dicts()
 
 
 def test_times_are_times_or_numbers_and_all_present():
-    for values in ([dt.date(1970, 1, 3)], np.array(["1970-01-03"], "M8[h]"), [1.5]):
-        check_times(values, "time")
+    def first_test_rows(time):
+        return next(TimeSeriesSplit(2, time=time).split(range(3)))[1].tolist()
+
+    days = ["1970-01-03", "1970-01-01", "1970-01-02"]
+    for time in (
+        list(map(dt.date.fromisoformat, days)),
+        np.array(days, "M8[h]"),
+        [3, 1, 1.5],
+        days,
+    ):
+        assert first_test_rows(time) == [2]
     with pytest.raises(ValueError, match="time is missing"):
-        check_times([NOON, None], "time")
-    with pytest.raises(TypeError, match="to_datetime"):
-        check_times(["2024-01-01"], "time")
+        first_test_rows([NOON, NOON, None])
+    with pytest.raises(TypeError, match="'1/2/2024', which is not ISO 8601"):
+        first_test_rows(["1/2/2024"] * 3)
 
 
 @pytest.mark.parametrize("container", [pl.DataFrame, pd.DataFrame])
 def test_other_estimators_get_the_container_without_the_roles(container):
-    data = resolve(container(COLUMNS), "town", None, sample_weight="w", roles=["price"])
+    data = resolve(
+        container(COLUMNS), "town", None, Needs(roles={"price": Role("")}), sample_weight="w"
+    )
     part = pickle.loads(pickle.dumps(data)).take(np.array([3, 0], np.uint32))
     assert isinstance(part.X, container)
     assert part.X.to_numpy().tolist() == [[4], [1]]
@@ -267,7 +293,7 @@ def test_other_estimators_get_the_container_without_the_roles(container):
 
 def test_a_schema_survives_json_and_spells_its_times():
     frame = pl.DataFrame({"day": [NOON.date()], "at": [NOON.replace(tzinfo=dt.UTC)], "on": [True]})
-    schema, _ = resolve(frame, [1], None).features(categorical_features="on")
+    schema, _ = read_features(resolve(frame, [1], None, Needs()), ColumnChoice(None, "on"), 1)
     state = json.loads(json.dumps(schema.to_json()))
     assert Schema.from_json(state) == pickle.loads(pickle.dumps(schema)) == schema
     assert schema.spell_times(0, [-0.5, 1.5]) == ["1969-12-31", "1970-01-02"]
@@ -278,7 +304,7 @@ def test_a_schema_survives_json_and_spells_its_times():
             Schema.from_json(state | damage)
 
 
-@pytest.mark.parametrize("container", CONTAINERS)
+@pytest.mark.parametrize("container", EAGER)
 def test_a_nameless_target_that_is_still_a_column_is_warned_of(container):
     rng = np.random.default_rng(0)
     price, sold = rng.lognormal(size=60), rng.choice(["no", "yes"], 60)
@@ -300,7 +326,7 @@ def test_a_nameless_target_that_is_still_a_column_is_warned_of(container):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("container", CONTAINERS)
+@pytest.mark.parametrize("container", EAGER)
 def test_a_column_that_determines_the_target_is_an_honest_feature(container):
     rng = np.random.default_rng(0)
     size, sold = rng.lognormal(size=200), rng.choice(["no", "yes"], 200)

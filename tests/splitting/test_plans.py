@@ -1,7 +1,6 @@
 """Every form of `cv` becomes checked splits, or an error that says which part is wrong."""
 
 import tracemalloc
-from functools import partial
 
 import numpy as np
 import polars as pl
@@ -67,7 +66,10 @@ def test_a_fold_column_keeps_its_labels(cv):
 
 
 def test_a_fold_column_has_a_role_but_a_splitters_columns_stay_features():
-    columns_of_cv = partial(_splitting.columns_of_cv, X=FRAME)
+    def columns_of_cv(cv):
+        needs = _splitting.needs_of_cv(cv, FRAME)
+        return list(needs.roles), [name for names in needs.others for name in names]
+
     assert columns_of_cv(pl.Series("fold", Y)) == ([], [])
     assert columns_of_cv("site") == columns_of_cv(FRAME["site"]) == (["site"], [])
     assert columns_of_cv(pl.col("t") % 3) == (["t"], [])
@@ -222,7 +224,7 @@ def test_assigned_folds_give_the_splits_of_their_cv():
     assert folds.name == "fold"
     assert listed(plan_of(folds)) == listed(plan_of(4, groups=GROUPS))
     assert rfcv.assign_folds(FRAME, cv=sk.KFold(2)).to_list() == [0] * 30 + [1] * 30
-    in_time = rfcv.assign_folds(FRAME.lazy(), cv=rfcv.TimeSeriesSplit(2, time="t"))
+    in_time = rfcv.assign_folds(FRAME, cv=rfcv.TimeSeriesSplit(2, time="t"))
     assert in_time.to_list() == [1] * 20 + [0] * 20 + [None] * 20
     assert rfcv.assign_folds(FRAME, cv=rfcv.Holdout()).null_count() == 45
     with pytest.raises(ValueError, match="2 repeats"):

@@ -208,7 +208,7 @@ def test_every_container_gives_the_same_splits():
     split = rfcv.StratifiedGroupKFold(3).split
     expected = listed(split(np.zeros((12, 2)), np.array(y), np.array(groups)))
     assert listed(split(frame, "y", "g")) == expected
-    assert listed(split(frame.lazy(), pl.col("y"), pl.col("g") * 2)) == expected
+    assert listed(split(frame, pl.col("y"), pl.col("g") * 2)) == expected
     assert listed(split(frame, frame["y"].cast(pl.Categorical), frame["g"])) == expected
     assert listed(split(pd.DataFrame({"y": y, "g": groups}), "y", "g")) == expected
     assert listed(split([[0]] * 12, y, pd.Series(groups))) == expected
@@ -275,10 +275,9 @@ def test_an_impossible_split_says_what_to_change(request_, error, message):
 def test_train_test_split_returns_the_types_given_and_keeps_rows_together():
     ids = np.arange(20)
     frame = pl.DataFrame({"id": ids})
-    data = [ids, ids.tolist(), frame, frame.lazy(), frame["id"], pd.DataFrame(ids, index=ids[::-1])]
+    data = [ids, ids.tolist(), frame, frame["id"], pd.DataFrame(ids, index=ids[::-1])]
     parts = rfcv.train_test_split(*data)
     assert [type(part) for part in parts] == [type(each) for each in data for _ in range(2)]
-    parts = [part.collect() if isinstance(part, pl.LazyFrame) else part for part in parts]
     rows = [np.asarray(part).ravel().tolist() for part in parts]
     assert rows == rows[:2] * len(data)
     assert (len(rows[1]), sorted(rows[0] + rows[1])) == (5, ids.tolist())

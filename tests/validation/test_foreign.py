@@ -55,7 +55,7 @@ def test_a_fitted_search_passes_on_only_the_columns_it_was_fitted_on(tosses):
     search.fit(tosses, "response")
     features = tosses.drop("response", "fold")
     expected = search.best_estimator_.predict(features)
-    assert np.array_equal(search.predict(tosses[:, ::-1].lazy()), expected)
+    assert np.array_equal(search.predict(tosses[:, ::-1]), expected)
     assert search.score(tosses, "response") == np.mean(expected == tosses["response"].to_numpy())
 
 

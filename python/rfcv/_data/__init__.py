@@ -1,64 +1,136 @@
-"""The one place where columns enter: containers, roles, targets, labels and the fitted schema.
+"""Columns as they are given: containers, roles, targets, labels and the fitted schema.
 
-NumPy input never calls into polars here, because polars hangs in a forked process.
+Nothing here guesses what the data means; `_diagnostics` does. NumPy input never calls into polars
+here, because polars hangs in a forked process.
 """
 
+from rfcv._data._advice import Advice, advice_for
 from rfcv._data._containers import (
     ColumnLike,
     Table,
     as_table,
+    check_aligned,
     column_names,
     count_rows,
+    is_pandas,
     listed,
+    refuse_lazy,
     select,
     take,
 )
-from rfcv._data._convert import from_numpy, from_pandas
-from rfcv._data._dtypes import check_time_zone, is_printable
+from rfcv._data._convert import from_numpy, from_pandas, from_records
+from rfcv._data._dtypes import check_time_zone, is_printable, is_text, kind_of, name_of
 from rfcv._data._features import as_columns, as_frame, as_matrix, position_names
 from rfcv._data._labels import Coded, Labels, encode, spell
 from rfcv._data._named_array import names_of, with_names
-from rfcv._data._roles import Data, columns_read, get_column, needs_every_column, resolve
-from rfcv._data._schema import Schema
-from rfcv._data._selection import Selection, choose
-from rfcv._data._targets import DataConversionWarning, Target, Task
-from rfcv._data._vectors import Vector, check_times, is_continuous
+from rfcv._data._roles import (
+    Data,
+    Exclusion,
+    Needs,
+    Role,
+    collect,
+    columns_read,
+    get_column,
+    is_by_name,
+    needs_every_column,
+)
+from rfcv._data._schema import Columns, Respelled, Schema, describe_features, infer, spell_left_out
+from rfcv._data._selection import ColumnChoice, Selection, choose, named_in
+from rfcv._data._targets import (
+    USE_A_REGRESSOR,
+    DataConversionWarning,
+    Target,
+    Task,
+    Weights,
+    check_weights,
+    class_target,
+    regression_target,
+    warn_of_column_vector,
+)
+from rfcv._data._text import is_missing_mark, parse_times, plain_level, unparsed
+from rfcv._data._vectors import (
+    Vector,
+    as_floats,
+    as_series,
+    as_times,
+    as_vector,
+    holds_text,
+    is_continuous,
+    is_missing_in,
+    refuse_missing,
+)
 
 __all__ = [
+    "USE_A_REGRESSOR",
+    "Advice",
     "Coded",
+    "ColumnChoice",
     "ColumnLike",
+    "Columns",
     "Data",
     "DataConversionWarning",
+    "Exclusion",
     "Labels",
+    "Needs",
+    "Respelled",
+    "Role",
     "Schema",
     "Selection",
     "Table",
     "Target",
     "Task",
     "Vector",
+    "Weights",
+    "advice_for",
     "as_columns",
+    "as_floats",
     "as_frame",
     "as_matrix",
+    "as_series",
     "as_table",
+    "as_times",
+    "as_vector",
+    "check_aligned",
     "check_time_zone",
-    "check_times",
+    "check_weights",
     "choose",
+    "class_target",
+    "collect",
     "column_names",
     "columns_read",
     "count_rows",
+    "describe_features",
     "encode",
     "from_numpy",
     "from_pandas",
+    "from_records",
     "get_column",
+    "holds_text",
+    "infer",
+    "is_by_name",
     "is_continuous",
+    "is_missing_in",
+    "is_missing_mark",
+    "is_pandas",
     "is_printable",
+    "is_text",
+    "kind_of",
     "listed",
+    "name_of",
+    "named_in",
     "names_of",
     "needs_every_column",
+    "parse_times",
+    "plain_level",
     "position_names",
-    "resolve",
+    "refuse_lazy",
+    "refuse_missing",
+    "regression_target",
     "select",
     "spell",
+    "spell_left_out",
     "take",
+    "unparsed",
+    "warn_of_column_vector",
     "with_names",
 ]

@@ -42,6 +42,30 @@ def as_table(X: Table) -> Table:
     )
 
 
+def refuse_lazy(X: Table, problem: str, other_remedy: str = "") -> None:
+    """Raises if `X` is a LazyFrame, whose rows may come in another order each time it is run."""
+    if isinstance(X, pl.LazyFrame):
+        raise TypeError(
+            f"{problem} by position, but X is a LazyFrame, and polars promises no order for the "
+            f"rows of a query; call .collect() first{other_remedy and f', or {other_remedy}'}"
+        )
+
+
+def check_aligned(X: Table, values: object, role: str) -> None:
+    """Raises if two pandas objects would pair their rows one way by label, another by position."""
+    if not (is_pandas(X, "DataFrame", "Series") and is_pandas(values, "DataFrame", "Series")):
+        return
+    own, other = X.index, values.index  # type: ignore[attr-defined]
+    if own.equals(other) or len(own) != len(other) or own.nlevels != other.nlevels:
+        return
+    if own.isin(other).all() and other.isin(own).all():
+        raise ValueError(
+            f"X and {role} have the same index labels in another order, and rfcv pairs rows by "
+            f"position. To pair them by label, pass {role}.loc[X.index]; if they are in the right "
+            f"order already, pass {role}.to_numpy()"
+        )
+
+
 def count_rows(X: Table) -> int:
     if isinstance(X, pl.LazyFrame):
         with polars_errors("X"):

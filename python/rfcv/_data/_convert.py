@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import decimal
 import numbers
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -32,8 +33,7 @@ def from_pandas(column: Any, name: str) -> pl.Series:
         return categories.gather(codes)
     if is_pandas(dtype, "DatetimeTZDtype"):
         instants = from_numpy(array.tz_convert(None).to_numpy(), name).dt.replace_time_zone("UTC")
-        zone = getattr(dtype.tz, "key", None) or getattr(dtype.tz, "zone", None)
-        return instants.dt.convert_time_zone(zone) if zone else instants
+        return instants.dt.convert_time_zone(_zone_name(dtype.tz))
     if is_pandas(dtype, "ArrowDtype") or getattr(dtype, "storage", None) == "pyarrow":
         return pl.Series(name, array.__arrow_array__())
     if is_pandas(dtype, "SparseDtype"):
@@ -46,6 +46,42 @@ def from_pandas(column: Any, name: str) -> pl.Series:
         values = array.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
         return _with_nulls(from_numpy(values, name), array.isna())
     return from_numpy(array.to_numpy(object, na_value=None), name)
+
+
+def _zone_name(zone: dt.tzinfo) -> str:
+    """A name that polars knows. A zone without one is left as UTC, which keeps the instants."""
+    if name := getattr(zone, "key", None) or getattr(zone, "zone", None):
+        return str(name)
+    hours, rest = divmod(zone.utcoffset(None) or dt.timedelta(), dt.timedelta(hours=1))
+    # These names have the sign of POSIX, which is the opposite of ISO 8601's.
+    return f"Etc/GMT{-hours:+d}" if hours and not rest and -12 <= hours <= 14 else "UTC"
+
+
+def without_zone(column: Any) -> Any:
+    """A pandas or NumPy column with each time on its own clock, in zones that polars lacks too."""
+    if is_pandas(column.dtype, "DatetimeTZDtype"):
+        return column.dt.tz_localize(None)
+    if column.dtype != object:
+        return column
+    cells = [c.replace(tzinfo=None) if isinstance(c, dt.datetime) else c for c in column.tolist()]
+    return np.fromiter(cells, object, len(cells))
+
+
+def from_records(X: Any) -> Any:
+    """A list of dicts as a frame with a column for each key. Any other container stays as it is."""
+    if not (isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X)):
+        return X
+    return pl.DataFrame(
+        {
+            str(key): from_numpy(np.fromiter((row.get(key) for row in X), object), str(key))
+            for key in dict.fromkeys(key for row in X for key in row)
+        }
+    )
+
+
+def is_number_type(kind: type) -> bool:
+    """NumPy counts its durations as integers, which would lose their unit."""
+    return issubclass(kind, _NUMBERS) and not issubclass(kind, np.timedelta64)
 
 
 def from_numpy(values: NDArray[Any], name: str) -> pl.Series:
@@ -111,12 +147,13 @@ def _from_objects(values: NDArray[Any], name: str) -> pl.Series:
         return from_numpy(np.array(cells, types.pop()), name)
     if all_are((bool, np.bool_)):
         return pl.Series(name, np.array(cells, np.float64), nan_to_null=True).cast(pl.Boolean)
-    if all_are(numbers.Integral):
+    are_numbers = all(map(is_number_type, types))
+    if are_numbers and all_are(numbers.Integral):
         integers = pl.Series(name, cells, pl.Int128, strict=False)
         if integers.null_count() == cells.count(None):
             narrow = integers.cast(pl.Int64, strict=False)
             return narrow if narrow.null_count() == integers.null_count() else integers
-    if all_are(_NUMBERS):
+    if are_numbers:
         return pl.Series(name, np.array(cells, np.float64))
     if all_are(_TIMES) and len(types) == 1:
         return pl.Series(name, cells)

@@ -9,6 +9,10 @@ from typing import Any, cast
 import numpy as np
 import polars as pl
 
+from rfcv._data._advice import Advice
+from rfcv._data._containers import listed
+from rfcv._data._text import parse_times, unparsed
+
 _WIDTHS = (8, 16, 32, 64, 128)
 _NUMBERS = [
     "Boolean",
@@ -98,7 +102,7 @@ def refuse_type(column: pl.Series) -> TypeError:
     )
 
 
-def conform(column: pl.Series, expected: str) -> pl.Series:
+def conform(column: pl.Series, expected: str, advice: Advice) -> pl.Series:
     """A column that the core cannot read as the `expected` type, as one that it can."""
     dtype, found = column.dtype, name_of(column.dtype)
     kind, target = kind_of(expected), dtype_of(expected)
@@ -115,6 +119,13 @@ def conform(column: pl.Series, expected: str) -> pl.Series:
         if exact is not None and exact.null_count() == column.null_count():
             return exact
         return column.cast(pl.Float64)
+    if is_text(dtype) and isinstance(target, pl.Date | pl.Datetime | pl.Time):
+        column = read_times(column, f"column {column.name!r}", advice, target != pl.Date)
+        dtype, found = column.dtype, name_of(column.dtype)
+        if column.null_count() == len(column):
+            return conform(column, expected, advice)
+        if type(dtype) is type(target):
+            return column
     if kind == "date" and isinstance(dtype, pl.Datetime):
         return column.dt.date() if dtype.time_zone else column.cast(pl.Date)
     if found == "Date" and isinstance(target, pl.Datetime):
@@ -122,8 +133,19 @@ def conform(column: pl.Series, expected: str) -> pl.Series:
         return _in_zone(midnights, target.time_zone) if target.time_zone else midnights
     raise TypeError(
         f"column {column.name!r} is {found}, but was {expected} in training; "
-        f"convert it with {_remedy(dtype, target)}"
+        f"{_remedy(column, target, advice)}"
     )
+
+
+def read_times(column: pl.Series, what: str, advice: Advice, zone_aware: bool = True) -> pl.Series:
+    """A text column that has to hold times."""
+    times = parse_times(column, zone_aware)
+    if strays := unparsed(column, times):
+        raise TypeError(
+            f"{what} must hold times, but has text such as {listed(strays, 3)}, which is not "
+            f"ISO 8601; {advice.to_time}"
+        )
+    return times
 
 
 def _in_zone(midnights: pl.Series, zone: str) -> pl.Series:
@@ -135,16 +157,15 @@ def _in_zone(midnights: pl.Series, zone: str) -> pl.Series:
     return localise(midnights).fill_null(localise(midnights.dt.offset_by("1h")))
 
 
-def _remedy(found: pl.DataType, target: pl.DataType) -> str:
-    name = type(target).__name__
+def _remedy(column: pl.Series, target: pl.DataType, advice: Advice) -> str:
     if is_text(target):
-        return ".cast(pl.String)"
-    if not is_text(found):
-        return f".cast(pl.{target})"
-    first = "" if found == pl.String else ".cast(pl.String)"
-    if name in ("Date", "Datetime", "Time"):
-        return f"{first}.str.to_{name.lower()}()"
-    return (
-        f"{first}.cast(pl.{target}), or read the file with null_values= or decimal_comma=True "
-        "if those made it text"
-    )
+        # A cast would not bring back what the reader dropped, such as the 0 of "01".
+        return f"to keep its spelling, {advice.to_text.format(column.name)}"
+    if not is_text(column.dtype) or target.is_temporal():
+        return f"cast it to {target}"
+    texts = column.cast(pl.String)
+    numbers = texts.str.strip_chars().cast(pl.Float64, strict=False)
+    strays = texts.filter(numbers.is_null()).drop_nulls().unique(maintain_order=True)
+    if strays.is_empty():
+        return advice.to_number
+    return f"mend its cells such as {listed(strays.head(3).to_list())}, and {advice.to_number}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,15 @@ import polars as pl
 from numpy.typing import NDArray
 
 from rfcv import _core
+from rfcv._data._advice import Advice
 from rfcv._data._containers import Table, as_table, column_names, is_pandas, is_sparse
-from rfcv._data._convert import from_numpy, from_pandas, native_numbers
+from rfcv._data._convert import (
+    from_numpy,
+    from_pandas,
+    is_number_type,
+    native_numbers,
+    without_zone,
+)
 from rfcv._data._dtypes import conform, refuse_type
 
 # polars copies a frame into one chunk to export it, which beats a call per column up to here.
@@ -47,8 +54,9 @@ def as_matrix(X: Table) -> NDArray[Any]:
         )
     if array.dtype.kind == "c":
         raise ValueError("Complex data not supported: take the real part of X")
-    if isinstance(X, list | tuple) and (array.dtype.kind in "US" or _may_have_rounded(array)):
-        array = np.array(X, object)
+    if isinstance(X, list | tuple) and (array.dtype.kind in "USmM" or _may_have_rounded(array)):
+        # One type for all cells would turn a number beside a text or a time into one.
+        array = np.array([list(row) for row in X], object)
     if array.dtype.kind == "O":
         array = _as_floats_if_exact(array)
     return native_numbers(array) if is_numeric(array) else array
@@ -63,7 +71,8 @@ def _may_have_rounded(array: NDArray[Any]) -> bool:
 
 def _as_floats_if_exact(objects: NDArray[Any]) -> NDArray[Any]:
     types = set(map(type, objects.flat)) - {type(None)}
-    if not all(issubclass(kind, int | float | np.floating | np.integer) for kind in types):
+    plain = (int, float, np.floating, np.integer)
+    if not all(issubclass(kind, plain) and is_number_type(kind) for kind in types):
         return objects
     try:
         floats = objects.astype(np.float64)
@@ -77,24 +86,32 @@ def is_numeric(array: NDArray[Any]) -> bool:
     return array.dtype.kind in "biuf"
 
 
-def as_frame(X: Table, names: Sequence[str]) -> pl.DataFrame:
-    """A pandas frame or a 2-D array as a polars frame with those column names."""
-    if is_pandas(X, "DataFrame"):
-        columns = (column for _, column in X.items())
-        return pl.DataFrame(dict(zip(names, map(from_pandas, columns, names), strict=True)))
-    return pl.DataFrame(dict(zip(names, map(from_numpy, X.T, names), strict=True)))
+def as_frame(X: Table, names: Sequence[str], dates: Collection[str] = ()) -> pl.DataFrame:
+    """A pandas frame or a 2-D array as a polars frame with those column names.
+
+    Of the columns named in `dates`, only the day will be read, so times keep their own clock.
+    """
+
+    def convert(column: Any, name: str) -> pl.Series:
+        column = without_zone(column) if name in dates else column
+        return (from_numpy if isinstance(column, np.ndarray) else from_pandas)(column, name)
+
+    columns = (column for _, column in X.items()) if is_pandas(X, "DataFrame") else X.T
+    return pl.DataFrame(dict(zip(names, map(convert, columns, names), strict=True)))
 
 
-def as_columns(X: Table, names: Sequence[str]) -> NDArray[Any] | pl.DataFrame:
-    """A frame or a 2-D array as native numbers of one type if it is that, else as polars."""
+def as_columns(
+    X: Table, names: Sequence[str], dates: Collection[str] = ()
+) -> NDArray[Any] | pl.DataFrame:
+    """A frame or a 2-D array as native numbers of one type if it is that, else as `as_frame`."""
     if isinstance(X, pl.DataFrame):
         return X
     if isinstance(X, np.ndarray):
-        return X if is_numeric(X) else as_frame(X, names)
+        return X if is_numeric(X) else as_frame(X, names, dates)
     first, *others = set(X.dtypes)
     if not others and isinstance(first, np.dtype) and first.kind in "biuf":
         return native_numbers(X.to_numpy())
-    return as_frame(X, names)
+    return as_frame(X, names, dates)
 
 
 def array_source(array: NDArray[Any], layout: _core.Layout) -> _core.Source | None:
@@ -105,24 +122,22 @@ def frame_source(
     frame: pl.DataFrame,
     dtypes: Sequence[str],
     layout: _core.Layout,
-    suspects: dict[int, str] | None = None,
+    advice: Advice,
 ) -> _core.Source:
     """Reads `frame` as columns of those types. It must be ours alone: it may be changed."""
-    source = _export(frame, layout, suspects)
+    source = _export(frame, layout)
     if not source.misfits:
         return source
     for index in source.misfits:
-        frame.replace_column(index, conform(frame.to_series(index), dtypes[index]))
-    source = _export(frame, layout, suspects)
+        frame.replace_column(index, conform(frame.to_series(index), dtypes[index], advice))
+    source = _export(frame, layout)
     if source.misfits:
         column = frame.to_series(source.misfits[0])
         raise TypeError(f"column {column.name!r} of type {column.dtype} cannot be read; cast it")
     return source
 
 
-def _export(
-    frame: pl.DataFrame, layout: _core.Layout, suspects: dict[int, str] | None
-) -> _core.Source:
+def _export(frame: pl.DataFrame, layout: _core.Layout) -> _core.Source:
     if _OBJECTS_ABORT_THE_EXPORT:
         for index, dtype in enumerate(frame.dtypes):
             if type(dtype) is pl.Object:
@@ -132,7 +147,7 @@ def _export(
         frame = frame.clone()
         frame.columns = position_names(frame.width)
     parts = [frame] if frame.height <= _MAX_ROWS_TO_RECHUNK else map(_part, frame.get_columns())
-    return _core.Source.from_arrow(list(parts), layout, suspects)
+    return _core.Source.from_arrow(list(parts), layout)
 
 
 def _part(column: pl.Series) -> pl.Series | pl.DataFrame:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import datetime as dt
-from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -16,6 +15,7 @@ from rfcv import _core
 from rfcv._data._containers import listed
 from rfcv._data._convert import in_polars_unit, is_missing
 from rfcv._data._dtypes import dtype_of, is_text, name_of
+from rfcv._data._text import plain_level
 from rfcv._data._vectors import as_vector, holds_text, refuse_missing
 from rfcv._types import Codes
 
@@ -55,7 +55,7 @@ class Labels:
         if self.values.dtype.kind in "mM":
             found = self.positions(_as_time(label))[0]
         else:
-            found = self._codes.get(label, -1)
+            found = self._code_of(label)
         if found < 0:
             raise ValueError(
                 f"{parameter} names the class {label!r}, but the classes are "
@@ -69,11 +69,18 @@ class Labels:
             unit = np.promote_types(values.dtype, self.values.dtype)
             own = Labels(self.values.astype(unit).view(np.int64))
             return own.positions(values.astype(unit).view(np.int64))
-        return np.array([self._codes.get(value, -1) for value in values.tolist()], np.int64)
+        return np.array(list(map(self._code_of, values.tolist())), np.int64)
+
+    def _code_of(self, value: object) -> int:
+        if isinstance(value, str) and value not in self._codes:
+            value = plain_level(value)
+        return self._codes.get(value, -1)
 
     @cached_property
     def _codes(self) -> dict[object, int]:
-        return {value: code for code, value in enumerate(self.values.tolist())}
+        exact = {value: code for code, value in enumerate(self.values.tolist())}
+        plain = {plain_level(text): code for text, code in exact.items() if isinstance(text, str)}
+        return {**plain, **exact}
 
     def take(self, codes: Any) -> Labels:
         """Some of the labels, such as the classes that one fold was trained on."""
@@ -145,29 +152,34 @@ class Coded:
         return Coded(codes, self.labels, n_missing)
 
 
-def refuse_padded_twins(labels: Labels, what: str) -> None:
-    """Text such as "a" beside "a ", unless its type says that the categories are meant."""
-    values = labels.values
-    if labels.dtype not in (None, pl.String) or not holds_text(values[:1]):
-        return
-    # Blanks, such as a space and a tab, are not padded forms of anything.
-    texts = list(filter(str.strip, values.tolist()))
-    if len(set(map(str.strip, texts))) < len(texts):
-        bare, _ = Counter(map(str.strip, texts)).most_common(1)[0]
-        raise ValueError(
-            f"{what} holds {listed([text for text in texts if text.strip() == bare])}, which "
-            "differ only in padding. Trim it with .str.strip_chars(), or if they do differ, cast "
-            "it to pl.Categorical"
-        )
+def encode(
+    values: Any, what: str, *, allow_missing: bool = False, keep_spelling: bool = False
+) -> Coded:
+    """Any column as codes that order as its values do.
 
-
-def encode(values: Any, what: str, *, allow_missing: bool = False) -> Coded:
-    """Any column as codes that order as its values do."""
+    Texts that differ only in padding are one label. It is trimmed, unless `keep_spelling` is set
+    and no row has it trimmed: a class has to equal the `y` that a caller compares it with.
+    """
     vector = as_vector(values, what)
     coded = _encode_series(vector, what) if isinstance(vector, pl.Series) else _encode(vector, what)
     if not allow_missing:
         refuse_missing(coded.n_missing, what)
-    return coded
+    return _merge_padded(coded, keep_spelling) if holds_text(coded.labels.values[:1]) else coded
+
+
+def _merge_padded(coded: Coded, keep_spelling: bool) -> Coded:
+    labels, texts = coded.labels, coded.labels.values.tolist()
+    merged = list(map(str.strip, texts))
+    if merged == texts:
+        return coded
+    if keep_spelling:
+        shortest = {text.strip(): text for text in sorted(texts, key=len, reverse=True)}
+        merged = [shortest[text] for text in merged]
+    recoded = _encode_objects(np.array(merged, labels.values.dtype), "")
+    # An Enum may not list the trimmed texts.
+    dtype = pl.String() if isinstance(labels.dtype, pl.Enum) and not keep_spelling else labels.dtype
+    codes = np.append(recoded.codes, len(recoded.labels)).astype(np.uint32)[coded.codes]
+    return Coded(codes, Labels(recoded.labels.values, dtype), coded.n_missing)
 
 
 def _encode_series(column: pl.Series, what: str) -> Coded:

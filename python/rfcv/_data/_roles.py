@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from rfcv import _core
 from rfcv._data._containers import (
     ColumnLike,
     Table,
     as_table,
+    check_aligned,
     column_names,
     count_rows,
     is_pandas,
@@ -25,19 +26,58 @@ from rfcv._data._containers import (
     take,
 )
 from rfcv._data._features import as_frame
-from rfcv._data._labels import Coded, Labels, encode, refuse_padded_twins
-from rfcv._data._schema import Schema, infer
-from rfcv._data._selection import Selection, columns_to_collect
-from rfcv._data._targets import (
-    Target,
-    Task,
-    check_weights,
-    class_target,
-    regression_target,
-    warn_of_column_vector,
-)
-from rfcv._data._vectors import Vector, as_vector, is_continuous, refuse_missing
-from rfcv._warnings import warn
+from rfcv._data._labels import Coded
+from rfcv._data._schema import Schema
+from rfcv._data._selection import ColumnChoice, Selection, columns_to_collect
+from rfcv._data._targets import Target, Weights
+from rfcv._data._vectors import Vector, as_vector
+
+
+class Exclusion(Enum):
+    """How firmly a column with a role is kept from being a feature."""
+
+    ALWAYS = auto()
+    UNLESS_NAMED = auto()
+    """It is a feature if `features=` names it."""
+    UNDECIDED = auto()
+    """As `UNLESS_NAMED`, but the caller has to say which, or else the call is refused."""
+
+
+class Role(NamedTuple):
+    reason: str
+    exclusion: Exclusion = Exclusion.UNLESS_NAMED
+
+
+@dataclass(frozen=True, eq=False)
+class Needs:
+    """What a call's estimators and splitters will ask of X, besides target, weights and groups."""
+
+    choices: tuple[ColumnChoice | None, ...] = ()
+    """The columns to learn from. None is an estimator that takes all that have no role."""
+    roles: Mapping[str, Role] = field(default_factory=dict)
+    others: tuple[Selection, ...] = ()
+    """Further columns that are read. None stands for all."""
+    by_position: tuple[str, ...] = ()
+    """The arguments that refer to rows by their position."""
+    splits_by_time: bool = False
+
+    @classmethod
+    def of_all(cls, parts: Iterable[Needs]) -> Needs:
+        parts = list(parts)
+        choices = {choice and choice.key(): choice for part in parts for choice in part.choices}
+        return cls(
+            tuple(choices.values()),
+            {name: role for part in parts for name, role in part.roles.items()},
+            tuple({id(each): each for part in parts for each in part.others}.values()),
+            tuple(name for part in parts for name in part.by_position),
+            any(part.splits_by_time for part in parts),
+        )
+
+    def selections(self) -> list[Selection]:
+        """All that a LazyFrame has to collect, besides the columns with a role."""
+        features = [choice and choice.features for choice in self.choices]
+        marked = [choice.categorical for choice in self.choices if choice is not None]
+        return [*features, *(each for each in marked if each is not None), *self.others]
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,13 +86,19 @@ class Data:
 
     table: Table
     """X as it was given, roles included. A LazyFrame has been collected."""
-    roles: frozenset[str]
-    """The columns that are never features."""
+    roles: Mapping[str, Role]
     target: Target
-    weights: NDArray[np.float64] | None
+    weights: Weights
+    """An empty row has weight 0."""
     groups: Coded | None
-    target_has_name: bool = True
+    is_weighted: bool
+    """Whether the caller gave weights."""
+    is_new: bool
+    """Whether these rows are for scoring a model that was fitted in another call."""
+    target_has_name: bool
     """If not, the column that it came from may still be among the features."""
+    schemas: Mapping[bytes, Schema] = field(default_factory=dict)
+    """What was decided on the whole table, by `ColumnChoice.key`, for its folds to follow."""
 
     @property
     def n_rows(self) -> int:
@@ -70,26 +116,9 @@ class Data:
         names = column_names(self.table) or []
         return select(self.table, [name for name in names if name not in self.roles])
 
-    def features(
-        self, features: Selection = None, categorical_features: Selection = None
-    ) -> tuple[Schema, _core.Source]:
-        """The columns to train on."""
-        schema, source = infer(self.table, self.roles, features, categorical_features)
-        if not self.target_has_name and schema.names is not None and len(schema.names) > 1:
-            from rfcv._diagnostics._leaks import copies_of_target
-
-            columns = select(self.table, schema.feature_names)
-            if found := copies_of_target(columns, self.target, self.weights):
-                warn(
-                    f"y is a copy of {listed(found)}, perhaps on a log scale, so the model will "
-                    "learn from the answer. Give y as a column's name or an expression, or drop "
-                    f"{listed(found)} from X"
-                )
-        return schema, source
-
-    def source(self, schema: Schema, model: str = "the model") -> _core.Source:
-        """The columns that a fitted model predicts from."""
-        return schema.source(self.X if schema.names is None else self.table, model)
+    def table_for(self, schema: Schema) -> Table:
+        """What a fitted model reads its features from."""
+        return self.X if schema.names is None else self.table
 
     def take(self, rows: NDArray[Any]) -> Data:
         """Those rows. Classes and groups keep their codes."""
@@ -102,56 +131,9 @@ class Data:
         )
 
 
-def resolve(
-    X: Table,
-    y: ColumnLike | None,
-    task: Task | None,
-    *,
-    sample_weight: ColumnLike | None = None,
-    groups: ColumnLike | None = None,
-    roles: Sequence[str] = (),
-    uses: Iterable[Selection] = (None,),
-    classes: Labels | None = None,
-) -> Data:
-    """Finds and checks the columns that have a role.
-
-    With `task=None`, a target of numbers that are not all whole is regressed, and any other
-    classified. `roles` names more columns that are no features, such as that of the folds.
-    `uses` lists the `features=` choices and other columns that will be asked for, so that a
-    LazyFrame collects no more; None among them stands for all. `classes` are a fitted model's:
-    their codes stay, and labels that it never saw get the next ones.
-    """
-    if y is None:
-        raise ValueError("this call requires y to be passed, but the target y is None")
-    warn_of_column_vector(y)
-    given = {"y": y, "sample_weight": sample_weight, "groups": groups}
-    specs = {role: spec for role, spec in given.items() if spec is not None}
-    names = column_names(X)
-    if roles:
-        require_columns(roles, _need_names(names, "cv"), "cv")
-    read = {role: _columns_read(spec, X, names, role) for role, spec in specs.items()}
-    taken = frozenset(roles).union(*read.values())
-    what = {role: _describe(role, spec, read[role]) for role, spec in specs.items()}
-    if isinstance(X, pl.LazyFrame):
-        X, specs = _collect(X, names or [], specs, taken, uses)
-    X = as_table(X)
-    n_rows = _check_height(X)
-    if isinstance(sample_weight, int | float):
-        specs["sample_weight"] = np.full(n_rows, sample_weight)
-    vectors = {role: get_column(X, spec, role) for role, spec in specs.items()}
-
-    weights = None
-    if sample_weight is not None:
-        weights = check_weights(vectors["sample_weight"], what["sample_weight"])
-    if task is None:
-        task = "regression" if is_continuous(vectors["y"]) else "classification"
-    if task == "regression":
-        target = regression_target(vectors["y"], what["y"], weights)
-    else:
-        target = class_target(vectors["y"], what["y"], weights, classes)
-    coded = None if groups is None else _encode_groups(vectors["groups"], what["groups"], weights)
-    has_name = bool(read["y"]) or bool(getattr(y, "name", None))
-    return Data(X, taken, target, weights, coded, has_name)
+def is_by_name(spec: object) -> bool:
+    """Whether a role is taken from the table's own columns, and not given by value."""
+    return isinstance(spec, str | pl.Expr)
 
 
 def get_column(X: Table, spec: ColumnLike, role: str) -> Vector:
@@ -165,9 +147,10 @@ def get_column(X: Table, spec: ColumnLike, role: str) -> Vector:
             names = _plain_roots(spec) or names
             X = as_frame(select(X, names, role), names)
         with polars_errors(role):
-            frame = X.lazy().select(spec).collect()
+            frame = X.select(spec)
         _require_one_column(frame.width, role)
         spec = frame.to_series()
+    check_aligned(X, spec, role)
     vector, n_rows = as_vector(spec, role), count_rows(X)
     if len(vector) != n_rows:
         _refuse_names(spec, column_names(X) or [], role)
@@ -188,9 +171,19 @@ def _refuse_names(spec: object, names: list[str], role: str) -> None:
         raise ValueError(f"{role} is a list of column names; give one name{together}")
 
 
-def columns_read(X: Table, spec: ColumnLike, role: str) -> list[str]:
-    """The columns of `X` that a name, an expression or a named Series stands for."""
-    return _columns_read(spec, X, column_names(X), role)
+def columns_read(X: Table, spec: Any, role: str) -> list[str]:
+    """The columns of `X` that a name or an expression reads, or whose name a Series bears."""
+    names = column_names(X)
+    if isinstance(spec, str):
+        require_columns([spec], _need_names(names, role), role)
+        return [spec]
+    if isinstance(spec, pl.Expr):
+        return _expression_reads(spec, X, _need_names(names, role), role)
+    if isinstance(spec, pl.DataFrame) or is_pandas(spec, "DataFrame"):
+        labels = list(spec.columns)
+    else:
+        labels = [getattr(spec, "name", None)]
+    return [str(label) for label in labels if label is not None and str(label) in (names or ())]
 
 
 def needs_every_column(spec: object) -> bool:
@@ -216,92 +209,26 @@ def _plain_roots(expression: pl.Expr) -> list[str]:
     return list(dict.fromkeys(expression.meta.root_names()))
 
 
-def _columns_read(spec: Any, X: Table, names: list[str] | None, role: str) -> list[str]:
-    """The columns of `X` that a role is made from, or bears the name of."""
-    if isinstance(spec, str):
-        require_columns([spec], _need_names(names, role), role)
-        return [spec]
-    if isinstance(spec, pl.Expr):
-        return _expression_reads(spec, X, _need_names(names, role), role)
-    if names is None:
-        return []
-    if isinstance(spec, pl.DataFrame) or is_pandas(spec, "DataFrame"):
-        labels = list(spec.columns)
-    else:
-        labels = [getattr(spec, "name", None)]
-    # Unrelated Series share the empty name, and in pandas numbers, so those alone prove nothing.
-    return [
-        str(label)
-        for label in labels
-        if label is not None
-        and str(label) in names
-        and ((isinstance(label, str) and label) or _is_column(X, label, spec))
-    ]
-
-
-def _is_column(X: Table, label: object, values: Any) -> bool:
-    if isinstance(X, pl.LazyFrame) or label not in X.columns:
-        return False
-    own, given = X[label], values if len(values.shape) == 1 else values[label]
-    return type(own) is type(given) and bool(own.equals(given))
-
-
 def _expression_reads(expression: pl.Expr, X: Table, names: list[str], role: str) -> list[str]:
-    roots = _plain_roots(expression)
-    require_columns(roots, names, role)
-    if is_pandas(X, "DataFrame"):
-        if roots:
-            return roots
-        X = as_frame(X, names)
-    # Only a query plan shows what selectors and positions stand for.
+    if roots := _plain_roots(expression):
+        require_columns(roots, names, role)
+        return roots
+    frame = as_frame(X, names) if is_pandas(X, "DataFrame") else X
+    query = pl.LazyFrame(schema=frame.collect_schema())
+
+    def leaves(node: pl.Expr) -> list[str]:
+        if node.meta.is_column_selection():
+            return query.select(node).collect_schema().names()
+        return [name for child in node.meta.pop() for name in leaves(child)]
+
     with polars_errors(role):
-        query = pl.LazyFrame(schema=X.collect_schema()).select(expression)
-        _require_one_column(len(query.collect_schema()), role)
-        plan = query.explain(optimized=False)
-    return [name for name in names if name in roots or f'col("{name}")' in plan]
+        _require_one_column(len(query.select(expression).collect_schema()), role)
+        read = set(leaves(expression))
+    return [name for name in names if name in read]
 
 
-def _describe(role: str, spec: object, read: Sequence[str]) -> str:
-    """What messages call a role."""
-    if len(read) != 1:
-        return role
-    return f"{role} ({'column' if isinstance(spec, str) else 'from column'} {read[0]!r})"
-
-
-def _collect(
-    X: pl.LazyFrame,
-    names: list[str],
-    specs: Mapping[str, Any],
-    taken: frozenset[str],
-    uses: Iterable[Selection],
-) -> tuple[pl.DataFrame, dict[str, Any]]:
-    """Runs the query once, roles included: a second run might give rows in another order."""
-    wanted = columns_to_collect(list(uses), X, names, taken)
-    prefix = "_" * max(map(len, names), default=0)
-    computed = {prefix + role: role for role, spec in specs.items() if isinstance(spec, pl.Expr)}
+def collect(X: pl.LazyFrame, roles: Collection[str], uses: list[Selection]) -> pl.DataFrame:
+    """Runs the query once, for the columns that are needed."""
+    wanted = columns_to_collect(uses, X, column_names(X) or [], roles)
     with polars_errors("X"):
-        query = X.with_columns(specs[role].alias(name) for name, role in computed.items())
-        added = range(len(names), len(names) + len(computed))
-        frame = query.select(pl.nth([*wanted, *added])).collect()
-    values = {role: frame.get_column(name) for name, role in computed.items()}
-    return select(frame, frame.columns[: len(wanted)]), {**specs, **values}
-
-
-def _check_height(X: Table) -> int:
-    n_rows = count_rows(X)
-    if n_rows == 0:
-        raise ValueError("X has no rows: 0 sample(s) while a minimum of 1 is required")
-    if n_rows > _core.MAX_ROWS:
-        raise ValueError(f"X has {n_rows:,} rows, and the limit is {_core.MAX_ROWS:,}; sample it")
-    return n_rows
-
-
-def _encode_groups(vector: Vector, what: str, weights: NDArray[np.float64] | None) -> Coded:
-    groups = encode(vector, what, allow_missing=True)
-    refuse_padded_twins(groups.labels, what)
-    if groups.n_missing:
-        is_missing = groups.codes == len(groups.labels)
-        refuse_missing(
-            int((is_missing if weights is None else is_missing[weights > 0]).sum()), what
-        )
-    return groups
+        return X.select(pl.nth(wanted)).collect()

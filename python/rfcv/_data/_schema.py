@@ -3,18 +3,28 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from rfcv import _core
-from rfcv._data._containers import Table, as_table, column_names, is_pandas, listed, select
-from rfcv._data._convert import from_numpy
-from rfcv._data._dtypes import dtype_of, kind_of, name_of, name_of_numpy, refuse_type
+from rfcv._data._advice import Advice, advice_for
+from rfcv._data._containers import (
+    Table,
+    as_table,
+    column_names,
+    is_pandas,
+    listed,
+    refuse_lazy,
+    select,
+)
+from rfcv._data._convert import from_records
+from rfcv._data._dtypes import dtype_of, is_text, kind_of, name_of, name_of_numpy, refuse_type
 from rfcv._data._features import (
     array_source,
     as_columns,
@@ -25,8 +35,12 @@ from rfcv._data._features import (
     position_names,
 )
 from rfcv._data._labels import spell
-from rfcv._data._selection import Selection, choose
-from rfcv._data._vectors import as_vector
+
+Columns: TypeAlias = NDArray[Any] | pl.DataFrame
+"""Features alone, in the schema's order: an array of native numbers, or else a polars frame."""
+
+Respelled: TypeAlias = Mapping[int, Mapping[str, str]] | None
+"""By feature, texts to replace by the levels that they stand for."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +57,10 @@ class Schema:
     """How many columns an array must have."""
     positions: tuple[int, ...] | None = None
     """Which of them are the features, if not all in order."""
+    padded: tuple[int, ...] = ()
+    """The text features that had padding in training, and are trimmed as they are read."""
+    left_out: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """The columns that might have been features but are not, each with the reason."""
 
     @cached_property
     def feature_names(self) -> list[str]:
@@ -60,30 +78,26 @@ class Schema:
             marked[index] = True
         return _core.Layout(list(map(kinds.__getitem__, self.dtypes)), marked)
 
-    def source(self, X: Table, model: str = "the model") -> _core.Source:
+    @cached_property
+    def _dates(self) -> frozenset[str]:
+        if "Date" not in self.dtypes:
+            return frozenset()
+        return frozenset(
+            n for n, t in zip(self.feature_names, self.dtypes, strict=True) if t == "Date"
+        )
+
+    def source(
+        self, X: Table, model: str = "the model", respelled: Respelled = None
+    ) -> _core.Source:
         """The features of `X`: by name if it and the training data have names, else by position."""
         if self.positions is None and (source := _from_array(X, self._layout)) is not None:
             return source
-        return self._read(self._columns(X, model))
+        refuse_lazy(X, "the result is matched to the rows of X", "use predict_expr() in the query")
+        return self.read(self.columns(X, model), advice_for(X), respelled)
 
-    def source_and_column(
-        self, X: Table, feature: int, model: str
-    ) -> tuple[_core.Source, pl.Series]:
-        """`source`, and one feature's column as it was given."""
-        columns = self._columns(X, model)
-        is_array = isinstance(columns, np.ndarray)
-        column = from_numpy(columns[:, feature], "") if is_array else columns.to_series(feature)
-        return self._read(columns), column
-
-    def source_of_values(self, values: Any, feature: int) -> tuple[_core.Source, pl.Series]:
-        """Some values of one feature: as a source of one column, and as they were given."""
-        name, vector = self.feature_names[feature], as_vector(values, "values")
-        column = vector if isinstance(vector, pl.Series) else from_numpy(vector, name)
-        levels = (0,) if feature in self.numeric_levels else ()
-        alone = Schema((name,), (self.dtypes[feature],), levels, 1)
-        return alone._read(column.to_frame(name)), column
-
-    def _columns(self, X: Table, model: str) -> Any:
+    def columns(self, X: Table, model: str) -> Columns:
+        """The features of `X`, in the types that they come in."""
+        X = from_records(X)
         names = column_names(X)
         if names is not None and self.names is not None:
             X = as_table(select(X, self.feature_names))
@@ -92,7 +106,39 @@ class Schema:
             if X.shape[1] != self.n_inputs:
                 raise ValueError(self._wrong_width(X.shape[1], model))
             X = _at_positions(X, names, self.positions)
-        return as_columns(X, self.feature_names)
+        return as_columns(X, self.feature_names, self._dates)
+
+    def as_read(self, X: Table) -> Columns:
+        """The features of `X` with text trimmed, and read as times, as the model sees them."""
+        columns = self.columns(X, "the model")
+        if isinstance(columns, pl.DataFrame):
+            # Reading converts the frame's columns in place.
+            self.read(columns, advice_for(X))
+        return columns
+
+    def only(self, feature: int) -> Schema:
+        """The schema of a frame that holds just this feature."""
+        levels, padded = ((0,) * (feature in each) for each in (self.numeric_levels, self.padded))
+        return Schema(
+            (self.feature_names[feature],), (self.dtypes[feature],), levels, 1, None, padded
+        )
+
+    def without(self, reasons: Mapping[int, str]) -> Schema:
+        """This schema less some features, which join `left_out`."""
+        kept = [feature for feature in range(len(self.dtypes)) if feature not in reasons]
+        left_out = {**self.left_out, **{self.feature_names[i]: why for i, why in reasons.items()}}
+        check_width(len(kept), left_out)
+        renumbered = {feature: index for index, feature in enumerate(kept)}
+        levels, padded = (
+            tuple(renumbered[feature] for feature in features if feature in renumbered)
+            for features in (self.numeric_levels, self.padded)
+        )
+        dtypes = tuple(self.dtypes[feature] for feature in kept)
+        if self.names is not None:
+            names = tuple(self.names[feature] for feature in kept)
+            return Schema(names, dtypes, levels, len(kept), None, padded, left_out)
+        positions = tuple((self.positions or range(self.n_inputs))[feature] for feature in kept)
+        return Schema(None, dtypes, levels, self.n_inputs, positions, padded, left_out)
 
     def _wrong_width(self, width: int, model: str) -> str:
         order = "" if self.names is None else f": {listed(self.names)}, in that order"
@@ -101,12 +147,29 @@ class Schema:
             + order
         )
 
-    def _read(self, columns: Any, suspects: dict[int, str] | None = None) -> _core.Source:
+    def read(self, columns: Columns, advice: Advice, respelled: Respelled = None) -> _core.Source:
+        """What `columns` gave, as the core takes it. A frame may be changed in place."""
         if isinstance(columns, np.ndarray):
             if (source := array_source(columns, self._layout)) is not None:
                 return source
             columns = as_frame(columns, self.feature_names)
-        return frame_source(columns, self.dtypes, self._layout, suspects)
+        for feature in {*self.padded, *(respelled or ())}:
+            column = columns.to_series(feature)
+            if is_text(column.dtype):
+                column = column.cast(pl.String)
+                column = column.str.strip_chars() if feature in self.padded else column
+                if respelled and respelled.get(feature):
+                    column = column.replace(respelled[feature])
+                columns.replace_column(feature, column)
+        return frame_source(columns, self.dtypes, self._layout, advice)
+
+    @cached_property
+    def has_levels(self) -> bool:
+        return bool(self.numeric_levels) or "text" in map(kind_of, set(self.dtypes))
+
+    @property
+    def text_features(self) -> list[int]:
+        return [index for index, dtype in enumerate(self.dtypes) if kind_of(dtype) == "text"]
 
     def is_categorical(self, feature: int) -> bool:
         return kind_of(self.dtypes[feature]) == "text" or feature in self.numeric_levels
@@ -148,7 +211,7 @@ class Schema:
         return list(levels)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def to_json(self) -> dict[str, Any]:
         return self.__getstate__()
@@ -174,6 +237,9 @@ class Schema:
             all(map(kind_of, set(self.dtypes)))
             and are_below([self.n_inputs], _core.MAX_FEATURES + 1)
             and are_below(self.numeric_levels, width)
+            and are_below(self.padded, width)
+            and all(kind_of(self.dtypes[feature]) == "text" for feature in self.padded)
+            and all(type(reason) is str for reason in self.left_out.values())
             and are_below(self.positions or (), self.n_inputs)
             and width == (self.n_inputs if self.positions is None else len(set(self.positions)))
             and (self.positions is None or (names is None and len(self.positions) == width))
@@ -196,22 +262,21 @@ def _at_positions(X: Table, names: list[str] | None, positions: Sequence[int] | 
 
 
 def infer(
-    X: Table, roles: Collection[str], features: Selection, categorical: Selection
-) -> tuple[Schema, _core.Source]:
-    """The schema of the chosen columns of `X`, less those with a role, and those columns."""
+    X: Table, positions: Sequence[int], categorical: Collection[int], left_out: Mapping[str, str]
+) -> tuple[Schema, Columns]:
+    """Some columns of a frame or a matrix, and their schema as their types alone give it."""
+    check_width(len(positions), left_out, X.shape[0])
     given_names = column_names(X)
-    if given_names is None:
-        X = as_matrix(X)
-        if features is None and categorical is None and is_numeric(X):
-            # Naming each column of a wide array would take as long as encoding it.
-            _check_width(X.shape[1], X.shape[0], ())
-            schema = Schema(None, (name_of_numpy(X.dtype),) * X.shape[1], (), X.shape[1])
-            return schema, schema._read(X)
+    if (
+        positions == range(X.shape[1])
+        and not categorical
+        and isinstance(X, np.ndarray)
+        and is_numeric(X)
+    ):
+        # Naming each column of a wide array would take as long as encoding it.
+        return Schema(None, (name_of_numpy(X.dtype),) * X.shape[1], (), X.shape[1]), X
     names = position_names(X.shape[1]) if given_names is None else given_names
-    chosen = range(len(names)) if features is None else choose(features, X, names, "features")
-    positions = [index for index in chosen if names[index] not in roles]
-    _check_width(len(positions), X.shape[0], roles)
-    marked = set(choose(categorical, X, names, "categorical_features"))
+    marked = set(categorical)
     if is_pandas(X, "DataFrame"):
         marked.update(i for i, dtype in enumerate(X.dtypes) if is_pandas(dtype, "CategoricalDtype"))
     is_marked = [index in marked for index in positions]
@@ -225,15 +290,8 @@ def infer(
         dtypes = tuple(map(_feature_type, columns.get_columns()))
     levels = tuple(i for i, dtype in enumerate(dtypes) if is_marked[i] and kind_of(dtype) != "text")
     if given_names is None:
-        schema = Schema(None, dtypes, levels, len(names), subset)
-    else:
-        schema = Schema(tuple(feature_names), dtypes, levels, len(positions))
-    suspects = {
-        index: repr(feature_names[index])
-        for index, dtype in enumerate(dtypes)
-        if dtype == "String" and not is_marked[index]
-    }
-    return schema, schema._read(columns, suspects)
+        return Schema(None, dtypes, levels, len(names), subset), columns
+    return Schema(tuple(feature_names), dtypes, levels, len(positions), left_out=left_out), columns
 
 
 def _feature_type(column: pl.Series) -> str:
@@ -243,14 +301,30 @@ def _feature_type(column: pl.Series) -> str:
     return "Null" if column.null_count() == len(column) else name
 
 
-def _check_width(width: int, n_rows: int, roles: Collection[str]) -> None:
+def check_width(width: int, left_out: Mapping[str, str], n_rows: int | None = None) -> None:
     if width == 0:
-        cause = f" These have a role, so are not features: {listed(sorted(roles))}" if roles else ""
-        raise ValueError(
-            f"X has 0 feature(s) (shape=({n_rows}, 0)) while a minimum of 1 is required.{cause}"
-        )
+        shape = "" if n_rows is None else f" (shape=({n_rows}, 0))"
+        cause = (
+            f" Left out: {spell_left_out(left_out)}. "
+            "Any column but the target is used if features= names it"
+        ) * bool(left_out)
+        raise ValueError(f"X has 0 feature(s){shape} while a minimum of 1 is required.{cause}")
     if width > _core.MAX_FEATURES:
         raise ValueError(
             f"X has {width:,} features, and the limit is {_core.MAX_FEATURES:,}; "
             "pick some with features="
         )
+
+
+def spell_left_out(left_out: Mapping[str, str]) -> str:
+    """Such as 'price' (the target); 'site', 'plot' (the groups)."""
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in left_out.items():
+        by_reason.setdefault(reason, []).append(name)
+    return "; ".join(f"{listed(names, 20)} ({reason})" for reason, names in by_reason.items())
+
+
+def describe_features(n_features: int | None, left_out: Mapping[str, str]) -> str:
+    """The line of a printout that says what a model learned from, and what it did not."""
+    count = [] if n_features is None else [f"{n_features:,} feature{'s' * (n_features != 1)}"]
+    return "; ".join(count + [f"left out: {spell_left_out(left_out)}"] * bool(left_out))

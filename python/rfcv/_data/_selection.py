@@ -2,17 +2,37 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
 
+from rfcv._checks import is_integer
 from rfcv._data._containers import Table, listed, polars_errors, require_columns
 from rfcv._data._features import as_frame
 
 Selection: TypeAlias = str | int | pl.Expr | Iterable[str | int | bool | pl.Expr] | None
 """Names or polars selectors; for an array, positions. A Boolean mask serves for either."""
+
+
+class ColumnChoice(NamedTuple):
+    """A model's choice of columns."""
+
+    features: Selection
+    categorical: Selection
+
+    def key(self) -> bytes:
+        """Equal for choices that can share one encoding. Selectors cannot be compared."""
+        return pickle.dumps(tuple(self))
+
+
+def named_in(selection: Selection, names: Sequence[str]) -> set[str]:
+    """The columns that a valid selection lists one by one, and not by a selector or a mask."""
+    items = _items(selection, "")
+    by_position = {names[item] for item in items if is_integer(item)}
+    return by_position.union(item for item in items if isinstance(item, str))
 
 
 def choose(selection: Selection, X: Table, names: Sequence[str], parameter: str) -> list[int]:

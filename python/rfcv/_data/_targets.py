@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from rfcv import _core
 from rfcv._data._containers import listed
-from rfcv._data._labels import Coded, Labels, encode, refuse_padded_twins
+from rfcv._data._labels import Coded, Labels, encode
 from rfcv._data._vectors import (
     Vector,
     as_floats,
@@ -26,8 +26,7 @@ from rfcv._warnings import warn
 Task: TypeAlias = Literal["classification", "regression"]
 Weights: TypeAlias = NDArray[np.float64] | None
 
-_USE_A_REGRESSOR = "To predict a number, use RandomForestRegressor or DecisionTreeRegressor"
-_FEW_CLASSES = 20
+USE_A_REGRESSOR = "To predict a number, use RandomForestRegressor or DecisionTreeRegressor"
 
 
 class DataConversionWarning(UserWarning):
@@ -47,6 +46,11 @@ class Target:
     @property
     def n_classes(self) -> int | None:
         return None if self.classes is None else len(self.classes)
+
+    def class_counts(self, weights: Weights) -> NDArray[np.intp]:
+        """How many of the rows that have weight are in each class."""
+        codes = self.values if weights is None else self.values[weights > 0]
+        return np.bincount(codes, minlength=self.n_classes or 0)
 
     def original(self) -> NDArray[Any]:
         """The labels or numbers themselves, as another library's estimator takes them."""
@@ -81,7 +85,7 @@ def warn_of_column_vector(y: object) -> None:
 def check_weights(vector: Vector, what: str) -> NDArray[np.float64]:
     weights = as_floats(vector)
     if weights is None:
-        raise TypeError(f"{what} must hold numbers, not {vector.dtype}; cast it to pl.Float64")
+        raise TypeError(f"{what} must hold numbers, not {vector.dtype}; convert it to floats")
     low, high = weights.min(), weights.max()
     if not 0 <= low <= high <= _core.MAX_MAGNITUDE:
         refuse_missing(int(np.isnan(weights).sum()), what)
@@ -106,15 +110,15 @@ def _refuse_huge(values: NDArray[np.float64], what: str) -> None:
 def regression_target(vector: Vector, what: str, weights: Weights) -> Target:
     values = as_floats(vector)
     if values is None and holds_text(vector):
+        texts = encode(vector, what, allow_missing=True).labels.values.tolist()
         raise ValueError(
-            f"{what} holds text. To predict classes, use RandomForestClassifier or "
-            "DecisionTreeClassifier. If it should hold numbers, read the file with null_values= "
-            "or decimal_comma=True, or use .str.strip_chars().cast(pl.Float64)"
+            f"{what} holds text, such as {listed(texts, 3)}. If it should hold numbers, mend that; "
+            "to predict classes, use RandomForestClassifier or DecisionTreeClassifier"
         )
     if values is None:
         raise TypeError(
-            f"{what} must hold numbers, not {vector.dtype}; convert it, as with .dt.epoch() for "
-            "times or .dt.total_seconds() for durations"
+            f"{what} must hold numbers, not {vector.dtype}; convert it, as with "
+            ".dt.total_seconds() for a duration or for the time since some start"
         )
     is_usable = np.abs(values) <= _core.MAX_MAGNITUDE
     if is_usable.all():
@@ -127,7 +131,7 @@ def regression_target(vector: Vector, what: str, weights: Weights) -> Target:
 
 def class_target(vector: Vector, what: str, weights: Weights, known: Labels | None) -> Target:
     """Codes of the classes that have weight, or of `known` followed by any new ones."""
-    coded = encode(_as_plain_numbers(vector), what, allow_missing=True)
+    coded = encode(_as_plain_numbers(vector), what, allow_missing=True, keep_spelling=True)
     n_labels = len(coded.labels)
     counted = coded.codes if weights is None else coded.codes[weights > 0]
     counts = np.bincount(counted, minlength=n_labels + 1)
@@ -136,9 +140,11 @@ def class_target(vector: Vector, what: str, weights: Weights, known: Labels | No
     classes = coded.labels.take(is_class[:n_labels])
     _check_classes(classes, counts[is_class], what)
     if known is None:
-        refuse_padded_twins(classes, what)
-        _refuse_missing_mark(classes, counts[is_class], what)
-        _check_class_count(classes, counts[is_class], what)
+        if len(classes) > _core.MAX_CLASSES:
+            raise ValueError(
+                f"{what} has {len(classes):,} distinct values, and the limit is "
+                f"{_core.MAX_CLASSES:,} classes. {USE_A_REGRESSOR}"
+            )
         if len(classes) == n_labels and not coded.n_missing:
             return Target(coded.codes, classes)
         positions = np.arange(len(classes))
@@ -171,44 +177,12 @@ def _check_classes(classes: Labels, counts: NDArray[Any], what: str) -> None:
     if values.dtype.kind == "f":
         refuse_rows(int(counts[np.isinf(values)].sum()), what, "infinite")
     if values.dtype.kind == "f" and is_continuous(values):
-        raise ValueError(f"Unknown label type: {what} is continuous. {_USE_A_REGRESSOR}")
+        raise ValueError(f"Unknown label type: {what} is continuous. {USE_A_REGRESSOR}")
     if values.dtype.kind == "O" and not all(isinstance(v, str | int) for v in values.tolist()):
         raise TypeError(
             f"Unknown label type: {what} holds values like {values[0]!r}; class labels are text, "
             "whole numbers, Booleans or times, so convert them to one of those"
         )
-
-
-def _refuse_missing_mark(classes: Labels, counts: NDArray[Any], what: str) -> None:
-    """polars reads R's mark for a missing value as text. But "NA" may be a class, as "EU" is."""
-    if classes.dtype != pl.String or "NA" not in classes.values:
-        return
-    is_mark = classes.values == "NA"
-    has_codes = any(len(text) > 1 and text.isupper() for text in classes.values[~is_mark])
-    if not has_codes and counts[is_mark].item() < counts.mean() / 2:
-        raise ValueError(
-            f'{what} holds the text "NA". If that means missing, read the file with '
-            'null_values="NA" and drop those rows; if it is a class, cast it to pl.Categorical'
-        )
-
-
-def _check_class_count(classes: Labels, counts: NDArray[Any], what: str) -> None:
-    n_rows, values = int(counts.sum()), classes.values
-    found = f"{what} has {len(classes):,} distinct values in {n_rows:,} rows"
-    if len(classes) > _core.MAX_CLASSES:
-        raise ValueError(
-            f"{found}, and the limit is {_core.MAX_CLASSES:,} classes. {_USE_A_REGRESSOR}"
-        )
-    if len(classes) <= _FEW_CLASSES:
-        return
-    message, kind = f"{found}, so it looks continuous. {_USE_A_REGRESSOR}", values.dtype.kind
-    # Codes of classes run on, or else recur. Amounts such as prices do neither.
-    step = (float(values[-1]) - float(values[0])) / len(values) if kind in "iuf" else 0
-    is_scattered = step > 2 and (counts == 1).mean() >= 1 / 2
-    if len(classes) > n_rows // 3 and (is_scattered or (kind == "f" and step > 1.25)):
-        raise ValueError(f"{message}. If they are classes, cast them to text")
-    if is_scattered or len(classes) > 0.9 * n_rows:
-        warn(message)
 
 
 def _extend(known: Labels, found: Labels, what: str) -> tuple[Labels, NDArray[np.int64]]:

@@ -9,9 +9,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from rfcv._data._advice import Advice
 from rfcv._data._containers import is_pandas, is_sparse
 from rfcv._data._convert import from_numpy, from_pandas, missing_objects
-from rfcv._data._dtypes import is_text
+from rfcv._data._dtypes import is_text, read_times
 
 Vector: TypeAlias = NDArray[Any] | pl.Series
 """One column's values."""
@@ -43,6 +44,11 @@ def as_vector(values: Any, what: str) -> Vector:
     return array
 
 
+def as_series(values: Any, what: str) -> pl.Series:
+    vector = as_vector(values, what)
+    return vector if isinstance(vector, pl.Series) else from_numpy(vector, what)
+
+
 def _as_array(values: Any, what: str) -> NDArray[Any]:
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         return np.array(values.tolist(), object)
@@ -72,7 +78,9 @@ def as_floats(vector: Vector) -> NDArray[np.float64] | None:
         if not (vector.dtype.is_numeric() or vector.dtype in (pl.Boolean, pl.Null)):
             return None
         vector = vector.cast(pl.Float64).to_numpy()
-    if vector.dtype.kind == "O" and not holds_text(vector):
+    if vector.dtype.kind == "O":
+        if any(isinstance(cell, str | np.datetime64 | np.timedelta64) for cell in vector.tolist()):
+            return None
         try:
             return np.where(missing_objects(vector), np.nan, vector).astype(np.float64)
         except (TypeError, ValueError, OverflowError):
@@ -88,34 +96,38 @@ def is_continuous(vector: Vector) -> bool:
     return floats is not None and bool((floats > np.floor(floats)).any())
 
 
-def check_times(values: Any, what: str) -> None:
-    """Raises unless the values are times or numbers, with none missing."""
-    vector = as_vector(values, what)
-    if isinstance(vector, np.ndarray) and vector.dtype.kind == "O":
-        vector = from_numpy(vector, what)
+def is_missing_in(vector: Vector) -> NDArray[np.bool_]:
+    """Where a column is null or NaN."""
     if isinstance(vector, pl.Series):
-        refuse_missing(vector.null_count(), what)
-        if vector.dtype == pl.Time:
-            vector = vector.cast(pl.Duration("ns"))
-        elif vector.dtype.is_decimal():
-            vector = vector.cast(pl.Float64)
-        if vector.dtype.is_numeric() or vector.dtype.is_temporal():
-            vector = vector.to_numpy()
-    if isinstance(vector, pl.Series) or vector.dtype.kind not in "iufmM":
-        raise TypeError(
-            f"{what} must hold times or numbers, not {vector.dtype}; "
-            "parse text with .str.to_datetime()"
-        )
-    refuse_missing(int(np.isnan(vector).sum()), what)
+        return (vector.fill_nan(None) if vector.dtype.is_float() else vector).is_null().to_numpy()
+    if vector.dtype.kind == "O":
+        return missing_objects(vector)
+    return np.isnan(vector) if vector.dtype.kind in "fmM" else np.zeros(len(vector), np.bool_)
+
+
+def as_times(values: Any, what: str, advice: Advice) -> Vector:
+    """Times or numbers, with ISO 8601 text read as times."""
+    vector = as_vector(values, what)
+    if isinstance(vector, np.ndarray) and vector.dtype.kind in "OUT":
+        vector = from_numpy(vector, what)
+    if isinstance(vector, np.ndarray):
+        is_ordered = vector.dtype.kind in "iufmM"
+    elif is_text(vector.dtype):
+        return read_times(vector, what, advice)
+    else:
+        is_ordered = vector.dtype.is_numeric() or vector.dtype.is_temporal()
+    if not is_ordered:
+        refuse_missing(int(is_missing_in(vector).sum()), what)
+        raise TypeError(f"{what} must hold times or numbers, not {vector.dtype}")
+    return vector
 
 
 def refuse_missing(count: int, what: str) -> None:
-    refuse_rows(count, what, "missing (null or NaN)", ".drop_nulls() and .drop_nans()")
+    refuse_rows(count, what, "missing (null or NaN)")
 
 
-def refuse_rows(count: int, what: str, problem: str, remedy: str = ".filter()") -> None:
+def refuse_rows(count: int, what: str, problem: str) -> None:
     if count:
         raise ValueError(
-            f"{what} is {problem} in {count:,} row{'s' * (count > 1)}; mend those, or drop them "
-            f"with {remedy}"
+            f"{what} is {problem} in {count:,} row{'s' * (count > 1)}; mend those, or drop them"
         )

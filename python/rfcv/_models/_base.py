@@ -10,12 +10,24 @@ from numpy.typing import NDArray
 
 from rfcv import _checks, _core
 from rfcv._cluster import Cluster
-from rfcv._data import ColumnLike, Data, Labels, Selection, Table, Task, resolve
+from rfcv._data import (
+    ColumnChoice,
+    ColumnLike,
+    Data,
+    Labels,
+    Needs,
+    Selection,
+    Table,
+    Task,
+    describe_features,
+)
+from rfcv._diagnostics import resolve
+from rfcv._display._text import paragraph
 from rfcv._models import _params
 from rfcv._models._evaluation import Evaluation
 from rfcv._models._fitted import Criterion, Fitted, Training
 from rfcv._models._params import MaxFeatures, Size
-from rfcv._models._problem import ColumnChoice, Growth, Problem, ranges
+from rfcv._models._problem import Growth, Problem, ranges
 from rfcv._models._protocol import (
     Estimator,
     UnavailableError,
@@ -31,7 +43,7 @@ from rfcv._types import Floats
 class Model(Estimator):
     """A tree or a forest, of either task.
 
-    `fit` is `_resolve`, `_encode`, `_grow` and `_adopt`. Validation calls them apart, to encode a
+    `fit` is `resolve`, `_encode`, `_grow` and `_adopt`. Validation calls them apart, to encode a
     table once for many fits. A subclass adds parameters in `_settings`, and fitted state in
     `_complete`.
     """
@@ -71,7 +83,7 @@ class Model(Estimator):
         Parameters
         ----------
         X : DataFrame, LazyFrame, 2-D array or list of rows
-            The features. A column that serves as `y`, `sample_weight` or `groups` is never one.
+            The features, and perhaps `y`, `sample_weight` and `groups`, which are left out of them.
         y : column name, polars expression, Series or 1-D array
             The target.
         sample_weight : as `y`, optional
@@ -88,31 +100,15 @@ class Model(Estimator):
         -------
         self
         """
-        data = self._resolve(X, y, sample_weight, groups)
+        data = resolve(X, y, self._task, self._needs(X), sample_weight=sample_weight, groups=groups)
         params = self._core_params(data.target.classes)
         return self._fit_prepared(self._encode(data), params, progress, client)
 
-    def _resolve(
-        self, X: Table, y: ColumnLike, sample_weight: ColumnLike | None, groups: ColumnLike | None
-    ) -> Data:
-        roles, kept = self._fold_columns(X)
-        marked = [] if self.categorical_features is None else self.categorical_features
-        return resolve(
-            X,
-            y,
-            self._task,
-            sample_weight=sample_weight,
-            groups=groups,
-            roles=roles,
-            uses=(self.features, marked, kept),
-        )
-
-    def _fold_columns(self, X: Table) -> tuple[list[str], list[str] | None]:
-        """The columns that the model's own folds read: those that are no features, and others."""
-        return [], []
+    def _needs(self, X: Table) -> Needs:
+        return Needs(choices=(self._columns(),))
 
     def _encode(self, data: Data) -> Training:
-        return self._columns().encode(data, thread_count(self.n_jobs))
+        return Training.encode(data, self._columns(), thread_count(self.n_jobs))
 
     def _columns(self) -> ColumnChoice:
         return ColumnChoice(self.features, self.categorical_features)
@@ -191,12 +187,11 @@ class Model(Estimator):
         return self._fitted
 
     def _outputs(self, fitted: Fitted, X: Table) -> Floats:
-        source = fitted.schema.source(X, type(self).__name__)
-        return fitted.forest.predict(source, thread_count(self.n_jobs))
+        return fitted.predict(X, type(self).__name__, thread_count(self.n_jobs))
 
     def _leaves(self, X: Table) -> NDArray[np.int64]:
         fitted = self._state
-        source = fitted.schema.source(X, type(self).__name__)
+        source = fitted.source(X, type(self).__name__)
         return fitted.forest.apply(source, thread_count(self.n_jobs))
 
     def _threshold(self, fitted: Fitted) -> Threshold | None:
@@ -244,12 +239,13 @@ class Model(Estimator):
             X,
             y,
             self._task,
+            Needs(others=(fitted.schema.names,)),
             sample_weight=sample_weight,
-            uses=[fitted.schema.names],
+            is_new=True,
             classes=fitted.classes,
         )
         scorer = scorer_for(data, scoring, pos_label)
-        source = data.source(fitted.schema, type(self).__name__)
+        source = fitted.source(data.table_for(fitted.schema), type(self).__name__)
         return Evaluation(data, source, scorer, self._threshold(fitted))
 
     def score(self, X: Table, y: ColumnLike, sample_weight: ColumnLike | None = None) -> float:
@@ -271,6 +267,24 @@ class Model(Estimator):
         if names is None:
             raise UnavailableError("feature_names_in_ needs a model that was fitted on a frame")
         return np.array(names, object)
+
+    @property
+    def left_out_(self) -> dict[str, str]:
+        """The columns that are no features, each with the reason.
+
+        Those that ``features=`` did not pick are not listed.
+        """
+        return dict(self._state.schema.left_out)
+
+    def __str__(self) -> str:
+        if (fitted := self._fitted) is None:
+            return repr(self)
+        return "\n".join(
+            [
+                repr(self),
+                *paragraph(describe_features(len(fitted.schema.dtypes), fitted.schema.left_out)),
+            ]
+        )
 
     @property
     def feature_importances_(self) -> Floats:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Sequence
 
+from rfcv._data import spell_left_out
 from rfcv._display import _html, _text
 from rfcv._models._base import Model
 from rfcv._models._fitted import Fitted
@@ -38,6 +39,8 @@ class Displaying(Model):
             _text.counted(forest.n_trees, "tree"): f"{size}, depth {forest.depth():,}",
             _text.counted(len(names), "feature"): _first_of(names),
         }
+        if fitted.schema.left_out:
+            facts["left out"] = spell_left_out(fitted.schema.left_out)
         if (classes := fitted.classes) is not None:
             facts[f"{len(classes):,} class{'es' * (len(classes) > 1)}"] = _first_of(classes.names)
         if fitted.oob is not None:

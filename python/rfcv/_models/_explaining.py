@@ -6,7 +6,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from rfcv import _checks, _core
-from rfcv._data import Table, with_names
+from rfcv._data import Table, as_series, as_table, select, with_names
 from rfcv._models._base import Model
 from rfcv._models._frames import prediction_column, proba_columns
 from rfcv._running import Progress, row_progress, thread_count
@@ -47,7 +47,7 @@ class Explaining(Model):
         True
         """
         fitted, n_threads = self._state, thread_count(self.n_jobs)
-        source = fitted.schema.source(X, type(self).__name__)
+        source = fitted.source(X, type(self).__name__)
         with row_progress(progress, source.n_rows, fitted.forest.n_trees, "Explaining") as report:
             values = _core.shap_values(fitted.forest, source, n_threads, report)
         shape = source.n_rows, len(fitted.schema.dtypes)
@@ -106,10 +106,15 @@ class Explaining(Model):
         fitted, n_threads = self._state, thread_count(self.n_jobs)
         forest, index = fitted.forest, fitted.schema.index_of(feature)
         size = _checks.cap("grid_resolution", grid_resolution)
-        source, column = fitted.schema.source_and_column(X, index, type(self).__name__)
+        schema, name = fitted.schema, type(self).__name__
+        # A mean does not depend on the order of the rows, so a LazyFrame will do.
+        X = as_table(select(X, schema.names) if schema.names and isinstance(X, pl.LazyFrame) else X)
+        source = fitted.source(X, name)
         if values is None:
+            column = as_series(schema.as_read(X)[:, index], "X")
             values = column.gather(_core.grid_rows(forest, source, index, min(size, len(column))))
-        grid, shown = fitted.schema.source_of_values(values, index)
+        shown = as_series(values, "values")
+        grid = fitted.source_of_values(shown, index)
         with row_progress(progress, source.n_rows, forest.n_trees, "Averaging") as report:
             means = _core.partial_dependence(forest, source, index, grid, n_threads, report)
         shown = shown.fill_nan(None) if shown.dtype.is_float() else shown

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+import polars as pl
 from numpy.typing import NDArray
 
 from rfcv import _core
-from rfcv._data import Data, Labels, Schema
+from rfcv._data import ColumnChoice, Data, Labels, Schema, Table, advice_for, is_text
+from rfcv._diagnostics import KnownLevels, read_features
 from rfcv._types import Codes, Floats
 
 Criterion: TypeAlias = Literal["gini", "entropy", "squared_error"]
@@ -45,7 +48,8 @@ class Training:
     rows: Codes | None = None
 
     @classmethod
-    def encode(cls, data: Data, schema: Schema, source: _core.Source, n_threads: int) -> Training:
+    def encode(cls, data: Data, columns: ColumnChoice, n_threads: int) -> Training:
+        schema, source = read_features(data, columns, n_threads)
         return cls(data, schema, _core.Dataset(source, *Outcomes.of(data), n_threads))
 
     def on(self, rows: Codes | None) -> Training:
@@ -96,9 +100,42 @@ class Fitted:
     cp_table: Floats | None = None
     """The rows of its `cp_table_`, if they were cross-validated."""
 
+    def predict(self, X: Table, model: str, n_threads: int) -> Floats:
+        """The forest's outputs. Unlike `source`, it checks the levels as it goes, at no cost."""
+        source = self.schema.source(X, model)
+        outputs = self.forest.predict(source, n_threads)
+        if self.schema.has_levels and (mended := self._mended(source, X, model)) is not None:
+            return self.forest.predict(mended, n_threads)
+        return outputs
+
+    def source(self, X: Table, model: str) -> _core.Source:
+        """The features of new rows, once their levels have been checked against the model's."""
+        source = self.schema.source(X, model)
+        self.forest.read_levels(source)
+        return self._mended(source, X, model) or source
+
+    def source_of_values(self, values: pl.Series, feature: int) -> _core.Source:
+        """Some values of one feature, as a source of that column alone."""
+        schema = self.schema.only(feature)
+        frame = values.to_frame(schema.feature_names[0])
+        texts = values.cast(pl.String).drop_nulls().to_list() if is_text(values.dtype) else []
+        return schema.source(frame, respelled={0: self._known_levels.respelled(feature, texts)})
+
+    def _mended(self, source: _core.Source, X: Table, model: str) -> _core.Source | None:
+        """`X` again, if reading `source` has met known levels in another spelling."""
+        if not (features := self.forest.unseen_columns(source)):
+            return None
+        respelled = self._known_levels.check(source, features, advice_for(X))
+        return self.schema.source(X, model, respelled) if respelled else None
+
+    @cached_property
+    def _known_levels(self) -> KnownLevels:
+        return KnownLevels(self.schema, self.forest)
+
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the trees and the quantile data together, as a model file holds them."""
-        others = {k: v for k, v in vars(self).items() if k not in ("forest", "quantiles")}
+        names = {each.name for each in fields(self)} - {"forest", "quantiles"}
+        others = {name: getattr(self, name) for name in sorted(names)}
         return _unpickle, (_core.encode_model("", self.forest, self.quantiles, 1), others)
 
     def with_trees(self, forest: _core.Forest) -> Fitted:

@@ -6,7 +6,6 @@ from collections.abc import Callable
 
 import polars as pl
 
-from rfcv import _core
 from rfcv._data import Labels, Schema
 from rfcv._scoring import Threshold, predicted_codes
 from rfcv._types import Floats
@@ -33,7 +32,7 @@ def importance_frame(schema: Schema, importance: Floats) -> pl.DataFrame:
 
 
 def prediction_expression(
-    schema: Schema, predict: Callable[[_core.Source], pl.Series], dtype: pl.DataType, name: str
+    schema: Schema, predict: Callable[[pl.DataFrame], pl.Series], dtype: pl.DataType, name: str
 ) -> pl.Expr:
     """An expression that calls `predict` on the features of each batch of a query."""
     if schema.names is None:
@@ -43,7 +42,7 @@ def prediction_expression(
         )
 
     def on_batch(batch: pl.Series) -> pl.Series:
-        return predict(schema.source(batch.struct.unnest()))
+        return predict(batch.struct.unnest())
 
     features = pl.struct(map(_exactly, schema.names))
     return features.map_batches(on_batch, dtype, is_elementwise=True).alias(name)

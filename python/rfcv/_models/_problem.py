@@ -2,30 +2,15 @@
 
 from __future__ import annotations
 
-import pickle
 import threading
 from collections.abc import Callable
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 from rfcv import _core
-from rfcv._data import Data, Selection
+from rfcv._data import ColumnChoice, Data
 from rfcv._models._fitted import Training
 from rfcv._types import Codes
-
-
-class ColumnChoice(NamedTuple):
-    """A model's choice of columns."""
-
-    features: Selection
-    categorical: Selection
-
-    def key(self) -> bytes:
-        """Equal for choices that can share one encoding. Selectors cannot be compared."""
-        return pickle.dumps(tuple(self))
-
-    def encode(self, data: Data, n_threads: int) -> Training:
-        return Training.encode(data, *data.features(*self), n_threads)
 
 
 class Problem:
@@ -44,7 +29,7 @@ class Problem:
         with self._lock:
             if self._latest is None or self._latest[0] != key:
                 self._latest = None
-                self._latest = key, columns.encode(self.data, n_threads)
+                self._latest = key, Training.encode(self.data, columns, n_threads)
             return self._latest[1]
 
     def __reduce__(self) -> tuple[Any, ...]:

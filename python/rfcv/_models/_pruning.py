@@ -10,11 +10,11 @@ import numpy as np
 import polars as pl
 
 from rfcv import _checks, _core
-from rfcv._data import Labels, Table
+from rfcv._data import Labels, Needs, Table
 from rfcv._models._base import Model
 from rfcv._models._fitted import Fitted, Training
 from rfcv._running import Progress, progress_bar, thread_count
-from rfcv._splitting import columns_of_cv, plan_for
+from rfcv._splitting import needs_of_cv, plan_for
 from rfcv._types import Floats
 
 CP_COLUMNS = ("cp", "n_splits", "rel_error", "xerror", "xstd")
@@ -41,8 +41,11 @@ class Pruning(Model):
         """The `cv` that fitting runs, or None."""
         return _DEFAULT_FOLDS if self.cp_cv is None and isinstance(self.cp, str) else self.cp_cv
 
-    def _fold_columns(self, X: Table) -> tuple[list[str], list[str] | None]:
-        return ([], []) if self.cp_cv is None else columns_of_cv(self.cp_cv, X)
+    def _needs(self, X: Table) -> Needs:
+        own = super()._needs(X)
+        if self.cp_cv is None:
+            return own
+        return replace(needs_of_cv(self.cp_cv, X, "cp_cv"), choices=own.choices)
 
     def _complete(
         self, fitted: Fitted, training: Training, params: _core.Params, progress: Progress

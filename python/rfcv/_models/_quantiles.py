@@ -65,7 +65,7 @@ class Quantiles(Model):
         """
         fitted = self._state
         kept, levels = _kept(fitted), _levels(quantiles)
-        source = fitted.schema.source(X, type(self).__name__)
+        source = fitted.source(X, type(self).__name__)
         with row_progress(progress, source.n_rows, fitted.forest.n_trees, "Predicting") as report:
             return kept.predict(source, levels, thread_count(self.n_jobs), report)
 
@@ -81,8 +81,8 @@ class Quantiles(Model):
         if len(fields) < len(levels):
             raise ValueError(f"quantiles name the struct's fields, so must differ; got {levels}")
 
-        def predict(source: _core.Source) -> pl.Series:
-            found = kept.predict(source, levels, n_threads, None)
+        def predict(batch: pl.DataFrame) -> pl.Series:
+            found = kept.predict(fitted.source(batch, "the model"), levels, n_threads, None)
             return pl.DataFrame(dict(zip(fields, found.T, strict=True))).to_struct()
 
         return prediction_expression(fitted.schema, predict, pl.Struct(fields), "quantiles")

@@ -43,8 +43,8 @@ class Predictor(Model):
         threshold, n_threads = self._threshold(fitted), thread_count(self.n_jobs)
         return prediction_expression(
             fitted.schema,
-            lambda source: prediction_column(
-                fitted.forest.predict(source, n_threads), fitted.classes, threshold
+            lambda batch: prediction_column(
+                fitted.predict(batch, "the model", n_threads), fitted.classes, threshold
             ),
             pl.Float64() if fitted.classes is None else fitted.classes.series().dtype,
             "prediction",
@@ -136,8 +136,8 @@ class Classifier(Predictor):
         classes = _classes(fitted)
         return prediction_expression(
             fitted.schema,
-            lambda source: proba_columns(
-                fitted.forest.predict(source, n_threads), classes
+            lambda batch: proba_columns(
+                fitted.predict(batch, "the model", n_threads), classes
             ).to_struct(),
             pl.Struct(proba_columns(np.empty((0, len(classes))), classes).schema),
             "proba",

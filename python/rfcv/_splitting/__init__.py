@@ -11,7 +11,7 @@ from rfcv._splitting._folds import (
 )
 from rfcv._splitting._holdout import Holdout, train_test_split
 from rfcv._splitting._plan import Plan, Split
-from rfcv._splitting._resolve import columns_of_cv, plan_for, plan_splits
+from rfcv._splitting._resolve import needs_of_cv, plan_for, plan_splits
 from rfcv._splitting._time import TimeSeriesSplit
 
 __all__ = [
@@ -26,7 +26,7 @@ __all__ = [
     "StratifiedKFold",
     "TimeSeriesSplit",
     "assign_folds",
-    "columns_of_cv",
+    "needs_of_cv",
     "plan_for",
     "plan_splits",
     "train_test_split",

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rfcv import _checks, _core
-from rfcv._data import encode
+from rfcv._data import count_rows, encode
 from rfcv._running import RandomState, resolve_seed
 from rfcv._splitting._base import MAX_REPEATS, Splitter
 from rfcv._splitting._repeats import Partition, Repeat
@@ -149,7 +149,7 @@ class LeaveOneOut(Splitter):
         """The number of rows in `X`."""
         if X is None:
             raise ValueError("LeaveOneOut needs X to count its splits")
-        return Table.of_user(X, None, None).n_rows
+        return count_rows(X)
 
     def _repeats(self, table: Table) -> Iterator[Repeat]:
         if table.n_rows < 2:

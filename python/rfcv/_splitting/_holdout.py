@@ -12,7 +12,7 @@ import polars as pl
 
 from rfcv import _checks, _core
 from rfcv._checks import is_integer
-from rfcv._data import as_table, count_rows, take
+from rfcv._data import as_table, check_aligned, count_rows, is_by_name, refuse_lazy, take
 from rfcv._running import RandomState, resolve_seed
 from rfcv._splitting._base import MAX_REPEATS, Splitter
 from rfcv._splitting._repeats import Partition, Repeat
@@ -119,7 +119,12 @@ def train_test_split(
     _checks.flag("shuffle", shuffle)
     if stratify is True:
         raise ValueError("stratify must be a column's name or its values, not True")
-    # A query may give its rows in another order each time, so it is run once.
+    strata = stratify if isinstance(stratify, list | tuple) else [stratify]
+    by_value = any(each is not None and not is_by_name(each) for each in (*strata, groups))
+    for each in data:
+        check_aligned(data[0], each, "y")
+        if len(data) > 1 or by_value:
+            refuse_lazy(each, "the arguments of train_test_split are matched to each other")
     eager = [as_table(each) if isinstance(each, pl.LazyFrame) else each for each in data]
     lengths = [count_rows(each) for each in eager]
     if len(set(lengths)) > 1:

@@ -11,30 +11,40 @@ from numpy.typing import NDArray
 
 from rfcv import _checks
 from rfcv._checks import is_integer
-from rfcv._data import Data, columns_read, needs_every_column
+from rfcv._data import Data, Needs, Role, columns_read, is_by_name, needs_every_column
 from rfcv._running import RandomState
 from rfcv._splitting._base import Splitter
 from rfcv._splitting._folds import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 from rfcv._splitting._listed import read_pairs
 from rfcv._splitting._plan import DEFAULT_FOLDS, Plan
 from rfcv._splitting._repeats import Partition
-from rfcv._splitting._table import Table
+from rfcv._splitting._table import Table, lists_columns
 from rfcv._splitting._time import TimeSeriesSplit
 from rfcv._types import Codes
 
 
-def columns_of_cv(cv: Any, X: Any) -> tuple[list[str], list[str] | None]:
-    """The columns that `cv` needs: those that are no longer features, and others (None is all)."""
+def needs_of_cv(cv: Any, X: Any, name: str = "cv") -> Needs:
+    """What `cv` asks of `X`. A column of folds is no feature; one of times or strata still is."""
     if _is_fold_column(cv):
-        return columns_read(X, cv, "cv"), None if needs_every_column(cv) else []
+        roles = dict.fromkeys(columns_read(X, cv, name), Role("the folds"))
+        others = (None,) * needs_every_column(cv)
+        return Needs(roles=roles, others=others, by_position=(name,) * (not is_by_name(cv)))
     if not isinstance(cv, Splitter):
-        return [], []
-    given = getattr(cv, "time", getattr(cv, "stratify", None))
-    specs = given if isinstance(given, list | tuple) else [given]
-    named = [spec for spec in specs if isinstance(spec, str | pl.Expr)]
-    if any(map(needs_every_column, named)):
-        return [], None
-    return [], [name for spec in named for name in columns_read(X, spec, "cv")]
+        lists_rows = isinstance(cv, Iterable) or hasattr(cv, "test_fold")
+        by_time = type(cv).__name__ == TimeSeriesSplit.__name__
+        return Needs(by_position=(name,) * lists_rows, splits_by_time=by_time)
+    role = "time" if isinstance(cv, TimeSeriesSplit) else "stratify"
+    given = getattr(cv, role, None)
+    specs = [] if given is None or isinstance(given, bool) else [given]
+    if isinstance(given, list | tuple) and lists_columns(given, X):
+        specs = list(given)
+    named = list(filter(is_by_name, specs))
+    read = [column for spec in named for column in columns_read(X, spec, name)]
+    return Needs(
+        others=(None if any(map(needs_every_column, named)) else read,),
+        by_position=(role,) * (len(named) < len(specs)),
+        splits_by_time=role == "time",
+    )
 
 
 def plan_splits(

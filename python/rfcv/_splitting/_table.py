@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,6 +34,8 @@ class Table:
     @classmethod
     def of_user(cls, X: _data.Table, y: Any, groups: Any) -> Table:
         """From the arguments of a splitter's `split`."""
+        _data.refuse_lazy(X, "splits refer to rows")
+        X = _data.from_records(X) if _data.is_by_name(y) or _data.is_by_name(groups) else X
         n_rows = _data.count_rows(X)
         if n_rows > _core.MAX_ROWS:
             raise ValueError(f"cannot split {n_rows:,} rows: the limit is {_core.MAX_ROWS:,}")
@@ -72,8 +75,7 @@ class Table:
         return _data.encode(self._column(spec, role), role)
 
     def times(self, spec: Any) -> _data.Coded:
-        column = self._column(spec, "time")
-        _data.check_times(column, "time")
+        column = _data.as_times(self._column(spec, "time"), "time", _data.advice_for(self.X))
         return _data.encode(column, "time")
 
     def strata(self, stratify: Any, coarse: bool) -> Codes | None:
@@ -89,7 +91,8 @@ class Table:
             return np.ascontiguousarray(self._rows_of(self.y), np.uint32)
         if stratify is True:
             return self._stratum(self.y, "y", coarse)
-        first, *others = stratify if self._lists_columns(stratify) else [stratify]
+        is_list = isinstance(stratify, list | tuple) and lists_columns(stratify, self.X)
+        first, *others = stratify if is_list else [stratify]
         strata = self._stratum(first, "stratify", coarse or bool(others))
         for spec in others:
             inner = self._stratum(spec, "stratify", True)
@@ -108,15 +111,6 @@ class Table:
     def _column(self, spec: Any, role: str) -> Any:
         return self._rows_of(_data.get_column(self.X, spec, role))
 
-    def _lists_columns(self, stratify: Any) -> bool:
-        """Whether `stratify` is a list of columns, and not one of each row's stratum."""
-        if not isinstance(stratify, list | tuple) or len(stratify) == 0:
-            return False
-        if len(stratify) != self.n_given:
-            return all(isinstance(spec, str | pl.Expr) for spec in stratify)
-        names = set(_data.column_names(self.X) or ())
-        return all(isinstance(spec, pl.Expr) or str(spec) in names for spec in stratify)
-
     def _stratum(self, spec: Any, role: str, coarse: bool) -> Codes:
         coded = _data.encode(self._column(spec, role), role, allow_missing=True)
         if not coarse or not _is_continuous(coded.labels, self.n_rows):
@@ -124,6 +118,16 @@ class Table:
         bins = _core.quantile_bins(coded.codes, _N_BINS)
         bins[coded.codes == len(coded.labels)] = _N_BINS
         return bins
+
+
+def lists_columns(items: Sequence[Any], X: _data.Table) -> bool:
+    """Whether a list names columns, as opposed to holding a value for each row."""
+    if len(items) == 0 or not all(map(_data.is_by_name, items)):
+        return False
+    if isinstance(X, pl.LazyFrame) or len(items) != _data.count_rows(X):
+        return True
+    names = set(_data.column_names(X) or ())
+    return all(isinstance(item, pl.Expr) or item in names for item in items)
 
 
 def _is_continuous(labels: _data.Labels, n_rows: int) -> bool:

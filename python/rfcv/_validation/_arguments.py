@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rfcv._data import ColumnLike, Data, Selection, Table, resolve
+from rfcv._data import ColumnLike, Data, Needs, Role, Table
+from rfcv._diagnostics import resolve, settle_features
 from rfcv._models import Model
-from rfcv._splitting import Plan, Split, columns_of_cv
+from rfcv._splitting import Plan, Split, needs_of_cv
 from rfcv._types import Codes
 from rfcv._validation._foreign import ForeignLearner
 from rfcv._validation._learner import Learner
@@ -30,17 +31,6 @@ def as_learner(estimator: Any) -> Learner:
     return ForeignLearner(estimator)
 
 
-def columns_of_learners(learners: Iterable[Learner], X: Table) -> tuple[list[str], list[Selection]]:
-    """The columns that any of the learners gives a role, and the others that they will ask for."""
-    roles: dict[str, None] = {}
-    uses: dict[int, Selection] = {}
-    for learner in learners:
-        own_roles, own_uses = learner.reads(X)
-        roles |= dict.fromkeys(own_roles)
-        uses |= {id(selection): selection for selection in own_uses}
-    return list(roles), list(uses.values())
-
-
 def resolve_for(
     learners: Sequence[Learner],
     X: Table,
@@ -48,15 +38,18 @@ def resolve_for(
     cv: Any,
     groups: ColumnLike | None,
     sample_weight: ColumnLike | None,
+    n_threads: int,
+    keep: Sequence[str] = (),
 ) -> Data:
     """The data, as all of `learners` need it."""
     tasks = {learner.task for learner in learners} - {None}
     if len(tasks) > 1:
         raise ValueError("classifiers and regressors cannot be validated together; use one kind")
-    (fold_column, kept), (roles, uses) = columns_of_cv(cv, X), columns_of_learners(learners, X)
-    roles, uses = [*fold_column, *roles], [kept, *uses]
-    task = tasks.pop() if tasks else None
-    return resolve(X, y, task, sample_weight=sample_weight, groups=groups, roles=roles, uses=uses)
+    kept = Needs(roles=dict.fromkeys(keep, Role("kept for predictions")))
+    parts = [kept, needs_of_cv(cv, X), *(each.needs(X) for each in learners)]
+    needs, task = Needs.of_all(parts), tasks.pop() if tasks else None
+    data = resolve(X, y, task, needs, sample_weight=sample_weight, groups=groups)
+    return settle_features(data, needs, n_threads)
 
 
 class Splits(Protocol):

@@ -108,7 +108,7 @@ def bootstrap_error(
     _checks.count("n_resamples", n_resamples, 1, _MAX_RESAMPLES)
     learner = as_learner(estimator)
     running = Running.of([learner], n_jobs, progress, "Resampling", client)
-    data = resolve_for([learner], X, y, None, groups, sample_weight)
+    data = resolve_for([learner], X, y, None, groups, sample_weight, running.n_threads)
     truth, classes = data.target.values, data.target.classes
     rule = Loss(loss, None if classes is None else classes.values)
     resamples = _Resamples(data, int(n_resamples), resolve_seed(random_state))

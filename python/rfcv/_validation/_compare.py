@@ -6,21 +6,23 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from rfcv import _checks
 from rfcv._data import (
     ColumnLike,
     Data,
+    Needs,
+    Selection,
     Table,
     Task,
     column_names,
     columns_read,
     get_column,
+    is_by_name,
     listed,
-    resolve,
     select,
 )
+from rfcv._diagnostics import resolve
 from rfcv._diagnostics._copies import copied_test_share
 from rfcv._models import Problem
 from rfcv._running import Progress, RandomState
@@ -31,6 +33,7 @@ from rfcv._validation._comparison import Comparison, HoldoutScores
 from rfcv._validation._cross_validate import validate_all
 from rfcv._validation._job import Job, Request
 from rfcv._validation._learner import Learner
+from rfcv._validation._result import names_to_keep
 from rfcv._validation._scheduler import Running, results
 from rfcv._validation._scores import ranking_metric
 from rfcv._validation._shared_docs import with_shared_docs
@@ -48,6 +51,7 @@ def compare(
     scoring: Scoring = None,
     pos_label: object = None,
     test: Any = None,
+    keep: Selection = None,
     keep_models: bool = False,
     random_state: RandomState = 0,
     n_jobs: int | None = None,
@@ -67,6 +71,7 @@ def compare(
     test : frame, ``(X_test, y_test)`` or ``(X_test, y_test, weights)``, optional
         Rows on which to score one fit of each model on all of `X`. A frame alone serves where
         `y` and `sample_weight` are names or expressions.
+    {keep}
     keep_models : bool, default=False
         Whether to keep each fold's fitted model, in each result's ``models``.
     {running}
@@ -90,7 +95,8 @@ def compare(
     named, keep_models = _learners(estimators), _checks.flag("keep_models", keep_models)
     learners = list(named.values())
     running = Running.of(learners, n_jobs, progress, "Comparing", client)
-    data = resolve_for(learners, X, y, cv, groups, sample_weight)
+    kept = names_to_keep(keep, X)
+    data = resolve_for(learners, X, y, cv, groups, sample_weight, running.n_threads, kept)
     scorer, plan = scorer_for(data, scoring, pos_label), plan_for(data, cv, random_state)
     if test is not None:
         test = _test_data(test, data, y, sample_weight, groups, plan.is_time)
@@ -99,7 +105,7 @@ def compare(
             learner.check_columns(data, test)
 
     problem, ranking = Problem(data), ranking_metric(scorer, scoring, learners)
-    found = validate_all(named, problem, plan, scorer, ranking, keep_models, running)
+    found = validate_all(named, problem, plan, scorer, ranking, kept, keep_models, running)
     holdout: HoldoutScores = {}
     if test is not None:
         job = Job(problem, AllRows(data, plan), learners, Request(None, models=True))
@@ -135,7 +141,7 @@ def _test_data(
     """The test rows, with the roles that they have in training."""
     if isinstance(test, tuple) and len(test) in (2, 3):
         X, y, sample_weight = (*test, None)[:3]
-    elif _is_by_name(y) and (sample_weight is None or _is_by_name(sample_weight)):
+    elif is_by_name(y) and (sample_weight is None or is_by_name(sample_weight)):
         X = test
     else:
         raise TypeError(
@@ -145,14 +151,23 @@ def _test_data(
     needed = [] if groups is None else columns_read(train.table, groups, "groups")
     if is_time or not needed or not set(needed) <= set(column_names(X) or []):
         groups = None
-    elif not _is_by_name(groups):
+    elif not is_by_name(groups):
         # A Series may bear a column's name and yet hold something computed from it.
         own, given = (get_column(train.table, spec, "groups") for spec in (needed[0], groups))
         groups = needed[0] if np.array_equal(own, given) else None
     classes = train.target.classes
     task: Task = "regression" if classes is None else "classification"
     try:
-        data = resolve(X, y, task, sample_weight=sample_weight, groups=groups, classes=classes)
+        data = resolve(
+            X,
+            y,
+            task,
+            Needs(choices=(None,)),
+            sample_weight=sample_weight,
+            groups=groups,
+            is_new=True,
+            classes=classes,
+        )
     except (TypeError, ValueError) as error:
         error.add_note("This is about the rows given as test.")
         raise
@@ -165,7 +180,3 @@ def _test_data(
                 "split with train_test_split(..., groups=...)"
             )
     return data
-
-
-def _is_by_name(role: object) -> bool:
-    return isinstance(role, str | pl.Expr)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -97,20 +97,24 @@ class Comparison:
     @property
     def notes(self) -> list[str]:
         """The models' notes. One that not all of them have starts with their names."""
-        holders: dict[str, list[str]] = {}
-        for name, result in self.results.items():
-            for note in result.notes:
-                holders.setdefault(note, []).append(name)
-        notes = [
-            note if len(names) == len(self.results) else f"{', '.join(names)}: {note}"
-            for note, names in holders.items()
-        ]
+        notes = self._of_models(lambda result: result.notes)
         if self._copied_share:
             notes.append(
                 f"{self._copied_share:.0%} of the test rows have an exact copy in X, so the scores "
                 "on the test set may reward memory. Leave those rows out of X."
             )
         return notes
+
+    def _of_models(self, lines_of: Callable[[CVResult], list[str]]) -> list[str]:
+        """Each distinct line once, after the names of its models unless all of them have it."""
+        holders: dict[str, list[str]] = {}
+        for name, result in self.results.items():
+            for line in lines_of(result):
+                holders.setdefault(line, []).append(name)
+        return [
+            line if len(names) == len(self.results) else f"{', '.join(names)}: {line}"
+            for line, names in holders.items()
+        ]
 
     def plot(self, metric: str | None = None, *, ax: Axes | None = None) -> Figure:
         """Plot each model's training score against its held-out one, and return the Figure.
@@ -136,10 +140,12 @@ class Comparison:
     def _report(self, form: Form) -> str:
         models = sorted(self.results, key=self._ranks.__getitem__)
         heading = f"{_text.counted(len(models), 'model')}, best {self._ranking} first"
+        features = self._of_models(lambda result: [result._features_line])
         return form.report(
             form.heading(f"{heading}: {describe(self._plan)}"),
             *(form.table(self._cells(models, place)) for place in range(len(self._scorer.names))),
             self._pair_lines(models, form),
+            [line for text in features for line in form.paragraph(text)],
             form.notes_section(self.notes),
         )
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from rfcv import _checks
-from rfcv._data import ColumnLike, Table
+from rfcv._data import ColumnLike, Selection, Table
 from rfcv._diagnostics._copies import copied_share
 from rfcv._diagnostics._leaks import copies_of_target
 from rfcv._models import Problem
@@ -17,7 +17,7 @@ from rfcv._validation._arguments import as_learner, resolve_for
 from rfcv._validation._job import Job, Request
 from rfcv._validation._learner import Learner
 from rfcv._validation._notes import Leaks
-from rfcv._validation._result import CVResult
+from rfcv._validation._result import CVResult, names_to_keep
 from rfcv._validation._scheduler import Running, results_by_learner
 from rfcv._validation._scores import ranking_metric
 from rfcv._validation._shared_docs import with_shared_docs
@@ -34,6 +34,7 @@ def cross_validate(
     sample_weight: ColumnLike | None = None,
     scoring: Scoring = None,
     pos_label: object = None,
+    keep: Selection = None,
     keep_models: bool = False,
     random_state: RandomState = 0,
     n_jobs: int | None = None,
@@ -53,6 +54,7 @@ def cross_validate(
     {cv}
     {roles}
     {scoring}
+    {keep}
     keep_models : bool, default=False
         Whether to keep each fold's fitted model, in ``models``.
     {running}
@@ -74,11 +76,14 @@ def cross_validate(
     """
     learner, keep_models = as_learner(estimator), _checks.flag("keep_models", keep_models)
     running = Running.of([learner], n_jobs, progress, "Validating", client)
-    data = resolve_for([learner], X, y, cv, groups, sample_weight)
+    kept = names_to_keep(keep, X)
+    data = resolve_for([learner], X, y, cv, groups, sample_weight, running.n_threads, kept)
     scorer, plan = scorer_for(data, scoring, pos_label), plan_for(data, cv, random_state)
     ranking = ranking_metric(scorer, scoring, [learner])
     learners = {learner.name: learner}
-    [result] = validate_all(learners, Problem(data), plan, scorer, ranking, keep_models, running)
+    [result] = validate_all(
+        learners, Problem(data), plan, scorer, ranking, kept, keep_models, running
+    )
     return result
 
 
@@ -88,6 +93,7 @@ def validate_all(
     plan: Plan,
     scorer: Scorer,
     ranking: str,
+    kept: list[str],
     keep_models: bool,
     running: Running,
 ) -> list[CVResult]:
@@ -99,5 +105,9 @@ def validate_all(
         X = learner.inputs(data)
         copied = copied_share(X, data.target.values, plan)
         leaks = Leaks(copies_of_target(X, data.target, data.weights), copied)
-        reports.append(CVResult(name, data, plan, scorer, ranking, results, leaks))
+        reports.append(
+            CVResult(
+                name, data, plan, scorer, ranking, results, leaks, kept, learner.features_used(data)
+            )
+        )
     return reports

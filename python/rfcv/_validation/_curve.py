@@ -135,7 +135,7 @@ def learning_curve(
     """
     learner, seed = as_learner(estimator), resolve_seed(random_state)
     running = Running.of([learner], n_jobs, progress, "Validating", client)
-    data = resolve_for([learner], X, y, cv, groups, sample_weight)
+    data = resolve_for([learner], X, y, cv, groups, sample_weight, running.n_threads)
     scorer, plan = scorer_for(data, scoring, pos_label), plan_for(data, cv, seed)
     splits = _Shrunk(data, plan, train_sizes, seed)
     job = Job(Problem(data), splits, [learner], Request(scorer, train=True))

@@ -8,7 +8,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from rfcv._data import Data, Labels, Selection, Table, Task, as_table, column_names, encode, select
+from rfcv._data import (
+    Data,
+    Labels,
+    Needs,
+    Table,
+    Task,
+    as_table,
+    column_names,
+    encode,
+    refuse_lazy,
+    select,
+)
 from rfcv._models import clone
 from rfcv._scoring import with_all_classes
 from rfcv._types import Codes, Floats
@@ -26,8 +37,12 @@ class ForeignLearner(Learner):
 
     def features(self, X: Table) -> Table:
         """The columns that the estimator was fitted on, in that order, if both have names."""
+        refuse_lazy(X, "the result is matched to the rows of X")
         has_names = self._columns is not None and column_names(X) is not None
         return as_table(select(X, self._columns or []) if has_names else X)
+
+    def _features_of(self, data: Data) -> Table:
+        return self.features(data.X if self._columns is None else data.table)
 
     @property
     def task(self) -> Task | None:
@@ -44,11 +59,11 @@ class ForeignLearner(Learner):
             prefix += f"{name}__"
         return prefix, step
 
-    def reads(self, X: Table) -> tuple[list[str], list[Selection]]:
-        return [], [None]
+    def needs(self, X: Table) -> Needs:
+        return Needs(choices=(None,))
 
     def check(self, data: Data, inner_cv: InnerCV) -> None:
-        if data.weights is None:
+        if not data.is_weighted:
             return
         _, step = self._final_step()
         parameters = inspect.signature(step.fit).parameters.values()
@@ -59,13 +74,14 @@ class ForeignLearner(Learner):
             )
 
     def check_columns(self, train: Data, test: Data) -> None:
-        ForeignLearner(self.estimator, column_names(train.X)).features(test.X)
+        ForeignLearner(self.estimator, column_names(train.X))._features_of(test)
 
     def fit(self, data: Data, inner_cv: InnerCV, n_threads: int) -> Self:
         model, weights = clone(self.estimator), {}
         if data.weights is not None:
             # Rows of weight 0 must not reach the steps that take no weights.
             data = data if data.weights.all() else data.take(np.flatnonzero(data.weights))
+        if data.is_weighted:
             prefix = "" if _routes_metadata() else self._final_step()[0]
             weights[f"{prefix}sample_weight"] = data.weights
         X = data.X
@@ -74,7 +90,7 @@ class ForeignLearner(Learner):
         return fitted
 
     def predict(self, data: Data, n_threads: int) -> Predicted:
-        model, X, classes = self.estimator, self.features(data.X), data.target.classes
+        model, X, classes = self.estimator, self._features_of(data), data.target.classes
         if classes is None:
             return Predicted(self._numbers(model.predict(X), (data.n_rows, 1), "predict"))
         labels = self._codes(model.predict(X), classes)
@@ -93,7 +109,9 @@ class ForeignLearner(Learner):
         return values.reshape(shape)
 
     def _codes(self, given: Any, classes: Labels) -> Codes:
-        found = encode(np.asarray(given).reshape(-1), f"what {self.name} predicted")
+        found = encode(
+            np.asarray(given).reshape(-1), f"what {self.name} predicted", keep_spelling=True
+        )
         labels = found.labels.values
         codes = classes.positions(labels)
         if (codes < 0).any():

@@ -103,11 +103,6 @@ class Job:
             smallest = self.data.take(rows)
             for learner in others:
                 learner.check(smallest, self._inner_cv(rows))
-        choices = {learner.columns.key(): learner for learner, _ in self.plain.values()}
-        # A single choice of columns is checked as it is encoded.
-        if others or len(choices) > 1:
-            for learner in choices.values():
-                learner.check(self.data, lambda cv: cv)
 
     def steps(self, unit: Unit) -> int:
         """The unit's share of a progress bar: its trees, and one for each fit of another kind."""

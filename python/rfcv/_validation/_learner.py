@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 from numpy.typing import NDArray
 
-from rfcv._data import Data, Selection, Table, Task
+from rfcv._data import Data, Needs, Table, Task
 from rfcv._scoring import Scorer, Scores, Threshold, predicted_codes
 from rfcv._types import Codes, Floats
 
@@ -70,8 +70,8 @@ class Learner(ABC):
         return None
 
     @abstractmethod
-    def reads(self, X: Table) -> tuple[list[str], list[Selection]]:
-        """The columns that it gives a role, and those that it uses otherwise."""
+    def needs(self, X: Table) -> Needs:
+        """What it will ask of `X`."""
 
     @abstractmethod
     def check(self, data: Data, inner_cv: InnerCV) -> None:
@@ -84,6 +84,12 @@ class Learner(ABC):
     def inputs(self, data: Data) -> Table:
         """The columns that the estimator learns from."""
         return data.X
+
+    def features_used(self, data: Data) -> tuple[int | None, dict[str, str]]:
+        """How many columns it learns from, if `X` has columns, and why each other is left out."""
+        shape: tuple[int, ...] = getattr(data.X, "shape", ())
+        left_out = {name: role.reason for name, role in data.roles.items()}
+        return (shape[1] if len(shape) == 2 else None), left_out
 
     @abstractmethod
     def fit(self, data: Data, inner_cv: InnerCV, n_threads: int) -> Self: ...

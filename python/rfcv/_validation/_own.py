@@ -6,8 +6,9 @@ import copy
 from typing import Any, Self
 
 from rfcv import _core
-from rfcv._data import Data, Selection, Table, Task, as_matrix, choose, column_names, select
-from rfcv._models import ColumnChoice, Model, Pruning, Training, clone
+from rfcv._data import ColumnChoice, Data, Needs, Schema, Table, Task
+from rfcv._diagnostics import read_features
+from rfcv._models import Model, Pruning, Training, clone
 from rfcv._scoring import Threshold, predicted_codes, resolve_threshold, with_all_classes
 from rfcv._splitting import plan_for
 from rfcv._types import Codes
@@ -50,10 +51,8 @@ class OwnLearner(Learner):
     def columns(self) -> ColumnChoice:
         return self.estimator._columns()
 
-    def reads(self, X: Table) -> tuple[list[str], list[Selection]]:
-        roles, kept = self.estimator._fold_columns(X)
-        features, marked = self.columns
-        return roles, [features, *(each for each in (marked, kept or None) if each is not None)]
+    def needs(self, X: Table) -> Needs:
+        return self.estimator._needs(X)
 
     def params(self, data: Data) -> _core.Params:
         return self.estimator._core_params(data.target.classes)
@@ -64,18 +63,18 @@ class OwnLearner(Learner):
 
     def check(self, data: Data, inner_cv: InnerCV) -> None:
         self.params(data)
-        data.features(*self.columns)
         if not self.is_plain:
             plan_for(data, inner_cv(self._cp_cv), 0, "cp_cv")
 
+    def _schema(self, data: Data) -> Schema:
+        return data.schemas.get(self.columns.key()) or read_features(data, self.columns, 1)[0]
+
     def inputs(self, data: Data) -> Table:
-        features, names = self.estimator.features, column_names(data.table)
-        if features is None:
-            return data.X
-        if names is None:
-            return as_matrix(data.table)[:, data.features(features)[0].positions or slice(None)]
-        chosen = (names[index] for index in choose(features, data.table, names, "features"))
-        return select(data.table, [name for name in chosen if name not in data.roles])
+        return self._schema(data).as_read(data.table)
+
+    def features_used(self, data: Data) -> tuple[int, dict[str, str]]:
+        schema = self._schema(data)
+        return len(schema.dtypes), dict(schema.left_out)
 
     def fit(self, data: Data, inner_cv: InnerCV, n_threads: int) -> Self:
         settings = {} if self.is_plain else {"cp_cv": inner_cv(self._cp_cv)}
@@ -108,7 +107,11 @@ class OwnLearner(Learner):
 
     def predict(self, data: Data, n_threads: int) -> Predicted:
         fitted, n_classes = self.estimator._state, data.target.n_classes
-        own = fitted.forest.predict(data.source(fitted.schema, self.name), n_threads)
+        X = data.table_for(fitted.schema)
+        if data.is_new:
+            own = fitted.predict(X, self.name, n_threads)
+        else:
+            own = fitted.forest.predict(fitted.schema.source(X, self.name), n_threads)
         values = with_all_classes(own, fitted.forest.classes, n_classes)
         if n_classes is None or n_classes <= 2:
             return Predicted(values, self.threshold(data))
@@ -117,8 +120,8 @@ class OwnLearner(Learner):
         return Predicted(values, labels=threshold and predicted_codes(own, threshold))
 
     def check_columns(self, train: Data, test: Data) -> None:
-        schema, _ = train.features(*self.columns)
-        test.source(schema, self.name)
+        schema = self._schema(train)
+        schema.source(test.table_for(schema), self.name)
 
     def n_leaves(self) -> int:
         return self.estimator._state.forest.n_leaves

@@ -9,7 +9,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from rfcv._data import Data, Labels
+from rfcv._data import (
+    Data,
+    Labels,
+    Selection,
+    Table,
+    as_frame,
+    choose,
+    column_names,
+    describe_features,
+    listed,
+    select,
+)
 from rfcv._display import Form, _html, _text
 from rfcv._models import proba_columns
 from rfcv._scoring import Scorer, confusion_table, estimate_mean, positive_code, threshold_table
@@ -27,6 +38,20 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_FOLDS_PRINTED = 20
+_OWN_COLUMNS = ("row", "repeat", "fold", "group", "truth", "prediction")
+
+
+def names_to_keep(keep: Selection, X: Table) -> list[str]:
+    """The columns that `keep` asks to have in `CVResult.predictions`."""
+    if keep is None:
+        return []
+    names = column_names(X)
+    if names is None:
+        raise TypeError("keep names columns, but X is no frame; match predictions by their 'row'")
+    kept = [names[index] for index in choose(keep, X, names, "keep")]
+    if taken := [name for name in kept if name in _OWN_COLUMNS or name.startswith("proba_")]:
+        raise ValueError(f"keep has {listed(taken)}, a name that predictions uses; rename it")
+    return kept
 
 
 class Figures(NamedTuple):
@@ -64,7 +89,9 @@ class HeldOut:
         parts = [result.predicted for result in results if result.predicted is not None]
         self.rows: Codes = np.concatenate([r.rows for r in results if r.rows is not None])
         self.target = data.target.take(self.rows)
-        self.weights = None if data.weights is None else data.weights[self.rows]
+        self.weights = (
+            data.weights[self.rows] if data.weights is not None and data.is_weighted else None
+        )
         self.groups = None if data.groups is None else data.groups.take(self.rows)
         values = [part.values for part in parts if part.values is not None]
         classifies = data.target.classes is not None
@@ -83,6 +110,8 @@ class CVResult:
     ----------
     notes : list of str
         What could mislead here. Ordinary data has none.
+    left_out : dict
+        The columns that are no features, each with the reason.
     models : list or None
         The fitted model of each row of `folds`, if ``keep_models`` was on.
     """
@@ -96,7 +125,14 @@ class CVResult:
         ranking: str,
         results: Sequence[Result],
         leaks: Leaks,
+        kept: Sequence[str],
+        features_used: tuple[int | None, dict[str, str]],
     ) -> None:
+        self._n_features, self.left_out = features_used
+        self._kept = None
+        if kept:
+            columns = select(data.table, kept)
+            self._kept = columns if isinstance(columns, pl.DataFrame) else as_frame(columns, kept)
         self._name, self._plan, self._scorer, self._results = name, plan, scorer, results
         self._held_out = HeldOut(data, results)
         self.notes = write_notes(results, plan, scorer, ranking, data.target.classes, leaks)
@@ -167,8 +203,9 @@ class CVResult:
     def predictions(self) -> pl.DataFrame:
         """A row for each time that a row was held out, sorted by repeat and then by row.
 
-        It has ``row``, ``repeat``, ``fold``, ``group`` (if given), ``truth``, ``prediction``,
-        and for classifiers ``proba_<class>``. Rows of weight 0 are never held out.
+        It has ``row``, ``repeat``, ``fold``, ``group`` (if given), the columns of ``keep``,
+        ``truth``, ``prediction``, and for classifiers ``proba_<class>``. Rows of weight 0 are
+        never held out.
         """
         held_out, plan = self._held_out, self._plan
         splits = np.arange(len(plan)).repeat(plan.n_test)
@@ -181,6 +218,8 @@ class CVResult:
         }
         if held_out.groups is not None:
             columns["group"] = held_out.groups.series(order)
+        if self._kept is not None:
+            columns |= self._kept[rows[order]].to_dict()
         columns["truth"] = held_out.target.series(order)
         classes, (values, _, labels) = held_out.target.classes, held_out.predicted.take(order)
         if classes is None:
@@ -265,11 +304,16 @@ class CVResult:
 
     def _report(self, form: Form) -> str:
         return form.report(
-            form.heading(f"{self._name}: {describe(self._plan)}"),
+            form.heading(f"{self._name}: {describe(self._plan)}")
+            + form.paragraph(self._features_line),
             form.table(self._summary_cells()),
             self._fold_lines(form),
             form.notes_section(self.notes),
         )
+
+    @property
+    def _features_line(self) -> str:
+        return describe_features(self._n_features, self.left_out)
 
     def _summary_cells(self) -> list[list[str]]:
         is_patchy = any(result.test and result.test.reasons for result in self._results)

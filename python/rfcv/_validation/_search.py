@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 import polars as pl
 
-from rfcv._data import ColumnLike, Table, Task, resolve
+from rfcv._data import ColumnLike, Needs, Table, Task, describe_features
+from rfcv._diagnostics import resolve
 from rfcv._display import _html, _text
 from rfcv._models import Estimator, Model, Problem, not_fitted, sklearn_routing, sklearn_tags
 from rfcv._running import Progress, RandomState
@@ -123,7 +124,7 @@ class GridSearchCV(Estimator):
         """
         tuner = self._as_learner()
         running = Running.of([tuner], None, progress, "Searching", client)
-        data = resolve_for([tuner], X, y, None, groups, sample_weight)
+        data = resolve_for([tuner], X, y, None, groups, sample_weight, running.n_threads)
         self._found = tuner.search(Problem(data), self.cv, running)
         return self
 
@@ -160,6 +161,18 @@ class GridSearchCV(Estimator):
         return self._state().score
 
     @property
+    def left_out_(self) -> dict[str, str]:
+        """The columns that are none of the winner's features, each with the reason."""
+        return dict(self._state().left_out)
+
+    def __str__(self) -> str:
+        if (found := self._found) is None:
+            return repr(self)
+        return "\n".join(
+            [repr(self), *_text.paragraph(describe_features(found.n_features, found.left_out))]
+        )
+
+    @property
     def results_(self) -> pl.DataFrame:
         """A row per candidate, in the grid's order: its parameters, ``mean``, ``std``, ``rank``.
 
@@ -183,7 +196,10 @@ class GridSearchCV(Estimator):
         """Score the winner on some rows, as the ``evaluate`` of rfcv's models does."""
         found = self._state()
         task: Task = "regression" if found.classes is None else "classification"
-        data = resolve(X, y, task, sample_weight=sample_weight, classes=found.classes)
+        needs = Needs(choices=(None,))
+        data = resolve(
+            X, y, task, needs, sample_weight=sample_weight, is_new=True, classes=found.classes
+        )
         scorer = scorer_for(data, scoring, self.pos_label if pos_label is None else pos_label)
         n_threads = Running.of([found.winner], self.n_jobs, False, "").n_threads
         predicted = found.winner.predict(data, n_threads)
@@ -230,6 +246,7 @@ class GridSearchCV(Estimator):
         tried, n_more = _text.counted(len(results), "candidate"), len(results) - len(rows)
         return _html.report(
             _html.heading(f"{self._as_learner().name}: {tried}, best {found.metric} first"),
+            _html.paragraph(describe_features(found.n_features, found.left_out)),
             _html.table(list(zip(*columns, strict=True)))
             + _html.paragraph(f"and {n_more:,} more in .results_") * (n_more > 0),
             _html.paragraph(

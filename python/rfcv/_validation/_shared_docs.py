@@ -12,8 +12,8 @@ _PARTS = {
         """,
     "data": """
         X : DataFrame, LazyFrame, 2-D array or list of rows
-            The features. A column that serves as `y`, `groups`, `sample_weight` or `cv` is never
-            one. Another library's estimator gets the rest, in the container given.
+            The features. A column that serves as `y`, `groups`, `sample_weight` or `cv` is left
+            out. Another library's estimator gets the rest, in the container given.
         y : column name, polars expression, Series or 1-D array
             The target.
         """,
@@ -34,6 +34,10 @@ _PARTS = {
             The default is accuracy, roc_auc and brier, or rmse, mae and r2.
         pos_label : optional
             The class that metrics such as recall are about. Labels such as 0 and 1 need none.
+        """,
+    "keep": """
+        keep : list of str or polars selector, optional
+            Columns to copy into ``predictions``, such as an identifier. They are no features.
         """,
     "running": """
         random_state : int, NumPy generator or None, default=0

@@ -13,12 +13,12 @@ import polars as pl
 
 from rfcv import _checks
 from rfcv._checks import is_integer
-from rfcv._data import Data, Labels, Selection, Table, Task
+from rfcv._data import Data, Labels, Needs, Table, Task
 from rfcv._models import Model, Problem, clone
 from rfcv._running import resolve_seed
 from rfcv._scoring import Scorer, estimate_mean, scorer_for
-from rfcv._splitting import Plan, columns_of_cv, plan_for
-from rfcv._validation._arguments import AllRows, as_learner, columns_of_learners
+from rfcv._splitting import Plan, needs_of_cv, plan_for
+from rfcv._validation._arguments import AllRows, as_learner
 from rfcv._validation._grid import Point, grid_points, point_columns
 from rfcv._validation._job import Job, Request, Result
 from rfcv._validation._learner import InnerCV, Learner, Predicted
@@ -40,6 +40,8 @@ class Found(NamedTuple):
     points: list[Point]
     figures: dict[str, list[Any]]
     classes: Labels | None
+    n_features: int | None
+    left_out: dict[str, str]
 
     def table(self) -> pl.DataFrame:
         """Made on demand, because a fit on NumPy input must not call into polars."""
@@ -101,10 +103,9 @@ class Tuner(Learner):
         n_jobs: int | None = self.estimator.n_jobs
         return self._base.n_jobs if n_jobs is None else n_jobs
 
-    def reads(self, X: Table) -> tuple[list[str], list[Selection]]:
-        fold_column, kept = columns_of_cv(None if self._is_out_of_bag else self.estimator.cv, X)
-        roles, uses = columns_of_learners(self._candidates, X)
-        return [*fold_column, *roles], [kept, *uses]
+    def needs(self, X: Table) -> Needs:
+        of_cv = needs_of_cv(None if self._is_out_of_bag else self.estimator.cv, X)
+        return Needs.of_all([of_cv, *(candidate.needs(X) for candidate in self._candidates)])
 
     def check(self, data: Data, inner_cv: InnerCV) -> None:
         self._job(Problem(data), inner_cv(self.estimator.cv)).check()
@@ -114,6 +115,9 @@ class Tuner(Learner):
 
     def inputs(self, data: Data) -> Table:
         return self._candidates[0].inputs(data)
+
+    def features_used(self, data: Data) -> tuple[int | None, dict[str, str]]:
+        return self._candidates[0].features_used(data)
 
     def fit(self, data: Data, inner_cv: InnerCV, n_threads: int) -> Self:
         search = clone(self.estimator)
@@ -191,6 +195,7 @@ class Tuner(Learner):
         [[fit]] = results_by_learner(refit, dataclasses.replace(quietly, description="Fitting"))
         assert fit.fitted is not None
         figures = _figures(scorer, results, order)
+        n_features, left_out = self._candidates[index].features_used(problem.data)
         return Found(
             winner=fit.fitted,
             place=index,
@@ -201,6 +206,8 @@ class Tuner(Learner):
             points=self._full_points(),
             figures=figures,
             classes=problem.data.target.classes,
+            n_features=n_features,
+            left_out=left_out,
         )
 
     def _full_points(self) -> list[Point]:

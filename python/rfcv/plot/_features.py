@@ -17,8 +17,10 @@ from rfcv._data import (
     as_table,
     column_names,
     count_rows,
+    from_records,
     names_of,
     position_names,
+    refuse_lazy,
     select,
     take,
 )
@@ -125,7 +127,8 @@ def shap(
     if array.ndim == 3 and array.shape[2] <= 2:
         measure += " for the second class" * (array.shape[2] == 2)
         array = array[:, :, -1]
-    X = None if X is None else as_table(X)
+    refuse_lazy(X, "the values are matched to the rows of X")
+    X = None if X is None else as_table(from_records(X))
     if feature_names is None:
         feature_names = names_of(values)
     names = _shap_names(X, feature_names, *array.shape[:2])

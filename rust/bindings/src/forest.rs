@@ -11,7 +11,7 @@ use rfcv_core::{Error, tree::Tree};
 use crate::dataset::{PyDataset, to_vec};
 use crate::format::{Reduced, reduce_forest};
 use crate::params::PyParams;
-use crate::run::{run, run_sized, to_py_err};
+use crate::run::{run, run_inline, run_sized, to_py_err};
 use crate::source::PySource;
 
 /// Hands `cells` to NumPy, `width` to a row, without a copy.
@@ -145,6 +145,14 @@ impl PyForest {
             self.0.predict(source, monitor)
         })?;
         Ok(to_matrix(py, cells, self.0.n_outputs()))
+    }
+
+    fn read_levels(&self, py: Python<'_>, source: &PySource) -> PyResult<()> {
+        run_inline(py, |_| self.0.read_levels(source.view()))
+    }
+
+    fn unseen_columns(&self, source: &PySource) -> Vec<usize> {
+        source.unseen_columns(&self.0)
     }
 
     fn apply<'py>(

@@ -49,6 +49,7 @@ pub struct PyLayout {
     /// Which columns' numbers are levels, if any are.
     pub(super) numeric_levels: Option<Arc<[bool]>>,
     pub(super) is_all_numbers: bool,
+    pub(super) has_text: bool,
 }
 
 #[pymethods]
@@ -62,6 +63,7 @@ impl PyLayout {
         let kinds = kinds.collect::<PyResult<Vec<_>>>()?;
         Ok(Self {
             is_all_numbers: kinds.iter().all(|kind| matches!(kind, Kind::Number | Kind::Empty)),
+            has_text: kinds.contains(&Kind::Text),
             numeric_levels: numeric_levels.contains(&true).then(|| numeric_levels.into()),
             kinds,
         })

@@ -5,17 +5,22 @@ mod arrow;
 mod columns;
 mod layout;
 
-use std::collections::HashMap;
-
 use numpy::PyArray1;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use rfcv_core::data::frame::Frame;
-use rfcv_core::data::{Feature, Key, MISSING, NumericLevels, Source, level_key, read_in_blocks};
+use rfcv_core::data::{
+    Feature, Key, MISSING, NumericLevels, Sightings, Source, Watched, level_key, read_in_blocks,
+};
+use rfcv_core::forest::{Forest, used_features};
+use rfcv_core::parallel;
 
 pub use layout::PyLayout;
 
-use crate::run::{run_inline, to_py_err};
+use crate::run::{run_inline, run_sized, to_py_err};
+
+/// Roughly what it costs to look one cell up among a column's levels.
+const NANOSECONDS_PER_LOOKUP: usize = 8;
 
 /// Feature columns, read in place.
 #[pyclass(frozen, name = "Source", module = "rfcv._core")]
@@ -25,6 +30,8 @@ pub struct PySource {
     _owner: Box<dyn Send + Sync>,
     #[pyo3(get)]
     misfits: Vec<usize>,
+    /// `None` if no column has levels.
+    sightings: Option<Sightings>,
 }
 
 impl PySource {
@@ -39,11 +46,28 @@ impl PySource {
         layout: &PyLayout,
         misfits: Vec<usize>,
     ) -> Self {
-        let source: Box<dyn Source + Send> = match &layout.numeric_levels {
-            Some(marked) => Box::new(NumericLevels::new(source, marked.clone())),
-            None => Box::new(source),
+        fn watched(
+            source: impl Source + Send + 'static,
+        ) -> (Box<dyn Source + Send>, Option<Sightings>) {
+            let (source, sightings) = Watched::new(source);
+            (Box::new(source), Some(sightings))
+        }
+        let (source, sightings) = match &layout.numeric_levels {
+            Some(marked) => watched(NumericLevels::new(source, marked.clone())),
+            None if layout.has_text => watched(source),
+            None => (Box::new(source) as _, None),
         };
-        Self { source, _owner: Box::new(owner), misfits }
+        Self { source, _owner: Box::new(owner), misfits, sightings }
+    }
+
+    /// The columns that `forest` splits on, and in which a level that it lacks has been read.
+    pub fn unseen_columns(&self, forest: &Forest) -> Vec<usize> {
+        let mut columns: Vec<_> = self.sightings.iter().flat_map(Sightings::columns).collect();
+        if !columns.is_empty() {
+            let used = used_features(&forest.trees, forest.schema.len());
+            columns.retain(|&column| used.binary_search(&(column as u32)).is_ok());
+        }
+        columns
     }
 }
 
@@ -55,12 +79,7 @@ impl PySource {
     }
 
     #[staticmethod]
-    #[pyo3(signature = (parts, layout, suspects=None))]
-    fn from_arrow(
-        parts: Vec<Bound<'_, PyAny>>,
-        layout: &PyLayout,
-        suspects: Option<HashMap<usize, String>>,
-    ) -> PyResult<Self> {
+    fn from_arrow(parts: Vec<Bound<'_, PyAny>>, layout: &PyLayout) -> PyResult<Self> {
         let streams = parts.iter().map(arrow::Stream::import).collect::<PyResult<Vec<_>>>()?;
         if streams.iter().map(arrow::Stream::n_columns).sum::<usize>() != layout.kinds.len() {
             return Err(PyValueError::new_err("the columns do not match the layout in number"));
@@ -73,7 +92,7 @@ impl PySource {
             });
             columns.push(column);
         }
-        let frame = Frame::new(columns, suspects.into_iter().flatten()).map_err(to_py_err)?;
+        let frame = Frame::new(columns).map_err(to_py_err)?;
         #[allow(unsafe_code)]
         // SAFETY: the frame borrows only the buffers that `streams` keep alive, which do not move
         // with them. It is dropped before them, and `view` lends it for no longer than `self`.
@@ -87,6 +106,22 @@ impl PySource {
         self.source.n_rows()
     }
 
+    fn distinct(
+        &self,
+        py: Python<'_>,
+        columns: Vec<usize>,
+        n_threads: usize,
+    ) -> PyResult<Vec<Vec<String>>> {
+        let source = self.view();
+        let cost = NANOSECONDS_PER_LOOKUP * source.n_rows() * columns.len();
+        run_sized(py, n_threads, cost, |monitor| {
+            parallel::map(columns, |column| {
+                monitor.check()?;
+                Ok(texts_of(&describe(source, column)?))
+            })
+        })
+    }
+
     fn levels<'py>(
         &self,
         py: Python<'py>,
@@ -94,12 +129,8 @@ impl PySource {
     ) -> PyResult<(Vec<String>, Bound<'py, PyArray1<u32>>)> {
         let (texts, codes) = run_inline(py, |_| {
             let source = self.view();
-            rfcv_core::ensure!(column < source.n_features(), "there is no column {column}");
-            let feature = source.describe(column)?;
-            let texts = match &feature {
-                Feature::Categorical(levels) => levels.texts().to_vec(),
-                Feature::Ordered(_) => Vec::new(),
-            };
+            let feature = describe(source, column)?;
+            let texts = texts_of(&feature);
             let code = |&key: &Key| {
                 if key == MISSING { texts.len() as u32 } else { (key - level_key(0)) as u32 }
             };
@@ -108,5 +139,17 @@ impl PySource {
             Ok((texts, codes))
         })?;
         Ok((texts, PyArray1::from_vec(py, codes)))
+    }
+}
+
+fn describe(source: &dyn Source, column: usize) -> rfcv_core::Result<Feature> {
+    rfcv_core::ensure!(column < source.n_features(), "there is no column {column}");
+    source.describe(column)
+}
+
+fn texts_of(feature: &Feature) -> Vec<String> {
+    match feature {
+        Feature::Categorical(levels) => levels.texts().to_vec(),
+        Feature::Ordered(_) => Vec::new(),
     }
 }

@@ -12,6 +12,7 @@ mod ranks;
 mod schema;
 mod shortcuts;
 mod source;
+mod watched;
 
 pub use dataset::Dataset;
 pub(crate) use key::float_of;
@@ -24,3 +25,4 @@ pub(crate) use packed::unpack;
 pub(crate) use ranks::{RankColumn, Ranks, Rows};
 pub use schema::{Feature, Levels};
 pub use source::{Floats, Source, read_in_blocks};
+pub use watched::{Sightings, Watched};

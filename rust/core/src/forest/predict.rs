@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Forest;
 use super::tile::{ALL_ROWS, STREAMING_FORKS, Tile, used_features};
-use crate::data::{Feature, Floats, Key, Number, Scale, Source};
+use crate::data::{Feature, Floats, Key, Number, Scale, Source, read_in_blocks};
 use crate::limits::ensure_memory;
 use crate::tree::{Child, ClassShare, LeafValue, Leaves, TILE_ROWS, Tree, leaves_of_row};
 use crate::{Monitor, Result, ensure, parallel, simd};
@@ -171,6 +171,18 @@ impl Forest {
             },
         )?;
         Ok(cells)
+    }
+
+    /// Reads every categorical cell, so that a [`Watched`](crate::data::Watched) source sees its
+    /// unseen levels before any long job starts.
+    pub fn read_levels(&self, source: &dyn Source) -> Result<()> {
+        check_width(source, &self.schema)?;
+        for (column, feature) in self.schema.iter().enumerate() {
+            if matches!(feature, Feature::Categorical(_)) {
+                read_in_blocks(source, column, feature, |_| ());
+            }
+        }
+        Ok(())
     }
 
     /// Walks every row down every tree, and lets `record` update the rows' `width` cells each.

@@ -1,3 +1,5 @@
+use std::sync::OnceLock;
+
 use super::Bits;
 use crate::data::{Feature, Key};
 
@@ -29,6 +31,8 @@ pub struct Column<'a> {
     chunks: Box<dyn Chunks + 'a>,
     /// The row after each chunk's last.
     ends: Vec<usize>,
+    /// Listing levels reads every row, so a caller that inspects them first does not pay twice.
+    feature: OnceLock<Feature>,
 }
 
 impl<'a> Column<'a> {
@@ -37,7 +41,7 @@ impl<'a> Column<'a> {
             *end += chunk.cells.n_rows();
             Some(*end)
         });
-        Self { ends: ends.collect(), chunks: Box::new(chunks) }
+        Self { ends: ends.collect(), chunks: Box::new(chunks), feature: OnceLock::new() }
     }
 
     pub(super) fn n_rows(&self) -> usize {
@@ -45,7 +49,7 @@ impl<'a> Column<'a> {
     }
 
     pub(super) fn describe(&self) -> Feature {
-        self.chunks.describe()
+        self.feature.get_or_init(|| self.chunks.describe()).clone()
     }
 
     pub(super) fn read(&self, feature: &Feature, mut row: usize, mut keys: &mut [Key]) {

@@ -2,11 +2,8 @@
 
 mod bits;
 mod column;
-mod misread;
 mod numbers;
 mod text;
-
-use foldhash::HashMap;
 
 pub use bits::Bits;
 pub use column::{Cells, Chunk, Column};
@@ -21,21 +18,16 @@ use crate::Result;
 pub struct Frame<'a> {
     n_rows: usize,
     columns: Vec<Column<'a>>,
-    suspects: HashMap<usize, String>,
 }
 
 impl<'a> Frame<'a> {
-    /// `suspects` names, by position, the text columns to refuse if they look misread.
-    pub fn new(
-        columns: Vec<Column<'a>>,
-        suspects: impl IntoIterator<Item = (usize, String)>,
-    ) -> Result<Self> {
+    pub fn new(columns: Vec<Column<'a>>) -> Result<Self> {
         let n_rows = columns.first().map_or(0, Column::n_rows);
         crate::ensure!(
             columns.iter().all(|column| column.n_rows() == n_rows),
             "the columns of X differ in length"
         );
-        Ok(Self { n_rows, columns, suspects: suspects.into_iter().collect() })
+        Ok(Self { n_rows, columns })
     }
 }
 
@@ -49,11 +41,7 @@ impl Source for Frame<'_> {
     }
 
     fn describe(&self, column: usize) -> Result<Feature> {
-        let feature = self.columns[column].describe();
-        if let (Feature::Categorical(levels), Some(name)) = (&feature, self.suspects.get(&column)) {
-            misread::check(name, levels.texts())?;
-        }
-        Ok(feature)
+        Ok(self.columns[column].describe())
     }
 
     fn read(&self, column: usize, feature: &Feature, first_row: usize, keys: &mut [Key]) {

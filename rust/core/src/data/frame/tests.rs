@@ -29,7 +29,7 @@ fn views_of(texts: &[String]) -> (Vec<View>, Vec<u8>) {
 }
 
 fn frame_of<'a>(cells: impl Cells + 'a) -> Frame<'a> {
-    Frame::new(vec![Column::new(vec![Chunk { cells, valid: None }])], []).unwrap()
+    Frame::new(vec![Column::new(vec![Chunk { cells, valid: None }])]).unwrap()
 }
 
 fn keys(source: &impl Source, feature: &Feature, first_row: usize) -> Vec<Key> {
@@ -81,7 +81,7 @@ proptest! {
             cells: &values[ends[0]..ends[1]],
             valid: Some(Bits::new(&valid, ends[0], ends[1] - ends[0])),
         });
-        let frame = Frame::new(vec![Column::new(chunks.collect())], []).unwrap();
+        let frame = Frame::new(vec![Column::new(chunks.collect())]).unwrap();
 
         let first_row = first_row.index(cells.len());
         let key = |cell: &Option<i16>| cell.map_or(MISSING, |v| Scale::Float.key_of_float(v.into()));

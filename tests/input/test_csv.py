@@ -31,7 +31,7 @@ def predictions(text, **options):
         (csv(missing="NA"), {"null_values": "NA"}),
         (csv(";", ","), {"separator": ";", "decimal_comma": True}),
         (csv().replace(",a,", ", a ,", 1), {}),
-        (csv() + ",,\n\n", {}),
+        (csv() + ",,\n\n, ,\n", {}),
     ],
     ids=["byte-order mark", "CRLF", "NaN", "NA", "continental", "padding", "blank lines"],
 )
@@ -57,8 +57,10 @@ def test_a_file_read_rightly_gives_the_clean_result(text, options):
         (csv("\t"), {}, r"no column 'price'.*separator='\\t'"),
         (csv(";", ","), {"separator": ";"}, "'price'.*decimal_comma=True"),
         (csv().replace(",price", ", price"), {}, "Did you mean ' price'"),
+        (csv().replace("\n", "\r"), {}, r"no column 'price'.*eol_char='\\r'"),
+        ("Homes sold,,\n" + csv(), {}, "no column 'price'.*skip_rows"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_a_misread_file_is_refused_with_its_cause(text, options, cause):
     with pytest.raises(ValueError, match=cause):

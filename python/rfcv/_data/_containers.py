@@ -112,25 +112,40 @@ def select(X: Table, names: Sequence[str], role: str = "the model") -> Table:
             return X[list(names)] if names else pl.DataFrame()
         except pl.exceptions.ColumnNotFoundError:
             pass
-    require_columns(names, present, role)
+    require_columns(names, X, present, role)
     position = {name: index for index, name in enumerate(present)}
     positions = [position[name] for name in names]
     return X.select(pl.nth(positions)) if isinstance(X, pl.LazyFrame) else X.iloc[:, positions]
 
 
-def require_columns(names: Collection[str], present: Sequence[str], role: str) -> None:
+def require_columns(names: Collection[str], X: Table, present: Sequence[str], role: str) -> None:
     known = set(present)
-    absent = [name for name in names if name not in known]
-    if not absent:
-        return
-    hint = f"its columns are {listed(present)}"
-    spare = {name.lower(): name for name in sorted(known.difference(names))}
-    joined = [mark for mark in ";\t|," if any(mark in name and absent[0] in name for name in known)]
-    if joined:
-        hint += f". If it came from a CSV file, read that with separator={joined[0]!r}"
-    elif close := difflib.get_close_matches(absent[0].lower(), spare, n=1):
-        hint += f". Did you mean {spare[close[0]]!r}?"
-    raise ValueError(f"X has no column {listed(absent)}, which {role} needs; {hint}") from None
+    if absent := [name for name in names if name not in known]:
+        hint = _why_absent(absent[0], sorted(known.difference(names)), is_pandas(X, "DataFrame"))
+        raise ValueError(
+            f"X has no column {listed(absent)}, which {role} needs; its columns are "
+            f"{listed(present)}{hint}"
+        ) from None
+
+
+def _why_absent(name: str, present: Sequence[str], by_pandas: bool) -> str:
+    """The likely cause, if the other columns' names show one."""
+    separator, line_end, skip = (
+        ("sep", "lineterminator", "skiprows")
+        if by_pandas
+        else ("separator", "eol_char", "skip_rows")
+    )
+    reread = ". If it came from a CSV file, read that with "
+    for mark, option in [("\r", line_end), *((mark, separator) for mark in ";\t|,")]:
+        if any(mark in other and name in other for other in present):
+            return f"{reread}{option}={mark!r}"
+    by_lower = {other.lower(): other for other in present}
+    if close := difflib.get_close_matches(name.lower(), by_lower, n=1):
+        return f". Did you mean {by_lower[close[0]]!r}?"
+    # These are the names that readers make up for the empty cells of a title's line.
+    if len(present) == 1 or any(each.startswith(("_duplicated_", "Unnamed: ")) for each in present):
+        return f"{reread}{skip}= to pass any lines above its header"
+    return ""
 
 
 def is_sparse(X: object) -> bool:

@@ -175,7 +175,7 @@ def columns_read(X: Table, spec: Any, role: str) -> list[str]:
     """The columns of `X` that a name or an expression reads, or whose name a Series bears."""
     names = column_names(X)
     if isinstance(spec, str):
-        require_columns([spec], _need_names(names, role), role)
+        require_columns([spec], X, _need_names(names, role), role)
         return [spec]
     if isinstance(spec, pl.Expr):
         return _expression_reads(spec, X, _need_names(names, role), role)
@@ -211,7 +211,7 @@ def _plain_roots(expression: pl.Expr) -> list[str]:
 
 def _expression_reads(expression: pl.Expr, X: Table, names: list[str], role: str) -> list[str]:
     if roots := _plain_roots(expression):
-        require_columns(roots, names, role)
+        require_columns(roots, X, names, role)
         return roots
     frame = as_frame(X, names) if is_pandas(X, "DataFrame") else X
     query = pl.LazyFrame(schema=frame.collect_schema())

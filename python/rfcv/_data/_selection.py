@@ -44,7 +44,7 @@ def choose(selection: Selection, X: Table, names: Sequence[str], parameter: str)
                 f"{parameter} is a mask of {len(items)} values, but X has {len(names)} columns"
             )
         return np.flatnonzero(items).tolist()
-    require_columns([item for item in items if isinstance(item, str)], names, parameter)
+    require_columns([item for item in items if isinstance(item, str)], X, names, parameter)
     position = {name: index for index, name in enumerate(names)}
     chosen: list[int] = []
     for item in items:

@@ -18,6 +18,7 @@ from rfcv._data import (
     Vector,
     Weights,
     as_floats,
+    as_frame,
     as_matrix,
     column_names,
     encode,
@@ -132,11 +133,17 @@ def empty_rows(X: Table, y: Vector, read: Sequence[str]) -> NDArray[np.intp]:
     rows = np.flatnonzero(probe)
     if len(rows) == 0 or len(rows) == len(y):
         return rows[:0]
-    part = take(X, rows)
-    if is_pandas(part, "DataFrame"):
-        return np.asarray(rows[part.isna().all(axis=1).to_numpy()])
+    part, names = take(X, rows), column_names(X)
     # Another library's estimator may take documents or sparse matrices, which have no such rows.
     with contextlib.suppress(TypeError, ValueError):
-        columns = part.get_columns() if isinstance(part, pl.DataFrame) else as_matrix(part).T
-        return np.asarray(rows[np.all([is_missing_in(column) for column in columns], axis=0)])
+        if is_pandas(part, "DataFrame"):
+            part = as_frame(part, names or [])
+        columns = as_matrix(part).T if names is None else part.get_columns()
+        return np.asarray(rows[np.all(list(map(_is_blank, columns)), axis=0)])
     return rows[:0]
+
+
+def _is_blank(column: Vector) -> NDArray[np.bool_]:
+    if isinstance(column, pl.Series) and holds_text(column):
+        return (column.cast(pl.String).str.strip_chars().fill_null("") == "").to_numpy()
+    return is_missing_in(column)

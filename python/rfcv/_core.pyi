@@ -201,9 +201,9 @@ def feature_levels(forest: Forest, feature: int) -> list[str]:
 
 @final
 class Nodes:
-    """The first tree's nodes in preorder. What a node lacks is -1 or NaN."""
+    """The first tree's nodes to `max_depth`, in preorder. What a node lacks is -1 or NaN."""
 
-    def __new__(cls, forest: Forest, criterion: str) -> Nodes: ...
+    def __new__(cls, forest: Forest, criterion: str, max_depth: int | None) -> Nodes: ...
     @property
     def parent(self) -> NDArray[np.int64]: ...
     @property
@@ -216,6 +216,10 @@ class Nodes:
     def threshold(self) -> _Floats: ...
     @property
     def missing_left(self) -> NDArray[np.bool_]: ...
+    @property
+    def is_cut(self) -> NDArray[np.bool_]:
+        """Whether a node has children below `max_depth`. It is otherwise listed as a leaf."""
+
     @property
     def n_samples(self) -> NDArray[np.int64]: ...
     @property
@@ -231,10 +235,28 @@ class Nodes:
         """By feature: the nodes that split it at a finite threshold, and those thresholds."""
 
     @property
+    def all_thresholds(self) -> dict[int, _Floats]:
+        """For the same features: their finite thresholds at any depth."""
+
+    @property
     def levels(self) -> dict[int, tuple[NDArray[np.int64], _Indices]]:
         """By feature: children of its splits, each beside a level that leads there."""
 
+def nodes_per_depth(forest: Forest) -> list[int]:
+    """The number of nodes at each depth of the first tree."""
+
+def range_of_means(forest: Forest) -> tuple[float, float]:
+    """The lowest and the highest mean in the first tree."""
+
+def ensure_memory(n_bytes: int, remedy: str) -> None:
+    """Raises a MemoryError that ends in `remedy`, unless so much more memory is available."""
+
 # Saving
+
+HEADER_LENGTH: int
+
+def check_header(start: bytes, file_length: int | None) -> None:
+    """Raises ValueError unless a model file of that length can start so. A stream has no length."""
 
 def encode_model(
     description: str, forest: Forest, quantiles: Quantiles | None, n_threads: int
@@ -392,7 +414,7 @@ def partial_dependence(
 ) -> _Floats:
     """(values in `grid`, outputs)"""
 
-def shuffled_rows(n_rows: int, n_repeats: int, seed: int) -> _Indices:
+def shuffled_rows(n_rows: int, n_repeats: int, seed: int, first_repeat: int = 0) -> _Indices:
     """(repeats, rows)"""
 
 def predict_shuffled(

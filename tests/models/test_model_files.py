@@ -2,8 +2,11 @@
 
 import contextlib
 import json
+import os
 import pickle
 import struct
+import sys
+import tracemalloc
 import zlib
 from pathlib import Path
 
@@ -13,7 +16,7 @@ import pytest
 import rfcv
 from rfcv import _core
 
-GOLDEN = Path(__file__).parents[1] / "data/golden/v1"
+GOLDEN = Path(__file__).parents[1] / "data/golden"
 NAMES = [
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
@@ -24,7 +27,7 @@ NAMES = [
 
 @pytest.fixture(scope="module")
 def rows():
-    return pl.read_csv(GOLDEN / "rows.csv", null_values="NA", try_parse_dates=True)
+    return pl.read_csv(GOLDEN / "v1/rows.csv", null_values="NA", try_parse_dates=True)
 
 
 @pytest.fixture
@@ -37,8 +40,15 @@ def load_bytes(tmp_path):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_files_of_version_1_give_what_they_gave(name, rows):
-    model = rfcv.load(GOLDEN / f"{name}.rfcv")
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("is_saved_again", [False, True])
+def test_files_of_every_version_give_what_they_gave(name, version, is_saved_again, rows, tmp_path):
+    path = GOLDEN / f"v{version}/{name}.rfcv"
+    assert path.read_bytes()[8:12] == struct.pack("<I", version)
+    model = rfcv.load(path)
+    if is_saved_again:
+        model.save(tmp_path / "model")
+        model = rfcv.load(tmp_path / "model")
     assert type(model) is getattr(rfcv, name)
     gives = {
         "predict": lambda: model.predict(rows).tolist(),
@@ -47,16 +57,20 @@ def test_files_of_version_1_give_what_they_gave(name, rows):
         "oob_metrics": lambda: model.oob_.metrics,
         "xerror": lambda: model.cp_table_["xerror"].to_list(),
     }
-    for key, expected in json.loads((GOLDEN / f"{name}.json").read_text()).items():
+    for key, expected in json.loads(path.with_suffix(".json").read_text()).items():
         assert json.loads(json.dumps(gives[key](), default=str)) == expected
 
 
-def sealed(body, version=1):
+def sealed(body, version=2):
     header = b"\x89RFCV\r\n\x1a" + struct.pack("<IQI", version, len(body), zlib.crc32(body))
     return header + struct.pack("<I", zlib.crc32(header)) + body
 
 
-def by_hand(nodes):
+def section(tag, content, is_required=False):
+    return bytes([tag, is_required, len(content)]) + content
+
+
+def by_hand(nodes, sections=(), output=b"\x00\x00"):
     """A file written from the documentation alone, of one regression tree on one float."""
     description = {
         "model": "DecisionTreeRegressor",
@@ -67,7 +81,8 @@ def by_hand(nodes):
     text = json.dumps(description).encode()
     length = bytes([len(text) % 128 + 128, len(text) // 128])
     tree = b"\x00" + b"".join(nodes)
-    return sealed(length + text + bytes([1, 0, 0, 0, 1, len(tree)]) + tree + b"\x00")
+    tagged = output + bytes([len(sections)]) + b"".join(sections)
+    return sealed(length + text + tagged + bytes([1, 0, 1, len(tree)]) + tree)
 
 
 def fork(feature=0):
@@ -83,7 +98,15 @@ def test_a_file_written_from_the_documentation_loads(load_bytes):
     assert tree.predict([[2.5], [2.6], [np.nan]]).tolist() == [10, 30, 10]
 
 
-STUMP = by_hand([fork(), leaf(10), leaf(30)])
+NODES = [fork(), leaf(10), leaf(30)]
+STUMP = by_hand(NODES)
+QUANTILES = b"\x01\x02" + struct.pack("<2d", 10, 30) + b"\x00\x01"
+
+
+def test_an_unknown_section_is_skipped_if_it_says_so(load_bytes):
+    file = by_hand(NODES, [section(0, QUANTILES), section(7, b"later"), section(9, b"")])
+    assert load_bytes(file).predict([[2], [3]]).tolist() == [10, 30]
+    assert _core.decode_model(file, 1)[2] is not None
 
 
 @pytest.mark.parametrize(
@@ -95,12 +118,19 @@ STUMP = by_hand([fork(), leaf(10), leaf(30)])
         (STUMP[:-5] + bytes([STUMP[-5] ^ 4]) + STUMP[-4:], "damaged"),
         (STUMP + b"\n", "damaged"),
         (pickle.dumps([1]), "not an rfcv model file"),
-        (sealed(b"anything", version=2), "newer rfcv: it has format version 2"),
+        (sealed(b"anything", version=3), "newer rfcv: it has format version 3"),
+        (by_hand([b"a new leaf"], output=b"\x09\x01a"), "newer rfcv: its output is of kind 9"),
+        (by_hand([b"a new rule"], [section(7, b"", True)]), "newer rfcv: it needs section 7"),
+        (by_hand(NODES, output=b"\x01\x02\x00\x00"), "votes without classes"),
+        (by_hand(NODES, output=b"\x00\x01a"), "1 bytes too many"),
+        (by_hand(NODES, [section(0, QUANTILES + b"a")]), "1 bytes too many"),
+        (by_hand(NODES, [section(0, QUANTILES)] * 2), "section 0 is repeated"),
+        (by_hand(NODES, [section(7, b"", 2)]), "flag is 2"),
         (by_hand([fork(7), leaf(10), leaf(30)]), "feature index is 7"),
         (by_hand([fork(), leaf(10)]), "node without children"),
         (by_hand([leaf(10), leaf(30)]), "node without a parent"),
         (by_hand([fork(), leaf(10), leaf(np.inf)]), "mean inf"),
-        (sealed(b"\x00\xff\xff\xff\x03"), "too many features"),
+        (sealed(b"\x00\x00\x00\x00\xff\xff\xff\x03"), "too many features"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -109,9 +139,40 @@ def test_the_error_says_what_is_wrong_with_which_file(file, message, load_bytes)
         load_bytes(file)
 
 
+@pytest.mark.parametrize(
+    ("start", "message"),
+    [
+        (b"a,b,c\n", "not an rfcv model file"),
+        (STUMP, "damaged: [0-9]+ bytes follow its end"),
+        (sealed(b"", version=3), "newer rfcv"),
+    ],
+    ids=["csv", "longer", "newer"],
+)
+def test_a_large_file_is_refused_from_its_header(start, message, tmp_path):
+    path = tmp_path / "large"
+    path.write_bytes(start)
+    os.truncate(path, 2**28)
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match=message):
+            rfcv.load(path)
+        assert tracemalloc.get_traced_memory()[1] < 2**20
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a path for a pipe")
+def test_a_model_loads_from_a_pipe():
+    reading, writing = os.pipe()
+    with open(writing, "wb") as pipe:
+        pipe.write(STUMP)
+    with open(reading, "rb"):
+        assert rfcv.load(f"/dev/fd/{reading}").predict([[3]]).tolist() == [30]
+
+
 def opened(name):
     """A golden file's description, and a function that makes the file with another."""
-    text, forest, quantiles = _core.decode_model((GOLDEN / f"{name}.rfcv").read_bytes(), 1)
+    text, forest, quantiles = _core.decode_model((GOLDEN / f"v2/{name}.rfcv").read_bytes(), 1)
     return json.loads(text), lambda text: _core.encode_model(text, forest, quantiles, 1)
 
 
@@ -149,6 +210,17 @@ def test_a_description_must_suit_the_trees(path, value, message, load_bytes):
     description, file_with = opened("RandomForestClassifier")
     with pytest.raises(ValueError, match=f"not hold a valid model: .*{message}"):
         load_bytes(file_with(json.dumps(replaced(description, path, value))))
+
+
+@pytest.mark.parametrize(
+    "unknown", [{"model": "LaterForest"}, {"criterion": "later"}, {"params": {"later": 1}}]
+)
+def test_what_only_a_later_release_knows_is_called_newer(unknown, load_bytes):
+    description, file_with = opened("RandomForestRegressor")
+    description["written_by"] = "99.0.0"
+    assert load_bytes(file_with(json.dumps(description))).n_estimators == 3
+    with pytest.raises(ValueError, match="from a newer rfcv"):
+        load_bytes(file_with(json.dumps(description | unknown)))
 
 
 @pytest.mark.parametrize("text", ["", "[]", "{}", "[" * 100_000, "9" * 100_000], ids=len)

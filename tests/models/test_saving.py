@@ -179,6 +179,12 @@ def test_a_subclass_loads_as_the_model_that_it_extends(reloaded):
     assert type(pickle.loads(pickle.dumps(stump))) is Stump
 
 
+def test_a_subclass_is_known_by_its_bases_and_not_its_name_or_module(reloaded):
+    namespace = {"__module__": "rfcv._models.mine"}
+    lookalike = type("RandomForestRegressor", (rfcv.DecisionTreeRegressor,), namespace)
+    assert type(reloaded(lookalike().fit([[0], [1]], [0, 1]))) is rfcv.DecisionTreeRegressor
+
+
 def test_an_unfitted_model_pickles_but_is_not_saved(tmp_path):
     assert pickle.loads(pickle.dumps(rfcv.RandomForestRegressor(7))).n_estimators == 7
     with pytest.raises(ValueError, match="not fitted"):
@@ -248,6 +254,25 @@ def test_saving_respects_permissions_and_links(tmp_path):
     assert link.is_symlink()
     assert path.stat().st_mode & 0o777 == 0o640
     assert rfcv.load(path).predict([[1]]).tolist() == [5]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX groups")
+def test_saving_keeps_the_owner_and_the_group(tmp_path):
+    path = tmp_path / "model"
+    path.touch()
+    is_root = os.geteuid() == 0
+    groups = {4321} if is_root else set(os.getgroups()) - {path.stat().st_gid}
+    if not groups:
+        pytest.skip("needs a second group")
+    owner, group = 1234 if is_root else os.geteuid(), groups.pop()
+    os.chown(path, owner, group)
+    path.chmod(0o660)
+    os.utime(path, (0, 0))
+    rfcv.DecisionTreeRegressor().fit([[0], [1]], [0, 1]).save(path)
+    status = path.stat()
+    assert (status.st_uid, status.st_gid, status.st_mode & 0o777) == (owner, group, 0o660)
+    assert status.st_mtime > 0
+    assert list(tmp_path.iterdir()) == [path]
 
 
 def test_a_bad_path_is_named(tmp_path):

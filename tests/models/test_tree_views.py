@@ -190,3 +190,17 @@ def test_a_chain_of_20000_rows_is_shown_saved_and_pruned(tmp_path):
     assert tree.cp_table_["n_splits"][-1] == tree.prune(0).get_depth() == 19_999
     tree.save(tmp_path / "chain")
     assert rfcv.load(tmp_path / "chain").predict(X[::97]).tolist() == y[::97].tolist()
+
+
+@pytest.mark.parametrize("offset", [0, 1e7])
+def test_the_top_of_a_tree_reads_as_it_does_in_the_whole(offset):
+    frame = mixed_table(0, 20).with_columns(pl.col("number", "y") + offset).drop("w")
+    tree = rfcv.DecisionTreeRegressor().fit(frame, "y")
+    whole, nodes = tree.export_text(None).splitlines(), tree.nodes()
+    for max_depth in range(5):
+        expected = [
+            line + " ..." * (depth == max_depth and left is not None)
+            for line, depth, left in zip(whole, nodes["depth"], nodes["left"], strict=True)
+            if depth <= max_depth
+        ]
+        assert tree.export_text(max_depth).splitlines() == expected

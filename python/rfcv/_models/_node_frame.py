@@ -16,8 +16,9 @@ _LEVELS_SHOWN = 8
 _SIDES = pl.Schema({"node": pl.Int64(), "condition": pl.String(), "levels": pl.List(pl.String)})
 
 
-def node_frame(fitted: Fitted) -> pl.DataFrame:
-    table = _core.Nodes(fitted.forest, fitted.criterion)
+def node_frame(fitted: Fitted, max_depth: int | None = None) -> pl.DataFrame:
+    """The nodes down to `max_depth`. `is_cut` marks those whose children are left out."""
+    table = _core.Nodes(fitted.forest, fitted.criterion, max_depth)
     names = pl.Series(fitted.schema.feature_names)
     value = (
         pl.Series(table.value[:, 0])
@@ -38,6 +39,7 @@ def node_frame(fitted: Fitted) -> pl.DataFrame:
             "weight": table.weight,
             "impurity": table.impurity,
             "value": value,
+            "is_cut": table.is_cut,
         }
     ).join(_sides(fitted, table), on="node", how="left", maintain_order="left")
 
@@ -57,6 +59,7 @@ def node_frame(fitted: Fitted) -> pl.DataFrame:
         "impurity",
         "value",
         _condition().alias("condition"),
+        "is_cut",
     )
 
 
@@ -93,7 +96,7 @@ def _sides(fitted: Fitted, table: _core.Nodes) -> pl.DataFrame:
         if schema.dtypes[feature] == "Boolean":
             conditions += [" is false"] * len(forks) + [" is true"] * len(forks)
         else:
-            texts = _spell_thresholds(schema, feature, thresholds)
+            texts = _spell_thresholds(schema, feature, thresholds, table.all_thresholds[feature])
             conditions += [*map(" <= {}".format, texts), *map(" > {}".format, texts)]
     lowest = np.flatnonzero(table.threshold == -np.inf)
     children += [*(lowest + 1).tolist(), *table.right[lowest].tolist()]
@@ -124,20 +127,19 @@ def _sides(fitted: Fitted, table: _core.Nodes) -> pl.DataFrame:
     return pl.concat([sides, by_node.select("node", listing.alias("condition"), "levels")])
 
 
-def _spell_thresholds(schema: Schema, feature: int, values: Sequence[int | float]) -> list[str]:
-    if schema.is_temporal(feature) and is_printable(schema.dtypes[feature], values):
-        return schema.spell_times(feature, values)
+def _spell_thresholds(
+    schema: Schema, feature: int, values: Sequence[int | float], in_tree: Floats
+) -> list[str]:
+    """All the feature's thresholds `in_tree` set the style, so it is the same at any depth."""
     dtype = schema.dtypes[feature]
+    if schema.is_temporal(feature) and is_printable(dtype, [in_tree.min(), in_tree.max()]):
+        return schema.spell_times(feature, values)
     if not dtype.startswith(("Float", "Decimal")):
         return list(map(str, values))
-
-    def rounded(digits: int) -> list[str]:
-        return list(map(f"{{:.{digits}g}}".format, values))
-
     # Midpoints of short decimals are shown whole, less the noise in their last bits.
-    if (short := rounded(12)) == rounded(15):
-        return short
-    return rounded(digits_for(np.array(values, np.float64)))
+    are_short = all(f"{value:.12g}" == f"{value:.15g}" for value in np.unique(in_tree))
+    digits = 12 if are_short else digits_for(in_tree)
+    return [f"{value:.{digits}g}" for value in values]
 
 
 def digits_for(values: Floats) -> int:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -24,8 +24,13 @@ from rfcv._running import (
 from rfcv._scoring import Scoring
 from rfcv._types import Codes, Floats
 
+_Report = Callable[[int], None] | None
+
 MAX_PREDICTIONS = 2**23
 """Features are shuffled in batches whose predictions are about this many numbers."""
+
+REPEATS_AT_ONCE = 5
+"""Repeats in one batch share the walk of each row, but each takes memory of its own."""
 
 
 class Permuting(Model):
@@ -92,40 +97,46 @@ class Permuting(Model):
                 )
             return sign * value
 
-        forest, n_features = fitted.forest, len(fitted.schema.dtypes)
-        donors = _donors(test.data, n_repeats, resolve_seed(random_state))
-        n_outputs = max(len(forest.classes), 1)
-        step = max(MAX_PREDICTIONS // (len(donors) * n_outputs), 1)
-        batches = [(first, min(first + step, n_features)) for first in range(0, n_features, step)]
-        n_rows, drops = len(batches) * len(donors), []
-        with row_progress(progress, n_rows, forest.n_trees, "Shuffling") as report:
-            for n_done, batch in enumerate(batches):
-                onward = _after(n_done * len(donors) * forest.n_trees, report)
-                found = _core.predict_shuffled(
-                    forest, test.source, batch, donors, n_threads, onward
-                )
-                shuffled = found.reshape(-1, test.data.n_rows, n_outputs)
-                intact = merit(shuffled[0])
-                drops += [intact - merit(outputs) for outputs in shuffled[1:]]
-        table = np.reshape(drops, (n_features, n_repeats))
+        forest, n_features, n_rows = fitted.forest, len(fitted.schema.dtypes), test.data.n_rows
+        seed, n_outputs = resolve_seed(random_state), max(len(forest.classes), 1)
+        per_feature = min(n_repeats, REPEATS_AT_ONCE) * n_rows * n_outputs
+        batches = list(_spans(n_features, max(MAX_PREDICTIONS // max(per_feature, 1), 1)))
+
+        def drops(features: tuple[int, int], donors: Codes, report: _Report) -> Floats:
+            found = _core.predict_shuffled(forest, test.source, features, donors, n_threads, report)
+            intact, *shuffled = map(merit, found.reshape(-1, n_rows, n_outputs))
+            return np.subtract(intact, shuffled).reshape(features[1] - features[0], -1)
+
+        table, n_done = np.empty((n_features, n_repeats)), 0
+        n_walks = len(batches) * n_repeats * n_rows
+        with row_progress(progress, n_walks, forest.n_trees, "Shuffling") as report:
+            for first, end in _spans(n_repeats, REPEATS_AT_ONCE):
+                donors = _donors(test.data, range(first, end), seed)
+                for batch in batches:
+                    table[slice(*batch), first:end] = drops(batch, donors, _after(n_done, report))
+                    n_done += len(donors) * forest.n_trees
         mean = table.mean(axis=1)
         # A squared error may be too large to square again.
         std = np.hypot.reduce(table - mean[:, np.newaxis], axis=1, initial=0) / np.sqrt(n_repeats)
         return importance_frame(fitted.schema, np.array([mean, std]))
 
 
-def _donors(data: Data, n_repeats: int, seed: int) -> Codes:
+def _spans(count: int, size: int) -> Iterator[tuple[int, int]]:
+    return ((first, min(first + size, count)) for first in range(0, count, size))
+
+
+def _donors(data: Data, repeats: range, seed: int) -> Codes:
     """For each repeat and row, the row whose cell it takes. Rows of weight 0 take no part."""
     if data.weights is None:
-        return _core.shuffled_rows(data.n_rows, n_repeats, seed).ravel()
+        return _core.shuffled_rows(data.n_rows, len(repeats), seed, repeats.start).ravel()
     counted = np.flatnonzero(data.weights).astype(np.uint32)
-    shuffled = counted[_core.shuffled_rows(len(counted), n_repeats, seed)]
-    donors = np.tile(np.arange(data.n_rows, dtype=np.uint32), (n_repeats, 1))
+    shuffled = counted[_core.shuffled_rows(len(counted), len(repeats), seed, repeats.start)]
+    donors = np.tile(np.arange(data.n_rows, dtype=np.uint32), (len(repeats), 1))
     donors[:, counted] = shuffled
     return donors.ravel()
 
 
-def _after(n_done: int, report: Callable[[int], None] | None) -> Callable[[int], None] | None:
+def _after(n_done: int, report: _Report) -> _Report:
     return None if report is None else lambda done: report(n_done + done)
 
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import shutil
-import tempfile
+import sys
+import uuid
 from pathlib import Path
 
 from rfcv import _core
@@ -23,7 +25,8 @@ class Saving(Model):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file that `rfcv.load` reads without running any code from it.
 
-        An earlier file at `path` is replaced at once, or left as it was if saving fails.
+        An earlier file at `path` is replaced at once, or left as it was if saving fails. The
+        new file keeps its permissions, and its owner and group where the system allows.
 
         The file leaves out each row's out-of-bag prediction and ``estimators_samples_``, which
         pickle keeps. A selector is saved as the columns that it chose, and a NumPy generator as
@@ -40,9 +43,12 @@ class Saving(Model):
         ...     rfcv.load(f"{folder}/tree.rfcv").predict([[2]])
         array([30.])
         """
+        # That module imports the models, which import this one.
+        from rfcv._models._loading import MODELS
+
         fitted = self._state
         # A user's subclass is saved as the model that it extends.
-        kind = next(k for k in type(self).__mro__ if k.__module__.startswith("rfcv._models."))
+        kind = next(base for base in type(self).__mro__ if base in MODELS.values())
         params = {name: getattr(self, name) for name in parameter_defaults(kind)}
         oob = None if fitted.oob is None else OutOfBag(fitted, self._threshold(fitted))._summary()
         description = {
@@ -62,16 +68,32 @@ def _write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
         raise ValueError(f"cannot save to {os.fspath(path)!r}, which is not a regular file")
+    # Made beside the target, and not by `tempfile`, the draft gets the access of any new file.
+    draft = target.with_name(f".rfcv-{uuid.uuid4().hex}")
     try:
-        # In a folder of its own the draft gets a new file's usual permissions, not mkstemp's.
-        with tempfile.TemporaryDirectory(prefix=".rfcv-", dir=target.parent) as folder:
-            draft = Path(folder, "draft")
-            with draft.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
+        replaces = target.exists()
+        # Until it has an earlier file's access, which may be narrow, only we can open the draft.
+        mode = 0o600 if replaces else 0o666
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            if replaces:
+                _copy_access(target, draft)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from error
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+
+
+def _copy_access(source: Path, draft: Path) -> None:
+    if sys.platform != "win32":
+        status = source.stat()
+        # A member of the group may set it, but only root may give a file to another owner.
+        with contextlib.suppress(OSError):
+            os.chown(draft, -1, status.st_gid)
+            os.chown(draft, status.st_uid, -1)
+    # This copies Linux's access lists as well as the mode. Writing then sets the time anew.
+    shutil.copystat(source, draft)

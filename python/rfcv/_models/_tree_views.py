@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from rfcv import _checks
+from rfcv import _checks, _core
 from rfcv._data import Labels
 from rfcv._display import _html
 from rfcv._models._displaying import Displaying
@@ -52,7 +52,7 @@ class TreeViews(Displaying):
         >>> tree.nodes().select("condition", "n_samples", "value").rows()
         [(None, 3, 20.0), ('x0 <= 2.5', 2, 10.0), ('x0 > 2.5', 1, 40.0)]
         """
-        return node_frame(self._state)
+        return node_frame(self._state).drop("is_cut")
 
     def export_text(self, max_depth: int | None = 10) -> str:
         """Return the tree as text, with a line per node.
@@ -77,14 +77,13 @@ class TreeViews(Displaying):
         |--- x0 > 2.5: yes (100.0% of 1 row)
         """
         fitted = self._state
-        nodes = node_frame(fitted)
+        nodes = node_frame(fitted, _depth_limit(max_depth))
         depth = pl.col("depth")
-        limit = _depth_limit(max_depth, nodes)
         if fitted.classes is None:
-            says = _spell_means(nodes) + " ("
+            says = _spell_means(nodes, np.array(_core.range_of_means(fitted.forest))) + " ("
         else:
             says = _spell_classes(nodes, fitted.classes, self._threshold(fitted))
-        nodes = nodes.with_columns(prediction=says).filter(depth <= limit)
+        nodes = nodes.with_columns(prediction=says)
         indents = pl.Series(["", *("|   " * above + "|--- " for above in range(_INDENTS))])
         lines = pl.concat_str(
             indents.gather(nodes["depth"].clip(0, _INDENTS)),
@@ -94,7 +93,7 @@ class TreeViews(Displaying):
             pl.col("prediction"),
             pl.col("n_samples"),
             pl.when(pl.col("n_samples") == 1).then(pl.lit(" row)")).otherwise(pl.lit(" rows)")),
-            pl.when(depth == limit, pl.col("left").is_not_null()).then(pl.lit(" ...")),
+            pl.when("is_cut").then(pl.lit(" ...")),
             ignore_nulls=True,
         )
         one_line_each = lines.str.replace_many(["\n", "\r"], [r"\n", r"\r"])
@@ -117,10 +116,12 @@ class TreeViews(Displaying):
         from rfcv.plot import _tree as tree_plot
 
         fitted = self._state
-        nodes, full_depth = node_frame(fitted), fitted.forest.depth()
-        nodes = tree_plot.top_of(nodes, _depth_limit(max_depth, nodes))
+        limit, counts = _depth_limit(max_depth), _core.nodes_per_depth(fitted.forest)
+        nodes = node_frame(fitted, min(limit, tree_plot.deepest_to_draw(counts)))
+        full_depth = len(counts) - 1
         if fitted.classes is None:
-            return tree_plot.tree(nodes, full_depth, _spell_means(nodes).to_list(), None, ax)
+            means = _spell_means(nodes, nodes["value"].to_numpy())
+            return tree_plot.tree(nodes, full_depth, means.to_list(), None, ax)
         codes, shares = _predicted_classes(nodes, fitted.classes, self._threshold(fitted))
         names = map(fitted.classes.names.__getitem__, codes)
         texts = list(map("{} ({:.0%})".format, names, shares))
@@ -130,16 +131,16 @@ class TreeViews(Displaying):
         return _html.preformatted(self.export_text(max_depth=3))
 
 
-def _depth_limit(max_depth: int | None, nodes: pl.DataFrame) -> int:
-    limit = len(nodes) if max_depth is None else _checks.integer("max_depth", max_depth)
+def _depth_limit(max_depth: int | None) -> int:
+    limit = _core.MAX_ROWS if max_depth is None else _checks.integer("max_depth", max_depth)
     if limit < 0:
         raise ValueError(f"max_depth must be at least 0, or None for all nodes, not {limit}")
-    return min(limit, len(nodes))
+    return min(limit, _core.MAX_ROWS)
 
 
-def _spell_means(nodes: pl.DataFrame) -> pl.Series:
-    means = nodes["value"].to_numpy()
-    return pl.Series(np.char.mod(f"%.{digits_for(means)}g", means))
+def _spell_means(nodes: pl.DataFrame, among: Floats) -> pl.Series:
+    """The nodes' means, with digits enough for the range of the means that they are `among`."""
+    return pl.Series(np.char.mod(f"%.{digits_for(among)}g", nodes["value"].to_numpy()))
 
 
 def _predicted_classes(

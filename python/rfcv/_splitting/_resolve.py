@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from rfcv import _checks
+from rfcv import _checks, _core
 from rfcv._checks import is_integer
 from rfcv._data import Data, Needs, Role, columns_read, is_by_name, needs_every_column
 from rfcv._running import RandomState
@@ -99,7 +99,9 @@ def plan_table(cv: Any, table: Table, stratify: bool, random_state: RandomState,
 
 def _plan(cv: Any, table: Table, name: str) -> Plan:
     if isinstance(cv, Splitter):
-        _ensure_memory(getattr(cv, "n_repeats", 1), table.n_rows, name)
+        # The repeats are made one at a time, and running out midway would end the process.
+        n_cells = int(getattr(cv, "n_repeats", 1)) * table.n_rows
+        _core.ensure_memory(n_cells * np.dtype(np.uint32).itemsize, f"lower n_repeats in {name}")
         return Plan(table, list(cv._repeats(table)), isinstance(cv, TimeSeriesSplit))
     if _is_fold_column(cv):
         folds = table.coded(cv, name)
@@ -120,17 +122,6 @@ def _plan(cv: Any, table: Table, name: str) -> Plan:
         f"{name} must be a number of folds, a splitter, the name of a column of folds, or "
         f"(train, test) pairs of row numbers, not {cv!r}"
     )
-
-
-def _ensure_memory(n_repeats: int, n_rows: int, name: str) -> None:
-    """Ask for all repeats' memory at once, since running out one at a time ends the process."""
-    try:
-        np.empty((n_repeats, n_rows), np.uint32)
-    except MemoryError:
-        raise MemoryError(
-            f"{n_repeats:,} repeats of {n_rows:,} rows do not fit in memory; "
-            f"lower n_repeats in {name}"
-        ) from None
 
 
 def _is_fold_column(cv: Any) -> bool:

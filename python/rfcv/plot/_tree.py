@@ -32,12 +32,10 @@ _LINE_LENGTH, _CONDITION_LENGTH = 30, 240
 _LINE, _PADDING, _BETWEEN_ROWS, _BETWEEN_COLUMNS, _TITLE = 1.35 * FONT_SIZE, 5, 6, 20, 30
 
 
-def top_of(nodes: pl.DataFrame, max_depth: int) -> pl.DataFrame:
-    """The nodes down to `max_depth`, or as far as one picture can hold."""
-    depths = nodes["depth"].to_numpy()
-    n_tips = (np.bincount(depths).cumsum() + 1) // 2
-    deepest = min(max_depth, _MOST_DEPTH, np.count_nonzero(n_tips <= _MOST_TIPS) - 1)
-    return nodes.filter(depths <= deepest)
+def deepest_to_draw(nodes_per_depth: Sequence[int]) -> int:
+    """The greatest depth that one picture can hold."""
+    n_tips = (np.cumsum(nodes_per_depth) + 1) // 2
+    return min(_MOST_DEPTH, int(np.count_nonzero(n_tips <= _MOST_TIPS)) - 1)
 
 
 def tree(
@@ -51,8 +49,8 @@ def tree(
     from rfcv.plot._figure import TextScale
 
     depths = nodes["depth"].to_numpy()
-    parents = np.searchsorted(nodes["node"], nodes["parent"].fill_null(0))
-    is_cut = (depths == depths.max()) & nodes["left"].is_not_null().to_numpy()
+    parents = nodes["parent"].fill_null(0).to_numpy()
+    is_cut = nodes["is_cut"].to_numpy()
     texts = list(map(_lines, nodes["condition"], predictions, nodes["n_samples"]))
 
     widths = np.zeros(depths.max() + 1)

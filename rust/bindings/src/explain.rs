@@ -72,13 +72,16 @@ fn partial_dependence<'py>(
 }
 
 #[pyfunction]
+#[pyo3(signature = (n_rows, n_repeats, seed, first_repeat=0))]
 fn shuffled_rows(
     py: Python<'_>,
     n_rows: usize,
     n_repeats: usize,
     seed: u64,
+    first_repeat: usize,
 ) -> PyResult<Bound<'_, PyArray2<u32>>> {
-    let donors = run_inline(py, |_| Shuffles::draw(n_rows, n_repeats, seed))?;
+    let repeats = first_repeat..first_repeat + n_repeats;
+    let donors = run_inline(py, |_| Shuffles::draw(n_rows, repeats, seed))?;
     Ok(to_matrix(py, donors, n_rows))
 }
 
@@ -92,7 +95,8 @@ fn predict_shuffled<'py>(
     n_threads: usize,
     progress: Option<Py<PyAny>>,
 ) -> PyResult<Matrix<'py>> {
-    let shuffles = Shuffles { features: features.0..features.1, donors: &to_vec(donors) };
+    // The donors are not copied, since no other Python code holds the array.
+    let shuffles = Shuffles { features: features.0..features.1, donors: donors.as_slice()? };
     let predictions = run(py, n_threads, progress.as_ref(), |monitor| {
         explain::predict_shuffled(&forest.0, source.view(), &shuffles, monitor)
     })?;

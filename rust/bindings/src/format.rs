@@ -10,7 +10,7 @@ use rfcv_core::format::{self, Model};
 
 use crate::explain::PyQuantiles;
 use crate::forest::PyForest;
-use crate::run::run_sized;
+use crate::run::{run_sized, to_py_err};
 
 /// Roughly what a byte costs to write or to read.
 const NANOSECONDS_PER_BYTE: usize = 2;
@@ -51,6 +51,11 @@ fn encode_model<'py>(
 }
 
 #[pyfunction]
+fn check_header(start: &[u8], file_length: Option<u64>) -> PyResult<()> {
+    format::check_header(start, file_length).map_err(to_py_err)
+}
+
+#[pyfunction]
 fn decode_model(
     py: Python<'_>,
     file: &[u8],
@@ -74,6 +79,8 @@ pub fn reduce_forest<'py>(py: Python<'py>, forest: &Forest) -> PyResult<Reduced<
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("HEADER_LENGTH", format::HEADER_LENGTH)?;
+    module.add_function(wrap_pyfunction!(check_header, module)?)?;
     module.add_function(wrap_pyfunction!(decode_forest, module)?)?;
     module.add_function(wrap_pyfunction!(decode_model, module)?)?;
     module.add_function(wrap_pyfunction!(encode_model, module)?)

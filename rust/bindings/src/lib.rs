@@ -41,6 +41,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<forest::PyOutOfBag>()?;
     module.add_class::<validate::PyOutcome>()?;
     module.add_function(wrap_pyfunction!(dataset::draw_rows, module)?)?;
+    module.add_function(wrap_pyfunction!(run::ensure_memory, module)?)?;
     module.add_function(wrap_pyfunction!(run::instruction_levels, module)?)?;
     module.add_function(wrap_pyfunction!(run::share_threads, module)?)?;
     module.add_function(wrap_pyfunction!(run::use_instruction_level, module)?)?;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::prelude::*;
 use rfcv_core::data::{Feature, Threshold};
-use rfcv_core::tree::{self, Node, NodeFork, NodeTable, Test};
+use rfcv_core::tree::{self, Node, NodeFork, NodeTable, Rule, Split, Test, Tree};
 
 use crate::forest::{PyForest, to_matrix};
 use crate::params::criterion_named;
@@ -41,22 +41,30 @@ struct PyNodes {
     feature: Column<i64>,
     threshold: Column<f64>,
     missing_left: Column<bool>,
+    is_cut: Column<bool>,
     n_samples: Column<i64>,
     weight: Column<f64>,
     impurity: Column<f64>,
     value: Py<PyArray2<f64>>,
     exact_thresholds: BTreeMap<usize, (Vec<usize>, Vec<Number>)>,
+    all_thresholds: BTreeMap<usize, Column<f64>>,
     levels: BTreeMap<usize, (Column<i64>, Column<u32>)>,
 }
 
 #[pymethods]
 impl PyNodes {
     #[new]
-    fn new(py: Python<'_>, forest: &PyForest, criterion: &str) -> PyResult<Self> {
+    fn new(
+        py: Python<'_>,
+        forest: &PyForest,
+        criterion: &str,
+        max_depth: Option<usize>,
+    ) -> PyResult<Self> {
         let (forest, width) = (&forest.0, forest.0.n_outputs());
         let criterion = criterion_named(criterion)?;
+        let (tree, max_depth) = (&forest.trees[0], max_depth.unwrap_or(usize::MAX));
         let NodeTable { nodes, values, levels: listed } =
-            run_inline(py, |_| NodeTable::new(&forest.trees[0], &forest.schema, width, criterion))?;
+            run_inline(py, |_| NodeTable::new(tree, &forest.schema, width, criterion, max_depth))?;
 
         let mut threshold = vec![f64::NAN; nodes.len()];
         let mut exact_thresholds = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
@@ -65,10 +73,10 @@ impl PyNodes {
             let Some(NodeFork { right, feature, test, .. }) = &node.fork else { continue };
             match test {
                 &Test::AtMost(limit) => {
-                    let exact;
-                    (threshold[number], exact) = match limit {
-                        Threshold::Float(value) => (value, Number::Float(value)),
-                        Threshold::Integer(value) => (value as f64, Number::Integer(value)),
+                    threshold[number] = as_float(limit);
+                    let exact = match limit {
+                        Threshold::Float(value) => Number::Float(value),
+                        Threshold::Integer(value) => Number::Integer(value),
                     };
                     if threshold[number].is_finite() {
                         let (forks, values) = exact_thresholds.entry(*feature).or_default();
@@ -98,10 +106,15 @@ impl PyNodes {
             missing_left: column(py, &nodes, |node| {
                 node.fork.as_ref().is_some_and(|fork| !fork.missing_right)
             }),
+            is_cut: column(py, &nodes, |node| node.is_cut),
             n_samples: column(py, &nodes, |node| node.n_rows.into()),
             weight: column(py, &nodes, |node| node.weight),
             impurity: column(py, &nodes, |node| node.impurity),
             value: to_matrix(py, values, width).unbind(),
+            all_thresholds: finite_thresholds(tree, &forest.schema, exact_thresholds.keys())
+                .into_iter()
+                .map(|(feature, values)| (feature, values.into_pyarray(py).unbind()))
+                .collect(),
             exact_thresholds,
             levels: levels
                 .into_iter()
@@ -116,8 +129,42 @@ impl PyNodes {
     }
 }
 
+fn as_float(threshold: Threshold) -> f64 {
+    match threshold {
+        Threshold::Float(value) => value,
+        Threshold::Integer(value) => value as f64,
+    }
+}
+
+fn finite_thresholds<'a>(
+    tree: &Tree,
+    schema: &[Feature],
+    features: impl Iterator<Item = &'a usize>,
+) -> BTreeMap<usize, Vec<f64>> {
+    let mut thresholds: BTreeMap<_, _> = features.map(|&feature| (feature, Vec::new())).collect();
+    for Split { feature, rule, .. } in (0..tree.n_forks()).map(|fork| tree.split(fork)) {
+        if let (Some(values), Feature::Ordered(scale), Rule::Threshold(key)) =
+            (thresholds.get_mut(&feature), &schema[feature], rule)
+        {
+            values.extend(Some(as_float(scale.value_of(key))).filter(|value| value.is_finite()));
+        }
+    }
+    thresholds
+}
+
 fn column<T: numpy::Element>(py: Python<'_>, nodes: &[Node], of: impl Fn(&Node) -> T) -> Column<T> {
     PyArray1::from_iter(py, nodes.iter().map(of)).unbind()
+}
+
+#[pyfunction]
+fn nodes_per_depth(forest: &PyForest) -> Vec<usize> {
+    forest.0.trees[0].nodes_per_depth(usize::MAX)
+}
+
+#[pyfunction]
+fn range_of_means(forest: &PyForest) -> (f64, f64) {
+    let means = forest.0.trees[0].leaves().means().iter().copied();
+    (means.clone().fold(f64::INFINITY, f64::min), means.fold(f64::NEG_INFINITY, f64::max))
 }
 
 #[pyfunction]
@@ -135,6 +182,8 @@ fn feature_levels(forest: &PyForest, feature: usize) -> &[String] {
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<PyNodes>()?;
+    module.add_function(wrap_pyfunction!(nodes_per_depth, module)?)?;
+    module.add_function(wrap_pyfunction!(range_of_means, module)?)?;
     module.add_function(wrap_pyfunction!(categorical_features, module)?)?;
     module.add_function(wrap_pyfunction!(feature_levels, module)?)?;
     module.add_function(wrap_pyfunction!(impurity_importance, module)?)

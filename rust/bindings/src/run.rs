@@ -126,6 +126,11 @@ pub fn run_sized<T: Send>(
 }
 
 #[pyfunction]
+pub fn ensure_memory(n_bytes: usize, remedy: &str) -> PyResult<()> {
+    rfcv_core::limits::ensure_memory(n_bytes, remedy).map_err(to_py_err)
+}
+
+#[pyfunction]
 pub fn instruction_levels() -> Vec<&'static str> {
     rfcv_core::simd::available().iter().map(|&(name, _)| name).collect()
 }

@@ -5,7 +5,7 @@ pub enum Error {
     #[error("{0}")]
     Invalid(String),
     #[error("this job needs about {:.1} GB of memory, more than is available; {remedy}", *bytes as f64 / 1e9)]
-    OutOfMemory { bytes: usize, remedy: &'static str },
+    OutOfMemory { bytes: usize, remedy: String },
     #[error("the job was cancelled")]
     Cancelled,
 }

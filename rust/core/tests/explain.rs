@@ -220,7 +220,7 @@ proptest! {
     #[test]
     fn shuffled_predictions_are_those_of_shuffled_rows((forest, keys) in forests(), first in 0..60_usize) {
         let (n_rows, features) = (keys.n_rows(), first % keys.n_features()..keys.n_features());
-        let donors = Shuffles::draw(n_rows, if n_rows < 30 { 11 } else { 2 }, 0)?;
+        let donors = Shuffles::draw(n_rows, 0..if n_rows < 30 { 11 } else { 2 }, 0)?;
         let shuffles = Shuffles { features: features.clone(), donors: &donors };
         let found = predict_shuffled(&forest, &keys, &shuffles, &Monitor::default())?;
         let mut expected: Vec<f64> = (0..n_rows).flat_map(|row| predict(&forest, &keys.row(row))).collect();

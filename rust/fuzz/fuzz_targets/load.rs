@@ -4,7 +4,7 @@
 use libfuzzer_sys::fuzz_target;
 use rfcv_core::data::{Feature, Key, MISSING, Source};
 use rfcv_core::forest::Forest;
-use rfcv_core::format::{HEADER_LENGTH, Model, decode, encode, seal};
+use rfcv_core::format::{HEADER_LENGTH, Model, VERSION, decode, encode, seal};
 use rfcv_core::rng::Rng;
 use rfcv_core::tree::{Child, Complexities, Criterion, NodeTable, Pruning, impurity_importance};
 use rfcv_core::{Monitor, Result, explain};
@@ -80,7 +80,9 @@ fn inspect_and_prune(forest: &Forest, monitor: &Monitor) -> Result<()> {
         if forest.classes.is_empty() { Criterion::SquaredError } else { Criterion::Entropy };
     impurity_importance(&forest.trees, forest.schema.len(), criterion, monitor)?;
     for tree in &forest.trees {
-        NodeTable::new(tree, &forest.schema, forest.n_outputs(), criterion)?;
+        for max_depth in [1, usize::MAX] {
+            NodeTable::new(tree, &forest.schema, forest.n_outputs(), criterion, max_depth)?;
+        }
         Complexities::cp(tree).subtrees(0.0);
         tree.pruned(Pruning::Cp(0.01), criterion);
         tree.pruned(Pruning::CcpAlpha(0.01), criterion);
@@ -104,8 +106,10 @@ fuzz_target!(|file: &[u8]| {
     let monitor = &Monitor::default();
     drop(decode(file, monitor));
     // Under a fresh header, so that changes get past the checksums.
-    let resealed = seal(&[file.get(HEADER_LENGTH..).unwrap_or_default()]);
-    if let Ok(model) = decode(&resealed, monitor) {
-        exercise(&model, monitor).expect("a model that loads can be used");
+    let body = file.get(HEADER_LENGTH..).unwrap_or_default();
+    for version in 1..=VERSION {
+        if let Ok(model) = decode(&seal(version, &[body]), monitor) {
+            exercise(&model, monitor).expect("a model that loads can be used");
+        }
     }
 });

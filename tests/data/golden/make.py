@@ -1,7 +1,7 @@
 """Write a model file of each kind, and what each model gives, in a folder for the format's version.
 
-Run it once, when a version is introduced: `python make.py v2`. Files of an earlier version stand
-for those that users hold, so they are never written again.
+Run it when a version is introduced: `python make.py v2`. Files of a released version stand for
+those that users hold, so they are never written again.
 """
 
 import datetime as dt

@@ -13,6 +13,8 @@ use crate::rng::Rng;
 use crate::tree::Tree;
 use crate::{Monitor, Result, ensure, parallel};
 
+const REMEDY: &str = "use fewer rows";
+
 /// Which features to shuffle, and how.
 #[derive(Clone, Debug)]
 pub struct Shuffles<'a> {
@@ -24,14 +26,14 @@ pub struct Shuffles<'a> {
 impl Shuffles<'_> {
     /// One permutation of the rows per repeat, end to end. All features share them, so the
     /// differences between features owe less to chance.
-    pub fn draw(n_rows: usize, n_repeats: usize, seed: u64) -> Result<Vec<u32>> {
+    pub fn draw(n_rows: usize, repeats: Range<usize>, seed: u64) -> Result<Vec<u32>> {
         ensure!(n_rows > 1, "shuffling a column needs at least two rows, not {n_rows}");
-        let len = n_rows.saturating_mul(n_repeats);
-        ensure_memory(len.saturating_mul(size_of::<u32>()), "lower n_repeats")?;
+        let len = n_rows.saturating_mul(repeats.len());
+        ensure_memory(len.saturating_mul(size_of::<u32>()), REMEDY)?;
         let mut donors = Vec::with_capacity(len);
-        for repeat in 0..n_repeats {
+        for (place, repeat) in repeats.enumerate() {
             donors.extend(0..n_rows as u32);
-            Rng::new(seed).stream(repeat as u64).shuffle(&mut donors[repeat * n_rows..]);
+            Rng::new(seed).stream(repeat as u64).shuffle(&mut donors[place * n_rows..]);
         }
         Ok(donors)
     }
@@ -57,14 +59,20 @@ pub fn predict_shuffled(
         "each shuffle must be a permutation of the {n_rows} rows"
     );
     let len = (n_rows * n_outputs).saturating_mul(features.len() * n_repeats + 1);
-    ensure_memory(len.saturating_mul(3 * size_of::<f64>()), "use fewer rows or repeats")?;
+    let n_chunks = n_rows.div_ceil(chunk_rows(forest));
+    let size = n_rows.div_ceil(n_chunks.next_multiple_of(parallel::n_threads()));
+    // Each row under way has its keys and sums. Each of its replacements has a key, sums, and
+    // about four words for its detour.
+    let n_replacements = features.len() * n_repeats.min(MAX_REPEATS);
+    let per_row = forest.schema.len() + n_outputs + n_replacements * (n_outputs + 5);
+    let scratch = n_rows.min(size * parallel::n_threads()) * per_row;
+    let n_words = len.saturating_add(features.len() * n_rows + scratch);
+    ensure_memory(n_words.saturating_mul(size_of::<u64>()), REMEDY)?;
+
     let shuffled = parallel::map(features.clone(), |feature| {
         monitor.check()?;
         Ok(read_column(source, feature, &forest.schema[feature]))
     })?;
-
-    let n_chunks = n_rows.div_ceil(chunk_rows(forest));
-    let size = n_rows.div_ceil(n_chunks.next_multiple_of(parallel::n_threads()));
     let mut predictions = vec![0.0; len];
     let variants = predictions.chunks_mut(n_rows * n_outputs);
     let parts = side_by_side(variants.map(|variant| variant.chunks_mut(size * n_outputs)));

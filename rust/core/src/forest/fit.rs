@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::{Bag, Forest, Params, Sample};
 use crate::data::{Dataset, Feature, Levels, level_key};
-use crate::limits::ensure_memory;
+use crate::limits::{ensure_memory, ensure_memory_for_trees};
 use crate::tree::{Draw, Extent, Grower, Growth, Training, Tree};
 use crate::{Monitor, Result, ensure, parallel};
 
@@ -55,9 +55,13 @@ impl<'a> Fitter<'a> {
         const REMEDY: &str = "lower n_estimators or max_depth, or raise min_samples_leaf";
         let n_rows = self.sample.rows().len();
         let growth_of = |params: &Params| params.growth(n_rows, self.schema.len());
-        let scratch_bytes = n_rows * Grower::BYTES_PER_ROW * parallel::n_threads().min(trees.len());
+        let (n_classes, growth) = (self.sample.classes().len(), growth_of(models[0]));
+        let scratch_bytes = Grower::scratch_bytes(n_rows, n_classes, growth.max_features)
+            * parallel::n_threads().min(trees.len());
         ensure_memory(scratch_bytes, "use fewer rows, or lower n_jobs")?;
 
+        let n_trees = trees.len() * models.len();
+        ensure_memory(n_trees * size_of::<Tree>(), REMEDY)?;
         let mut forests: Vec<_> = models
             .iter()
             .map(|params| Vec::with_capacity(trees.len().min(params.n_trees())))
@@ -79,7 +83,7 @@ impl<'a> Fitter<'a> {
                     n_classes: self.sample.classes().len(),
                     levels: &self.levels,
                     order_levels_per_node: models[0].n_estimators.is_none(),
-                    growth: Growth { extent, ..growth_of(models[0]) },
+                    growth: Growth { extent, ..growth },
                 };
                 self.sample.draw(tree, bag);
                 draw.set(
@@ -96,7 +100,8 @@ impl<'a> Fitter<'a> {
                 }
                 if !estimated.swap(true, Relaxed) {
                     let bytes: usize = cuts.iter().map(Tree::size_in_bytes).sum();
-                    ensure_memory((bytes + bytes / 4).saturating_mul(trees.len()), REMEDY)?;
+                    let bytes = (bytes + bytes / 4).saturating_mul(trees.len());
+                    ensure_memory_for_trees(n_trees, bytes, REMEDY)?;
                 }
                 monitor.advance(cuts.len());
                 Ok(cuts)

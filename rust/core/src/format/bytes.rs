@@ -10,6 +10,13 @@ pub(super) fn invalid(what: impl Display) -> Error {
     Error::Invalid(format!("the file does not hold a valid model: {what}"))
 }
 
+/// The error for a file that a later release wrote. `what` is the part that this one cannot read.
+pub(super) fn newer(what: impl Display) -> Error {
+    Error::Invalid(format!(
+        "the model file is from a newer rfcv: {what}, which this release does not know; upgrade rfcv"
+    ))
+}
+
 /// Returns the [`invalid`] error with the formatted message unless the condition holds.
 macro_rules! require {
     ($condition:expr, $($what:tt)+) => {
@@ -151,7 +158,12 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    pub fn finish(self) -> Result<()> {
+    /// Passes over `bytes` if they come next, and says whether they did.
+    pub fn skip(&mut self, bytes: &[u8]) -> bool {
+        self.0.strip_prefix(bytes).map(|rest| self.0 = rest).is_some()
+    }
+
+    pub fn finish(&self) -> Result<()> {
         require!(self.0.is_empty(), "a part has {} bytes too many", self.0.len());
         Ok(())
     }

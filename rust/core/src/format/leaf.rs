@@ -1,6 +1,7 @@
 //! A leaf. Its first byte says which of its figures can be written short, or left out.
 
 use super::bytes::{Reader, Writer, require};
+use super::output::Output;
 use crate::Result;
 use crate::limits::{MAX_MAGNITUDE, MAX_ROWS};
 use crate::tree::{ClassShare, LeafValue, Leaves, TreeBuilder};
@@ -65,18 +66,16 @@ pub(super) fn write(out: &mut Writer, leaves: &Leaves, leaf: usize) {
 }
 
 /// Reads the leaves of one tree.
-#[derive(Default)]
-pub(super) struct LeafReader {
-    n_classes: usize,
+pub(super) struct LeafReader<'a> {
+    output: &'a Output,
     rows_so_far: usize,
     classes: Vec<u32>,
     shares: Vec<ClassShare>,
 }
 
-impl LeafReader {
-    /// No classes means regression.
-    pub fn new(n_classes: usize) -> Self {
-        Self { n_classes, ..Self::default() }
+impl<'a> LeafReader<'a> {
+    pub fn new(output: &'a Output) -> Self {
+        Self { output, rows_so_far: 0, classes: Vec::new(), shares: Vec::new() }
     }
 
     pub fn read(&mut self, input: &mut Reader<'_>, head: u8, tree: &mut TreeBuilder) -> Result<()> {
@@ -96,18 +95,27 @@ impl LeafReader {
         };
         require!(weight > 0.0 && weight <= MAX_WEIGHT, "a leaf has weight {weight:e}");
 
-        let value = match (self.n_classes, head & IMPURE != 0) {
-            (0, impure) => read_mean(input, impure)?,
-            (n_classes, false) => LeafValue::Pure(input.below(n_classes, "a leaf's class")? as u32),
-            (_, true) => self.read_shares(input, (!real).then_some(weight))?,
+        let value = match (self.output, head & IMPURE != 0) {
+            (Output::Regression, impure) => read_mean(input, impure)?,
+            (Output::Classification { classes, .. }, false) => {
+                LeafValue::Pure(input.below(classes.len(), "a leaf's class")? as u32)
+            }
+            (Output::Classification { classes, .. }, true) => {
+                self.read_shares(input, classes.len(), (!real).then_some(weight))?
+            }
         };
         tree.leaf(n_rows as u32, weight, value);
         Ok(())
     }
 
     /// Shares come as floats, or as counts out of a whole weight.
-    fn read_shares(&mut self, input: &mut Reader<'_>, whole: Option<f64>) -> Result<LeafValue<'_>> {
-        input.ascending(self.n_classes, "classes of a leaf", &mut self.classes)?;
+    fn read_shares(
+        &mut self,
+        input: &mut Reader<'_>,
+        n_classes: usize,
+        whole: Option<f64>,
+    ) -> Result<LeafValue<'_>> {
+        input.ascending(n_classes, "classes of a leaf", &mut self.classes)?;
         require!(self.classes.len() >= 2, "a mixed leaf has fewer than two classes");
         self.shares.clear();
         for &class in &self.classes {

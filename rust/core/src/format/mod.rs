@@ -6,8 +6,10 @@
 mod bytes;
 mod envelope;
 mod leaf;
+mod output;
 mod quantiles;
 mod schema;
+mod sections;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -16,12 +18,19 @@ use std::sync::Arc;
 
 use bytes::{Reader, Writer, require};
 use envelope::unseal;
-pub use envelope::{HEADER_LENGTH, VERSION, seal};
+pub use envelope::{HEADER_LENGTH, VERSION, check_header, seal};
+use output::Output;
+use sections::Sections;
 
+use crate::data::Feature;
 use crate::explain::Quantiles;
 use crate::forest::Forest;
-use crate::limits::{MAX_CLASSES, MAX_TREES, ensure_memory};
+use crate::limits::{MAX_TREES, ensure_memory, ensure_memory_for_trees};
+use crate::tree::Tree;
 use crate::{Monitor, Result, parallel};
+
+const TO_SAVE: &str = "free some memory, or save a smaller model";
+const TO_LOAD: &str = "load the model on a larger machine";
 
 /// What a model file holds.
 pub struct Model {
@@ -38,56 +47,107 @@ pub fn encode(
     quantiles: Option<&Quantiles>,
     monitor: &Monitor,
 ) -> Result<Vec<u8>> {
-    let in_memory: usize = forest.trees.iter().map(|tree| tree.size_in_bytes()).sum();
-    let n_leaf_numbers = quantiles.map_or(0, |data| data.targets().len() * forest.trees.len());
-    ensure_memory(2 * (in_memory + 3 * n_leaf_numbers), "save a smaller model")?;
-
     let mut head = Writer::default();
     head.block(description.as_bytes());
-    schema::write(&mut head, &forest.schema);
-    head.ascending(forest.classes.iter().copied());
-    head.byte(forest.hard_voting.into());
-    head.size(forest.trees.len());
-
+    Output::of(forest).write(&mut head);
     let mut parts = vec![head.0];
-    parts.extend(parallel::map_with(&forest.trees, Writer::default, |nodes, tree| {
-        monitor.check()?;
-        nodes.0.clear();
-        tree::write(nodes, tree, &forest.schema);
-        let mut part = Writer::default();
-        part.block(&nodes.0);
-        Ok(part.0)
-    })?);
-    parts.push(quantiles::write(quantiles, forest.trees.len(), monitor)?);
-    Ok(seal(&parts))
+
+    let quantiles = quantiles.map(|data| quantiles::write(data, forest, monitor)).transpose()?;
+    sections::write(&mut parts, quantiles.into_iter().collect());
+
+    let mut features = Writer::default();
+    schema::write(&mut features, &forest.schema);
+    parts.push(features.0);
+    write_trees(&mut parts, forest, monitor)?;
+
+    ensure_memory(parts.iter().map(Vec::len).sum(), TO_SAVE)?;
+    Ok(seal(VERSION, &parts))
 }
 
 pub fn decode(file: &[u8], monitor: &Monitor) -> Result<Model> {
-    // A fork and a leaf take as little as 4 bytes in a file, and under 32 in memory.
-    const GROWTH: usize = 8;
-    let mut input = Reader(unseal(file)?);
-    ensure_memory(GROWTH * file.len(), "load the model on a larger machine")?;
-
-    let description = input.text()?.to_owned();
-    let forest = Arc::new(read_forest(&mut input, monitor)?);
-    let quantiles = quantiles::read(&mut input, &forest, monitor)?;
+    let (version, body) = unseal(file)?;
+    let input = &mut Reader(body);
+    let description = input.text()?;
+    let (output, sections, schema, blocks);
+    if version == 1 {
+        schema = schema::read(input)?;
+        output = Output::read_untagged(input)?;
+        blocks = tree_blocks(input)?;
+        sections = Sections::read_untagged(input);
+    } else {
+        // The tags come first, so that a newer file is known as such before the rest is read.
+        output = Output::read(input)?;
+        sections = Sections::read(input)?;
+        schema = schema::read(input)?;
+        blocks = tree_blocks(input)?;
+    }
     input.finish()?;
-    Ok(Model { description, forest, quantiles })
+
+    let trees = read_trees(&blocks, &schema, &output, monitor)?;
+    let forest = Arc::new(match output {
+        Output::Regression => Forest { schema, classes: Vec::new(), hard_voting: false, trees },
+        Output::Classification { classes, hard_voting } => {
+            Forest { schema, classes, hard_voting, trees }
+        }
+    });
+    let quantiles =
+        sections.quantiles.map(|content| quantiles::read(content, &forest, monitor)).transpose()?;
+    ensure_memory(description.len(), TO_LOAD)?;
+    Ok(Model { description: description.to_owned(), forest, quantiles })
 }
 
-fn read_forest(input: &mut Reader<'_>, monitor: &Monitor) -> Result<Forest> {
-    let schema = schema::read(input)?;
-    let mut classes = Vec::new();
-    input.ascending(MAX_CLASSES, "classes", &mut classes)?;
-    let hard_voting = input.below(2, "the kind of voting")? == 1;
-    require!(!(hard_voting && classes.is_empty()), "it votes without classes");
+fn write_trees(parts: &mut Vec<Vec<u8>>, forest: &Forest, monitor: &Monitor) -> Result<()> {
+    let mut count = Writer::default();
+    count.size(forest.trees.len());
+    parts.push(count.0);
+    let most_bytes = |tree: &Tree| 2 * tree.size_in_bytes();
+    extend_in_batches(parts, &forest.trees, most_bytes, TO_SAVE, |tree| {
+        monitor.check()?;
+        let (mut nodes, mut block) = (Writer::default(), Writer::default());
+        tree::write(&mut nodes, tree, &forest.schema);
+        block.block(&nodes.0);
+        Ok(block.0)
+    })
+}
 
+fn tree_blocks<'a>(input: &mut Reader<'a>) -> Result<Vec<&'a [u8]>> {
     let n_trees = input.count(MAX_TREES, "trees")?;
     require!(n_trees > 0, "it has no trees");
-    let blocks = (0..n_trees).map(|_| input.block()).collect::<Result<Vec<_>>>()?;
-    let trees = parallel::map(blocks, |block| {
+    ensure_memory(2 * n_trees * size_of::<&[u8]>(), TO_LOAD)?;
+    (0..n_trees).map(|_| input.block()).collect()
+}
+
+fn read_trees(
+    blocks: &[&[u8]],
+    schema: &[Feature],
+    output: &Output,
+    monitor: &Monitor,
+) -> Result<Vec<Tree>> {
+    // A fork and a leaf take as little as 4 bytes in a file, and under 32 in memory.
+    let most_bytes = |block: &&[u8]| 8 * block.len();
+    let mut trees = Vec::new();
+    extend_in_batches(&mut trees, blocks, most_bytes, TO_LOAD, |block| {
         monitor.check()?;
-        tree::read(block, &schema, classes.len())
+        tree::read(block, schema, output)
     })?;
-    Ok(Forest { schema, classes, hard_voting, trees })
+    Ok(trees)
+}
+
+/// Converts `trees` in parallel, and checks memory before each batch. `most_bytes` is a loose
+/// bound, so asking for all the trees at once would refuse models that fit.
+fn extend_in_batches<T: Sync, U: Send>(
+    converted: &mut Vec<U>,
+    trees: &[T],
+    most_bytes: impl Fn(&T) -> usize,
+    remedy: &str,
+    convert: impl Fn(&T) -> Result<U> + Sync,
+) -> Result<()> {
+    const N_BATCHES: usize = 16;
+    ensure_memory(trees.len() * size_of::<U>(), remedy)?;
+    converted.reserve_exact(trees.len());
+    for batch in trees.chunks((trees.len() / N_BATCHES).max(8 * parallel::n_threads())) {
+        ensure_memory_for_trees(batch.len(), batch.iter().map(&most_bytes).sum(), remedy)?;
+        converted.extend(parallel::map(batch, &convert)?);
+    }
+    Ok(())
 }

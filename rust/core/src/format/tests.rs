@@ -97,9 +97,9 @@ fn every_flipped_bit_is_damage() {
 #[test]
 fn a_body_cut_short_is_invalid_under_a_good_checksum() {
     let file = file(&every_kind());
-    let body = unseal(&file).unwrap();
+    let (version, body) = unseal(&file).unwrap();
     for length in 0..body.len() {
-        assert!(refusal(&seal(&[&body[..length]])).contains("not hold a valid model"));
+        assert!(refusal(&seal(version, &[&body[..length]])).contains("not hold a valid model"));
     }
 }
 

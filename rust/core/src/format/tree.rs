@@ -2,6 +2,7 @@
 
 use super::bytes::{Reader, Writer, invalid, require};
 use super::leaf::{self, LeafReader};
+use super::output::Output;
 use crate::Result;
 use crate::data::{Feature, Key, MISSING, Scale, Threshold};
 use crate::tree::{Child, LevelOrder, Rule, Split, Tree, TreeBuilder};
@@ -59,12 +60,11 @@ fn n_keys(feature: &Feature) -> usize {
     }
 }
 
-/// No classes means regression.
-pub(super) fn read(bytes: &[u8], schema: &[Feature], n_classes: usize) -> Result<Tree> {
+pub(super) fn read(bytes: &[u8], schema: &[Feature], output: &Output) -> Result<Tree> {
     let mut input = Reader(bytes);
     let orders = read_orders(&mut input, schema)?;
     let mut builder = TreeBuilder::default();
-    let mut leaves = LeafReader::new(n_classes);
+    let mut leaves = LeafReader::new(output);
     let mut keys = Vec::new();
     while !builder.is_complete() {
         require!(!input.0.is_empty(), "a tree has a node without children");

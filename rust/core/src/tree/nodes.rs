@@ -11,7 +11,7 @@ use crate::limits::ensure_memory;
 
 const REMEDY: &str = "prune the tree or limit max_depth";
 
-/// A tree's nodes in preorder, so a fork's left child is the next node.
+/// A tree's nodes down to some depth. They are in preorder, so a fork's left child is the next node.
 #[derive(Clone, Debug, Default)]
 pub struct NodeTable {
     pub nodes: Vec<Node>,
@@ -26,6 +26,8 @@ pub struct Node {
     pub parent: Option<usize>,
     pub depth: usize,
     pub fork: Option<NodeFork>,
+    /// Whether the node has children that are too deep for the table. It then has no `fork`.
+    pub is_cut: bool,
     pub n_rows: u32,
     pub weight: f64,
     pub impurity: f64,
@@ -65,6 +67,18 @@ struct Reach {
     part: Range<usize>,
 }
 
+impl Tree {
+    /// The number of nodes at each depth that has any, from the root down to `max_depth`.
+    pub fn nodes_per_depth(&self, max_depth: usize) -> Vec<usize> {
+        let mut counts = Vec::new();
+        for (_, depth) in self.preorder_to(max_depth) {
+            counts.resize(counts.len().max(depth + 1), 0);
+            counts[depth] += 1;
+        }
+        counts
+    }
+}
+
 impl NodeTable {
     /// `n_outputs` is the number of classes, or 1 for regression.
     pub fn new(
@@ -72,19 +86,24 @@ impl NodeTable {
         schema: &[Feature],
         n_outputs: usize,
         criterion: Criterion,
+        max_depth: usize,
     ) -> Result<Self> {
-        let n_nodes = tree.n_nodes();
-        ensure_memory(n_nodes * (size_of::<Node>() + n_outputs * size_of::<f64>()), REMEDY)?;
+        /// Callers copy the table into columns and texts, and an allocation there may abort too.
+        const COPIES: usize = 3;
+        let n_nodes = tree.nodes_per_depth(max_depth).iter().sum();
+        let per_node = COPIES * (size_of::<Node>() + n_outputs * size_of::<f64>());
+        ensure_memory(n_nodes * per_node + tree.n_nodes() * size_of::<Option<u32>>(), REMEDY)?;
         let mut table = Self { values: vec![0.0; n_nodes * n_outputs], ..Self::default() };
         table.nodes.reserve_exact(n_nodes);
-        table.add_structure(tree, schema)?;
+        table.add_structure(tree, schema, max_depth)?;
 
-        let mut numbers = vec![0; n_nodes];
-        for (number, (node, _)) in tree.preorder().enumerate() {
-            numbers[node.place()] = number;
+        let mut numbers = vec![None; tree.n_nodes()];
+        for (number, (node, _)) in (0u32..).zip(tree.preorder_to(max_depth)) {
+            numbers[node.place()] = Some(number);
         }
+        // Only leaves store figures, so even the root's come from a pass over the whole tree.
         tree.summarise(|node, summary, _| {
-            let number = numbers[node.place()];
+            let Some(number) = numbers[node.place()].map(|number| number as usize) else { return };
             let row = &mut table.nodes[number];
             (row.n_rows, row.weight) = (summary.n_rows, summary.weight);
             row.impurity = summary.impurity(criterion);
@@ -97,7 +116,7 @@ impl NodeTable {
         Ok(table)
     }
 
-    fn add_structure(&mut self, tree: &Tree, schema: &[Feature]) -> Result<()> {
+    fn add_structure(&mut self, tree: &Tree, schema: &[Feature], max_depth: usize) -> Result<()> {
         let mut reaches = HashMap::<usize, Reach>::default();
         let mut steps = vec![Step::Visit { node: tree.root(), parent: None }];
         while let Some(step) = steps.pop() {
@@ -110,6 +129,10 @@ impl NodeTable {
             };
             let number = self.add_node(parent);
             let Child::Fork(fork) = node else { continue };
+            if self.nodes[number].depth == max_depth {
+                self.nodes[number].is_cut = true;
+                continue;
+            }
             let split = tree.split(fork);
             let Split { feature, missing_right, .. } = split;
             let [left, right] = [false, true]

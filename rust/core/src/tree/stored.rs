@@ -188,10 +188,17 @@ impl Tree {
 
     /// Every node with its depth: parents before children, left before right.
     pub fn preorder(&self) -> impl Iterator<Item = (Child, usize)> {
+        self.preorder_to(usize::MAX)
+    }
+
+    /// As [`Self::preorder`], without the nodes below `max_depth`.
+    pub fn preorder_to(&self, max_depth: usize) -> impl Iterator<Item = (Child, usize)> {
         let mut pending = vec![(self.root(), 0)];
         std::iter::from_fn(move || {
             let (node, depth) = pending.pop()?;
-            if let Child::Fork(fork) = node {
+            if let Child::Fork(fork) = node
+                && depth < max_depth
+            {
                 pending.extend([true, false].map(|right| (self.child(fork, right), depth + 1)));
             }
             Some((node, depth))

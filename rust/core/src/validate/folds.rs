@@ -3,7 +3,7 @@
 use super::votes::Votes;
 use crate::data::{Dataset, Source};
 use crate::forest::{Fitter, Forest, OutOfBag, Params, has_out_of_bag};
-use crate::limits::ensure_memory;
+use crate::limits::ensure_memory_for_trees;
 use crate::{Monitor, Result, ensure, parallel};
 
 /// Rows to train on, and rows to predict.
@@ -54,10 +54,11 @@ pub fn validate(
     let jobs: Vec<_> = (0..folds.len())
         .flat_map(|fold| families.iter().map(move |family| (fold, family)))
         .collect();
+    let n_under_way = jobs.len().min(parallel::n_threads());
     let results = parallel::map(&jobs, |&(fold, family)| {
         let members: Vec<&Params> =
             family.iter().map(|&candidate| &candidates[candidate]).collect();
-        run_family(dataset, source, folds[fold], &members, wanted, monitor)
+        run_family(dataset, source, folds[fold], &members, wanted, n_under_way, monitor)
     })?;
     let mut outcomes = vec![vec![Outcome::default(); candidates.len()]; folds.len()];
     for ((fold, family), results) in jobs.into_iter().zip(results) {
@@ -76,6 +77,7 @@ fn run_family(
     fold: Fold<'_>,
     members: &[&Params],
     wanted: Wanted,
+    n_under_way: usize,
     monitor: &Monitor,
 ) -> Result<Vec<Outcome>> {
     let fitter = Fitter::new(dataset, Some(fold.train), members[0])?;
@@ -112,10 +114,14 @@ fn run_family(
             n_leaves[model] += trees.iter().map(|tree| tree.leaves().count()).sum::<usize>();
             if wanted.forests {
                 if let (Some(tree), true) = (trees.first(), kept[model].is_empty()) {
-                    ensure_memory(
-                        tree.size_in_bytes().saturating_mul(2 * models[model].n_trees()),
+                    // Each family under way keeps its trees, and then copies them.
+                    let n_trees = (n_under_way + 1) * models[model].n_trees();
+                    ensure_memory_for_trees(
+                        n_trees,
+                        tree.size_in_bytes().saturating_mul(n_trees),
                         "lower n_estimators, or set keep_models=False",
                     )?;
+                    kept[model].reserve_exact(models[model].n_trees());
                 }
                 kept[model].extend(trees);
             }

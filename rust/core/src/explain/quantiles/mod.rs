@@ -12,7 +12,7 @@ use self::distribution::Distribution;
 use super::table::{MAX_CELLS, chunks, side_by_side};
 use crate::data::{Outcomes, Packed, Source, Target};
 use crate::forest::{ALL_ROWS, Blocks, Forest, Tile};
-use crate::limits::{MAX_MAGNITUDE, MAX_ROWS, ensure_memory};
+use crate::limits::{MAX_MAGNITUDE, MAX_ROWS, ensure_memory, ensure_memory_for_trees};
 use crate::tree::{TILE_ROWS, Tree};
 use crate::{Monitor, Result, ensure, parallel, simd};
 
@@ -84,7 +84,7 @@ impl Quantiles {
         );
         rows.retain(|&row| outcomes.weight(row) > 0.0);
         let n_cells = n_rows.max(rows.len()).saturating_mul(forest.trees.len());
-        ensure_memory(n_cells.saturating_mul(12), "use fewer trees, or store_quantiles=False")?;
+        Self::ensure_memory(&forest, n_cells, "use fewer trees, or store_quantiles=False")?;
         rows.sort_by(|&a, &b| values[a as usize].total_cmp(&values[b as usize]));
 
         let blocks = Blocks::new(source, &forest.schema, forest.trees.iter())?;
@@ -103,6 +103,11 @@ impl Quantiles {
         })?;
         let weights = outcomes.weights.as_ref().map(|weights| gather(weights, &rows));
         Self::new(Arc::clone(&forest), gather(values, &rows), weights, &leaves)
+    }
+
+    /// Checks that there is memory to index `n_cells`, the training rows times the trees.
+    pub(crate) fn ensure_memory(forest: &Forest, n_cells: usize, remedy: &str) -> Result<()> {
+        ensure_memory_for_trees(forest.trees.len(), n_cells.saturating_mul(12), remedy)
     }
 
     /// Checks and indexes the parts. `leaves` holds, for each tree, the leaf of each target.

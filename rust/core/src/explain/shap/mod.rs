@@ -62,13 +62,15 @@ pub fn shap_values(forest: &Forest, source: &dyn Source, monitor: &Monitor) -> R
     let columns = used_columns(forest, source)?;
     let (n_rows, per_row) = (source.n_rows(), forest.schema.len() * forest.n_outputs());
     let len = n_rows.saturating_mul(per_row);
-    ensure_memory(len.saturating_mul(size_of::<f64>()), "explain fewer rows at a time")?;
-    let mut values = vec![0.0; len];
 
     // Each group of trees has sums of its own, so it should have several forks for each.
     let n_forks: usize = forest.trees.iter().map(Tree::n_forks).sum();
     let group_size = forest.trees.len().div_ceil((n_forks / per_row / 4).clamp(1, MAX_GROUPS));
     let chunk_rows = chunk_rows(n_rows, per_row, forest.trees.len().div_ceil(group_size));
+    // Each thread holds a chunk's sums for one group of trees, and their running total.
+    let n_numbers = len.saturating_add(2 * parallel::n_threads() * chunk_rows * per_row);
+    ensure_memory(n_numbers.saturating_mul(size_of::<f64>()), "explain fewer rows at a time")?;
+    let mut values = vec![0.0; len];
     let jobs = chunks(0..n_rows, chunk_rows).zip(values.chunks_mut(chunk_rows * per_row));
     parallel::map(jobs, |(rows, values)| {
         let table = Table::read(forest, source, &columns, rows);

@@ -66,8 +66,15 @@ pub(crate) struct Grower {
 }
 
 impl Grower {
-    /// Roughly the most memory that growing a tree takes, per row.
-    pub const BYTES_PER_ROW: usize = 256;
+    /// Roughly the most memory that growing a tree takes.
+    pub fn scratch_bytes(n_rows: usize, n_classes: usize, max_features: usize) -> usize {
+        const PER_ROW: usize = 256;
+        /// A histogram has a row of at least this many sums for each class.
+        const PER_CLASS: usize = (rows::SMALL + 16) * size_of::<f64>();
+        // A feature has a second histogram if it has missing values, and opening buckets takes more.
+        let n_histograms = 2 * max_features.min(search::BATCH) + 8;
+        n_rows * PER_ROW + n_histograms * n_classes * PER_CLASS
+    }
 
     /// Grows a tree, and returns it cut short at each of `extents`.
     pub fn grow(

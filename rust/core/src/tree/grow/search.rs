@@ -23,7 +23,7 @@ use crate::{Monitor, Result};
 pub const MISSING_RIGHT: i32 = i32::MAX;
 
 /// Up to this many features are gathered, and then scored together.
-const BATCH: usize = 32;
+pub const BATCH: usize = 32;
 /// A batch of a large node holds at most this many ranks.
 const BATCH_RANKS: usize = 1 << 22;
 

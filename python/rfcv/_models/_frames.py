@@ -28,7 +28,9 @@ def proba_columns(outputs: Floats, classes: Labels) -> pl.DataFrame:
 def importance_frame(schema: Schema, importance: Floats) -> pl.DataFrame:
     """A row for each feature, in the model's order."""
     mean, std = importance
-    return pl.DataFrame({"feature": schema.feature_names, "mean": mean, "std": std}).fill_nan(None)
+    # `fill_nan` would start polars' threads, which abort the process if memory is short.
+    columns = {"feature": schema.feature_names, "mean": mean, "std": std}
+    return pl.DataFrame(columns, nan_to_null=True)
 
 
 def prediction_expression(

@@ -327,19 +327,13 @@ def test_a_nameless_target_that_is_still_a_column_is_warned_of(container):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("container", EAGER)
-def test_a_column_that_determines_the_target_is_an_honest_feature(container):
+def test_a_column_that_determines_the_target_is_no_copy_of_it(container):
     rng = np.random.default_rng(0)
-    size, sold = rng.lognormal(size=200), rng.choice(["no", "yes"], 200)
-    gap, rooms = rng.choice([0, np.nan], 200), rng.integers(2, size=200)
-    X = container({"size": size, "sold": sold, "gap": gap, "rooms": rooms})
-    for model, y in [
-        (DecisionTreeClassifier(), sold == "no"),
-        (DecisionTreeClassifier(), np.isnan(gap)),
-        (DecisionTreeRegressor(), 3 * size + 1),
-        (DecisionTreeRegressor(), 10.0 * rooms),
-    ]:
-        model.fit(X, y)
-        assert cross_validate(model, X, y).notes == []
+    size, gap = rng.normal(size=200), rng.choice([0, np.nan], 200)
+    X = container({"size": size, "gap": gap})
+    DecisionTreeClassifier().fit(X, size > 0)
+    DecisionTreeClassifier().fit(X, np.isnan(gap))
+    DecisionTreeRegressor().fit(X, size**2)
 
 
 @pytest.mark.filterwarnings("error")

@@ -1,101 +1,182 @@
-"""Whether held-out rows have exact copies among the training rows."""
+"""Whether held-out rows have copies among the training rows.
+
+Equal rows need not be copies: distinct cases coincide when the columns have few values.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from functools import reduce
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from rfcv._data import Table, Vector, as_matrix, column_names, from_numpy, from_pandas
+from rfcv._data import Data, column_names, select
+from rfcv._diagnostics._columns import Columns, Rows, rows_with_weight, shuffled
+from rfcv._diagnostics._errors import Errors
 from rfcv._splitting import Plan
+from rfcv._types import Floats
 
-NOTABLE_SHARE = 0.1
+_Hashes: TypeAlias = NDArray[np.uint64]
+
+_NOTABLE_SHARE = 0.1
 _TIMES_CHANCE = 4
+_MANY_VALUES = 20
+_ROWS_TRIED_FIRST = 128
 _MOST_ROWS_LOOKED_UP = 2_000_000
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
-# Another library's estimator may take documents, sparse matrices or any objects.
-_UNHASHABLE = (TypeError, ValueError, pl.exceptions.PolarsError)
 
 
-def copied_share(X: Table, y: NDArray[Any], plan: Plan) -> float:
-    """The share of held-out rows with a copy in training; 0 if small, or no more than chance."""
-    try:
-        rows = _repeated_rows(X, y)
-    except _UNHASHABLE:
-        return 0.0
-    if rows is None:
-        return 0.0
-    _, kinds = np.unique(rows, return_inverse=True)
-    n_copied = n_held_out = 0
-    n_splits = min(len(plan), max(5, _MOST_ROWS_LOOKED_UP // len(y)))
-    for index in range(n_splits):
-        split = plan[index * len(plan) // n_splits]
-        is_trained_on = np.zeros(len(y), np.bool_)
-        is_trained_on[kinds[split.train]] = True
-        n_copied += int(is_trained_on[kinds[split.test]].sum())
-        n_held_out += len(split.test)
-    return n_copied / n_held_out if n_copied >= NOTABLE_SHARE * n_held_out else 0.0
+class Copies(NamedTuple):
+    """The share of the scored rows that have a copy in training."""
+
+    share: float
+    identifiers: list[str]
+    """The columns in which a row and its copy differ."""
 
 
-def copied_test_share(X: Table, y: NDArray[Any], X_test: Table, y_test: NDArray[Any]) -> float:
-    """As `copied_share`, for a separate test set with the same columns."""
-    try:
-        rows, test_rows = _row_hashes(X, y), _row_hashes(X_test, y_test)
-    except _UNHASHABLE:
-        return 0.0
-    share, chance = float(np.isin(test_rows, rows).mean()), _n_repeats(rows) / len(rows)
-    return share if share >= max(NOTABLE_SHARE, _TIMES_CHANCE * chance) else 0.0
+class Repeats(NamedTuple):
+    """Rows that repeat more often than chance explains."""
+
+    kinds: Rows
+    """A number for each row of the table, which equal rows share."""
+    identifiers: list[str]
+    may_coincide: bool
+    """Whether the columns have so few values that distinct cases could still be equal."""
 
 
-def _row_hashes(X: Table, y: NDArray[Any]) -> NDArray[np.uint64]:
-    return reduce(lambda rows, column: rows * _MIXER + column, _column_hashes(X), _hashes(y))
+def repeated_rows(columns: Columns, data: Data) -> Repeats | None:
+    """The rows that look like copies, identifiers apart, or None if few do.
 
-
-def _repeated_rows(X: Table, y: NDArray[Any]) -> NDArray[np.uint64] | None:
-    """A hash of each row, or None if few rows repeat, as a few columns usually show."""
-    notable = NOTABLE_SHARE * len(y) / 2
-    rows = _hashes(y)
-    for count, column in enumerate(_column_hashes(X), 1):
-        rows = rows * _MIXER + column
-        if count.bit_count() == 1 and _n_repeats(rows) < notable:
-            return None
-    n_repeats = _n_repeats(rows)
-    if n_repeats < notable:
+    Copies are far more common than equal rows are once each column is shuffled, and rows with
+    equal features nearly always have equal targets.
+    """
+    rows = rows_with_weight(data.n_rows, data.weights)
+    y, features = _hashes(data.target.values[rows]), np.zeros(len(rows), np.uint64)
+    notable = _NOTABLE_SHARE * len(rows) / 2
+    if not columns.names or _n_repeats(y) < notable:
         return None
-    # Columns of few values give equal rows by chance, as they still do when each is shuffled.
-    order = shuffle = np.random.RandomState(0).permutation(len(y))
-    shuffled = np.zeros(len(y), np.uint64)
-    for column in _column_hashes(X):
-        shuffled, order = shuffled * _MIXER + column[order], order[shuffle]
-    return rows if n_repeats > _TIMES_CHANCE * _n_repeats(shuffled) else None
+    first = np.sort(columns.read_all(rows[:: 1 + len(rows) // _ROWS_TRIED_FIRST]))
+    n_ties = ((first[:, 1:] == first[:, :-1]) | np.isnan(first[:, 1:])).sum(axis=1)
+    compared: list[int] = []
+    identifiers: list[int] = []
+    for index in n_ties.argsort(kind="stable").tolist():
+        x = columns.read(index, None if data.weights is None else rows)
+        if not n_ties[index] and _is_identifier(x):
+            identifiers.append(index)
+            continue
+        compared.append(index)
+        features = features * _MIXER + _hashes(x)
+        # On most tables the few columns with the most values show that the rows are distinct.
+        if len(compared).bit_count() == 1 and _n_repeats(features * _MIXER + y) < notable:
+            return None
+    whole = features * _MIXER + y
+    n_repeats = _n_repeats(whole)
+    if not compared or n_repeats < notable or not _targets_agree(features, y):
+        return None
+    if n_repeats <= _TIMES_CHANCE * _n_repeats_by_chance(columns, compared, rows):
+        return None
+
+    kinds = np.zeros(data.n_rows, np.intp)
+    _, firsts, kinds[rows], counts = np.unique(whole, True, True, True)
+    repeated = rows[firsts[counts > 1]]
+    n_values = max(len(np.unique(columns.read(index, repeated))) for index in compared)
+    return Repeats(kinds, columns.named(identifiers), n_values < _MANY_VALUES + len(repeated) / 4)
 
 
-def _column_hashes(X: Table) -> Iterator[NDArray[np.uint64]]:
-    columns: Iterable[Vector]
-    if isinstance(X, pl.DataFrame):
-        columns = (column for column in X.iter_columns() if not column.dtype.is_object())
-    elif column_names(X) is not None:
-        columns = (from_pandas(column, "") for _, column in X.items())
-    else:
-        columns = as_matrix(X).T
-    return map(_hashes, columns)
+def held_out_copies(repeats: Repeats, plan: Plan, errors: Errors) -> Copies | None:
+    """The copies that the folds part, if many. Rows that may coincide must also score better.
+
+    Common rows tend to be easy ones, so that is judged on rows that occur only two or three
+    times. Whether such a row has a copy in training is the luck of the folds.
+    """
+    kinds, found, places = repeats.kinds, [], []
+    n_splits = min(len(plan), max(5, _MOST_ROWS_LOOKED_UP // len(kinds)))
+    ends = plan.n_test.cumsum()
+    for index in (np.arange(n_splits) * len(plan) // n_splits).tolist():
+        split = plan[index]
+        is_trained_on = np.zeros(len(kinds), np.bool_)
+        is_trained_on[kinds[split.train]] = True
+        found.append(is_trained_on[kinds[split.test]])
+        places.append(np.arange(ends[index] - len(split.test), ends[index]))
+    has_copy, held_out = np.concatenate(found), np.concatenate(places)
+    if has_copy.mean() < _NOTABLE_SHARE:
+        return None
+    if repeats.may_coincide:
+        is_judged = np.isin(np.bincount(kinds)[kinds[errors.rows[held_out]]], (2, 3))
+        losses = errors.losses[held_out]
+        remembered, new = losses[is_judged & has_copy], losses[is_judged & ~has_copy]
+        if len(remembered) < _NOTABLE_SHARE * len(losses) or not _is_far_lower(remembered, new):
+            return None
+    return Copies(float(has_copy.mean()), repeats.identifiers)
 
 
-def _hashes(column: Vector) -> NDArray[np.uint64]:
-    if isinstance(column, np.ndarray) and column.dtype.kind not in "biuf":
-        column = from_numpy(column, "")
-    if isinstance(column, pl.Series):
-        return column.hash().to_numpy()
-    # Arrays of numbers stay out of polars, which hangs in a forked process.
-    bits = column.astype(np.float64 if column.dtype.kind == "f" else np.int64).view(np.uint64)
+def copies_in_test(train: Data, test: Data) -> Copies | None:
+    """The test rows that are also training rows, if far more than repeat within the training."""
+    X, X_test = train.X, test.X
+    names, test_names = column_names(X), column_names(X_test)
+    if names is not None and test_names is not None:
+        shared = [name for name in names if name in test_names]
+        X, X_test = select(X, shared), select(X_test, shared)
+    ours, theirs = Columns(X), Columns(X_test)
+    if len(ours.names) != len(theirs.names):
+        return None
+    places, kept = range(len(ours.names)), rows_with_weight(train.n_rows, train.weights)
+    identifiers = [index for index in places if _is_identifier(ours.read(index, kept))]
+    for ignored in ([], identifiers) if identifiers else ([],):
+        if compared := [index for index in places if index not in ignored]:
+            rows = _row_hashes(ours, compared, train)
+            share = float(np.isin(_row_hashes(theirs, compared, test), rows).mean())
+            if share >= max(_NOTABLE_SHARE, _TIMES_CHANCE * _n_repeats(rows) / len(rows)):
+                return Copies(share, ours.named(ignored))
+    return None
+
+
+def _is_identifier(x: Floats) -> bool:
+    """Whether every row has a whole number, a time or a text of its own."""
+    return bool((x == np.floor(x)).all()) and _n_repeats(x) == 0
+
+
+def _targets_agree(features: _Hashes, y: _Hashes) -> bool:
+    """Whether rows with equal features differ in target far less often than any two rows do."""
+    order = shuffled(np.arange(len(y)))
+    by_chance = np.mean(np.diff(y[order]) != 0)
+    order = order[features[order].argsort(kind="stable")]
+    differs = np.diff(y[order])[np.diff(features[order]) == 0] != 0
+    return bool(_TIMES_CHANCE * differs.mean() <= by_chance)
+
+
+def _n_repeats_by_chance(columns: Columns, places: Iterable[int], rows: Rows) -> int:
+    order = shuffle = shuffled(np.arange(len(rows)))
+    hashes = np.zeros(len(rows), np.uint64)
+    for index in places:
+        hashes, order = hashes * _MIXER + _hashes(columns.read(index, rows[order])), order[shuffle]
+    return _n_repeats(hashes)
+
+
+def _is_far_lower(losses: Floats, others: Floats) -> bool:
+    """Whether the mean loss is under half that of the others, and not by luck."""
+    if len(others) < 2 or 2 * losses.mean() >= others.mean():
+        return False
+    losses, others = losses / others.max(), others / others.max()
+    error = np.sqrt(losses.var() / len(losses) + others.var() / len(others))
+    return bool(others.mean() - losses.mean() > 3 * error)
+
+
+def _row_hashes(columns: Columns, places: Iterable[int], data: Data) -> _Hashes:
+    rows = rows_with_weight(data.n_rows, data.weights)
+    hashes = _hashes(data.target.values[rows])
+    for index in places:
+        hashes = hashes * _MIXER + _hashes(columns.read(index, rows))
+    return hashes
+
+
+def _hashes(values: NDArray[Any]) -> _Hashes:
+    bits = np.asarray(values, np.float64).view(np.uint64)
     bits = (bits ^ bits >> np.uint64(32)) * _MIXER
     return bits ^ bits >> np.uint64(29)
 
 
-def _n_repeats(hashes: NDArray[np.uint64]) -> int:
-    ordered = np.sort(hashes)
+def _n_repeats(values: NDArray[Any]) -> int:
+    ordered = np.sort(values)
     return int(np.count_nonzero(ordered[1:] == ordered[:-1]))

@@ -1,92 +1,199 @@
-"""Features that are the target itself: a copy of it, or of its logarithm or exponential."""
+"""Columns that give the target away."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from rfcv._data._containers import Table, column_names, take
-from rfcv._data._dtypes import is_text
-from rfcv._data._features import as_matrix, position_names
-from rfcv._data._labels import Labels, encode
-from rfcv._data._targets import Target, Weights
-from rfcv._data._vectors import as_floats, as_vector
+from rfcv._data import Data, Table, Target, take
+from rfcv._diagnostics._columns import Columns, Rows, rows_with_weight, shuffled
+from rfcv._types import Floats
 
-_ROWS_TRIED_FIRST = 12
-# With fewer rows outside the commonest value, some column may well match by chance.
+# With fewer rows to show a pattern, some column may well have it by chance.
 _LEAST_EVIDENCE = 10
-# Wide enough for a logarithm that was taken in float32.
-_TOLERANCE = 1e-5
+_ROWS_TRIED_FOR_A_COPY = 12
+# A transform that was taken in float32 merges a few neighbouring values.
+_LEAST_SHARE_OF_VALUES_KEPT = 0.9
+
+_MOST_ROWS = 50_000
+_ROWS_SCREENED = 128
+_CLASSES_SCREENED = 32
+# Limits on `_scatter`. That for a number means an R² of 0.99. That for classes is below the 0.08
+# of the petals in Fisher's irises. A column with a value for each class may differ in 5% of rows.
+_SCREENING_LIMIT = 0.35
+_NUMBER_LIMIT = 0.1
+_CLASS_LIMIT = 0.05
+_NEAR_COPY_LIMIT = 0.2
+# The share of the filled (or empty) cells that may lie outside their class.
+_SCREENING_STRAYS = 0.15
+_STRAYS = 0.02
 
 
-def copies_of_target(X: Table, target: Target, weights: Weights) -> list[str]:
-    """The columns that restate the target. One that merely determines it is an honest feature."""
-    rows = np.arange(len(target.values)) if weights is None else np.flatnonzero(weights)
-    y, is_ordered = target.values[rows], target.classes is None
-    spread = np.arange(_ROWS_TRIED_FIRST) * len(y) // _ROWS_TRIED_FIRST
-    tried = np.append(spread, [y.argmin(), y.argmax()])
-    tried = tried[y[tried].argsort()]
-    names, truth = column_names(X), y[tried].tolist()
-    try:
-        X = as_matrix(X) if names is None else X
-        found = [
-            index
-            for index, cells in enumerate(_cells(take(X, rows[tried])))
-            if _matches_in_few(cells, truth, is_ordered)
-            and _matches(take(_column(X, index), rows), y, target.classes)
-        ]
-    except (TypeError, ValueError):
-        # Another library's estimator may take documents, sparse matrices or any objects.
+class Giveaways(NamedTuple):
+    """Columns by the way in which they tell the target."""
+
+    by_value: list[str]
+    """Each predicts the target almost exactly by itself."""
+    by_presence: list[str]
+    """Each is filled in, or else is empty, for one class only."""
+
+
+def copies_of_target(X: Table, target: Target, weights: Floats | None) -> list[str]:
+    """The columns that are the target: a copy, a relabelling, or a strictly monotone transform."""
+    columns, rows = Columns(X), rows_with_weight(len(target.values), weights)
+    if not columns.names:
         return []
-    return [(names or position_names(X.shape[1]))[index] for index in found]
+    y = target.values[rows]
+    spread = np.arange(_ROWS_TRIED_FOR_A_COPY) * len(y) // _ROWS_TRIED_FOR_A_COPY
+    tried = np.array(
+        sorted({*spread.tolist(), int(y.argmin()), int(y.argmax())}, key=lambda row: y.item(row))
+    )
+    truth, classifies = y[tried].tolist(), target.classes is not None
+    return [
+        columns.names[index]
+        for index, cells in enumerate(_cells(take(columns.table, rows[tried])))
+        if _may_be_copy(cells, truth, classifies)
+        and _is_copy(columns.read(index, rows), y, classifies)
+    ]
 
 
 def _cells(X: Table) -> Iterable[list[Any]]:
-    """Each column as a list, which is empty for a type that Python may be unable to hold."""
+    """Each column as a list. Times are left as numbers, since Python cannot hold them all."""
     if isinstance(X, pl.DataFrame):
-        return (column.to_list() if _is_plain(column.dtype) else [] for column in X.get_columns())
+        return (column.to_physical().to_list() for column in X.get_columns())
     columns: list[list[Any]] = np.asarray(X, object).T.tolist()
     return columns
 
 
-def _is_plain(dtype: pl.DataType) -> bool:
-    return dtype.is_numeric() or is_text(dtype) or dtype == pl.Boolean
-
-
-def _column(X: Table, index: int) -> Any:
-    return X.iloc[:, index] if hasattr(X, "iloc") else X[:, index]
-
-
-def _matches_in_few(cells: list[Any], truth: list[Any], is_ordered: bool) -> bool:
-    """Whether a few rows, in the order of the target, match it one to one."""
-    if not len(set(cells)) == len(set(truth)) == len(set(zip(cells, truth, strict=True))):
+def _may_be_copy(cells: list[Any], truth: list[Any], classifies: bool) -> bool:
+    """Whether a few cells, in the order of the target, match it one to one."""
+    try:
+        if not len(set(cells)) == len(set(truth)) == len(set(zip(cells, truth, strict=True))):
+            return False
+        return classifies or len(set(truth)) < len(truth) or sorted(cells) in (cells, cells[::-1])
+    except TypeError:
         return False
-    if not is_ordered:
-        return True
-    return all(isinstance(c, int | float) for c in cells) and sorted(cells) in (cells, cells[::-1])
 
 
-def _matches(column: Any, y: NDArray[Any], classes: Labels | None) -> bool:
-    if len(y) - np.unique(y, return_counts=True)[1].max() < _LEAST_EVIDENCE:
+def _is_copy(x: Floats, y: NDArray[Any], classifies: bool) -> bool:
+    counts = np.unique(y, return_counts=True)[1]
+    if len(y) - counts.max() < _LEAST_EVIDENCE or np.isnan(x).any():
         return False
-    if classes is not None:
-        own = encode(column, "X", allow_missing=True)
-        return not own.n_missing and np.array_equal(
-            classes.positions(own.labels.values)[own.codes], y
-        )
-    x = as_floats(as_vector(column, "X"))
-    return x is not None and (np.array_equal(x, y) or _is_log(x, y) or _is_log(y, x))
+    n_values = sorted([len(np.unique(x)), len(counts)])
+    for signed in (x, -x):
+        ordered = signed[np.lexsort((signed, y))]
+        if (ordered[1:] >= ordered[:-1]).all():
+            return n_values[0] >= _LEAST_SHARE_OF_VALUES_KEPT * n_values[1]
+    # Any two columns of distinct values match one to one, even in a table that is given twice.
+    most_labels = (len(y) - _LEAST_EVIDENCE) // 2 if classifies else np.sqrt(len(y))
+    n_runs = 1 + np.count_nonzero(ordered[1:] != ordered[:-1])
+    return bool(n_runs == n_values[0] == n_values[1] <= most_labels)
 
 
-def _is_log(logs: NDArray[np.float64], of: NDArray[np.float64]) -> bool:
-    """To any base, of the numbers or of 1 more. Any two distinct values might pass for that."""
-    with np.errstate(all="ignore"):
-        for natural in (np.log(of), np.log1p(of)):
-            far = np.abs(natural).argmax()
-            if np.abs(natural / natural[far] * logs[far] - logs).max() < _TOLERANCE * np.ptp(logs):
-                return len(np.unique(of)) > 2
-    return False
+def giveaways(columns: Columns, data: Data, is_time: bool) -> Giveaways:
+    """The columns that tell the target by themselves, whether by a leak or honestly.
+
+    A few rows rule out most columns. The rest are judged on a large sample.
+    """
+    found = Giveaways([], [])
+    if not columns.names:
+        return found
+    kept = rows_with_weight(data.n_rows, data.weights)
+    rows, classifies = shuffled(kept)[:_MOST_ROWS], data.target.classes is not None
+    y, groups = data.target.values[rows], data.group_codes
+    few = _spread_over_values(y, _CLASSES_SCREENED if classifies else _ROWS_SCREENED)
+    cells = columns.read_all(rows[few])
+
+    if classifies and (is_empty := np.isnan(cells)).any():
+        for index in np.flatnonzero(
+            _marks_a_class(is_empty, y[few], _SCREENING_STRAYS, 1)
+        ).tolist():
+            marks = np.isnan(columns.read(index, rows))[np.newaxis]
+            if _marks_a_class(marks, y, _STRAYS, _LEAST_EVIDENCE).item():
+                found.by_presence.append(columns.names[index])
+
+    scatter = _scatter(cells, y[few], classifies, None, 1)
+    for index in np.flatnonzero(scatter <= _SCREENING_LIMIT).tolist():
+        x = columns.read(index, rows)
+        # Time splits test on later rows, about which a date or a row's number tells nothing.
+        if is_time and (index in columns.dates(rows[few]) or _counts_rows(x, rows)):
+            continue
+        if _predicts(x, y, classifies, None if groups is None else groups[rows]):
+            found.by_value.append(columns.names[index])
+    return found
+
+
+def _spread_over_values(y: NDArray[Any], most_values: int) -> Rows:
+    """The places of a few rows, shuffled, as many for a rare value of `y` as for a common one."""
+    order = y.argsort(kind="stable")
+    _, starts, counts = np.unique(y[order], return_index=True, return_counts=True)
+    n_values = min(most_values, len(starts))
+    chosen = np.arange(n_values) * len(starts) // n_values
+    offsets = np.arange(_ROWS_SCREENED // n_values)
+    places = starts[chosen, np.newaxis] + offsets
+    return shuffled(order[places[offsets < counts[chosen, np.newaxis]]])
+
+
+def _counts_rows(x: Floats, rows: Rows) -> bool:
+    return bool(np.isfinite(x).all() and len(np.unique(x - rows)) == 1)
+
+
+def _predicts(x: Floats, y: NDArray[Any], classifies: bool, groups: Rows | None) -> bool:
+    """Whether the column is mostly filled in, and tells the target wherever it is."""
+    is_filled = ~np.isnan(x)
+    if is_filled.mean() < 1 / 2:
+        return False
+    x, y, groups = x[is_filled], y[is_filled], None if groups is None else groups[is_filled]
+    if not classifies:
+        limit = _NUMBER_LIMIT
+    else:
+        limit = _NEAR_COPY_LIMIT if len(np.unique(x)) <= len(np.unique(y)) else _CLASS_LIMIT
+    return bool(_scatter(x[np.newaxis], y, classifies, groups, _LEAST_EVIDENCE).item() <= limit)
+
+
+def _scatter(
+    cells: Floats, y: NDArray[Any], classifies: bool, groups: Rows | None, least_evidence: int
+) -> Floats:
+    """For each column, how much the targets of neighbours differ when the rows are sorted by it.
+
+    The scale runs from 0, for sorting by the target itself, to 1, for a random order. Classes
+    differ or do not, and numbers differ by their ranks. The rows must come shuffled, so that ties
+    fall at random. Neighbours of one group do not count, since the folds never part them.
+    """
+    _, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
+    shares = counts / len(y)
+    below = shares.cumsum() - shares
+    # Ranks are scaled to run from 0 to 2, so that two halves differ by 1, as two classes do.
+    ranks = 2 * below + shares
+    chance = 1 - shares @ shares if classifies else 2 * (shares * ranks) @ (ranks - 1)
+
+    # A stable sort gives the same verdict on every machine, but is too slow to screen with.
+    orders = np.vstack([codes, cells]).argsort(axis=1, kind="stable" if len(cells) == 1 else None)
+    steps = np.diff((codes if classifies else ranks[codes])[orders])
+    counted = np.ones(steps.shape, bool) if groups is None else np.diff(groups[orders]) != 0
+    n_pairs = counted.sum(axis=1)
+    means = ((steps != 0 if classifies else np.abs(steps)) * counted).sum(axis=1) / n_pairs.clip(1)
+    best, span = means[0], chance - means[0]
+    is_judged = span * n_pairs[1:] >= least_evidence
+    return np.asarray(np.divide(means[1:] - best, span, np.ones(len(cells)), where=is_judged))
+
+
+def _marks_a_class(
+    is_empty: NDArray[np.bool_], y: NDArray[Any], strays: float, least_evidence: int
+) -> NDArray[np.bool_]:
+    """For each column, whether one class has all its filled cells, or all its empty ones.
+
+    Those cells must cover a quarter of the class, and be too many to miss the others by chance.
+    """
+    order = y.argsort()
+    _, starts, sizes = np.unique(y[order], return_index=True, return_counts=True)
+    n_empty = np.add.reduceat(is_empty[:, order], starts, axis=1, dtype=np.int64)
+    inside = np.array([n_empty, sizes - n_empty])
+    outside = inside.sum(axis=2, keepdims=True) - inside
+    evidence = np.minimum(inside, inside / sizes * (len(y) - sizes))
+    is_mark = (inside >= sizes / 4) & (evidence >= least_evidence) & (outside <= strays * evidence)
+    return np.asarray(is_mark.any(axis=(0, 2)))

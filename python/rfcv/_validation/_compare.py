@@ -20,10 +20,9 @@ from rfcv._data import (
     get_column,
     is_by_name,
     listed,
-    select,
 )
 from rfcv._diagnostics import resolve
-from rfcv._diagnostics._copies import copied_test_share
+from rfcv._diagnostics._copies import copies_in_test
 from rfcv._models import Problem
 from rfcv._running import Progress, RandomState
 from rfcv._scoring import Scoring, scorer_for
@@ -114,17 +113,8 @@ def compare(
             predicted = result.fitted.predict(test, running.n_threads)
             scores = predicted.score(test_scorer, test.target.values, test.weights)
             holdout[list(named)[place]] = scores.values
-    copied = 0.0 if test is None else _copied_share(data, test)
-    return Comparison(dict(zip(named, found, strict=True)), plan, scorer, ranking, holdout, copied)
-
-
-def _copied_share(train: Data, test: Data) -> float:
-    X, X_test = train.X, test.X
-    names, test_names = column_names(X), column_names(X_test)
-    if names is not None and test_names is not None:
-        shared = sorted(set(names) & set(test_names))
-        X, X_test = select(X, shared), select(X_test, shared)
-    return copied_test_share(X, train.target.values, X_test, test.target.values)
+    copies = None if test is None else copies_in_test(data, test)
+    return Comparison(dict(zip(named, found, strict=True)), plan, scorer, ranking, holdout, copies)
 
 
 def _learners(estimators: Mapping[str, Any]) -> dict[str, Learner]:

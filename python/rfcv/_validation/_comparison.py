@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
 
+from rfcv._diagnostics._copies import Copies
 from rfcv._display import Form, _html, _text
 from rfcv._scoring import Scorer, estimate_mean
 from rfcv._splitting import Plan
+from rfcv._validation._notes import note_on_test_rows
 from rfcv._validation._result import CVResult, Figures, describe, figure_cells
 from rfcv._validation._scores import differences, direction, ranks
 from rfcv.plot import _scores as score_plots
@@ -50,9 +52,9 @@ class Comparison:
         scorer: Scorer,
         ranking: str,
         holdout: HoldoutScores,
-        copied_share: float,
+        copies: Copies | None,
     ) -> None:
-        self.results, self._copied_share = results, copied_share
+        self.results, self._copies = results, copies
         self._plan, self._scorer, self._ranking, self._holdout = plan, scorer, ranking, holdout
         scores = [result._per_fold("test", ranking) for result in results.values()]
         self._ranks = dict(zip(results, ranks(scores, direction(scorer, ranking)), strict=True))
@@ -98,11 +100,8 @@ class Comparison:
     def notes(self) -> list[str]:
         """The models' notes. One that not all of them have starts with their names."""
         notes = self._of_models(lambda result: result.notes)
-        if self._copied_share:
-            notes.append(
-                f"{self._copied_share:.0%} of the test rows have an exact copy in X, so the scores "
-                "on the test set may reward memory. Leave those rows out of X."
-            )
+        if self._copies:
+            notes.append(note_on_test_rows(self._copies))
         return notes
 
     def _of_models(self, lines_of: Callable[[CVResult], list[str]]) -> list[str]:

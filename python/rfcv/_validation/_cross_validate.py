@@ -7,16 +7,14 @@ from typing import Any
 
 from rfcv import _checks
 from rfcv._data import ColumnLike, Selection, Table
-from rfcv._diagnostics._copies import copied_share
-from rfcv._diagnostics._leaks import copies_of_target
 from rfcv._models import Problem
 from rfcv._running import Progress, RandomState
 from rfcv._scoring import Scorer, Scoring, scorer_for
 from rfcv._splitting import Plan, plan_for
 from rfcv._validation._arguments import as_learner, resolve_for
+from rfcv._validation._findings import Examiner
 from rfcv._validation._job import Job, Request
 from rfcv._validation._learner import Learner
-from rfcv._validation._notes import Leaks
 from rfcv._validation._result import CVResult, names_to_keep
 from rfcv._validation._scheduler import Running, results_by_learner
 from rfcv._validation._scores import ranking_metric
@@ -98,16 +96,19 @@ def validate_all(
     running: Running,
 ) -> list[CVResult]:
     """A result for each of the named learners, from one job."""
-    request = Request(scorer, train=True, diagnostics=True, predictions=True, models=keep_models)
-    found = results_by_learner(Job(problem, plan, list(learners.values()), request), running)
-    data, reports = problem.data, []
-    for (name, learner), results in zip(learners.items(), found, strict=True):
-        X = learner.inputs(data)
-        copied = copied_share(X, data.target.values, plan)
-        leaks = Leaks(copies_of_target(X, data.target, data.weights), copied)
-        reports.append(
-            CVResult(
-                name, data, plan, scorer, ranking, results, leaks, kept, learner.features_used(data)
-            )
-        )
+    data, in_order = problem.data, list(learners.values())
+    examiner = Examiner(data, plan, in_order, running.n_threads)
+    request = Request(
+        scorer,
+        train=True,
+        diagnostics=True,
+        predictions=True,
+        models=keep_models,
+        trial_model=examiner.wants_first_model,
+    )
+    found = results_by_learner(Job(problem, plan, in_order, request), running)
+    reports = []
+    for place, (name, results) in enumerate(zip(learners, found, strict=True)):
+        findings, used = examiner.findings(place, results), in_order[place].features_used(data)
+        reports.append(CVResult(name, data, plan, scorer, ranking, results, findings, kept, used))
     return reports

@@ -33,6 +33,8 @@ class Request:
     predictions: bool = False
     models: bool = False
     test_is_out_of_bag: bool = False
+    trial_model: bool = False
+    """The first split's model, of each learner that is not plain and so has made it anyway."""
 
 
 @dataclass
@@ -48,6 +50,7 @@ class Result:
     rows: Codes | None = None
     predicted: Predicted | None = None
     fitted: Learner | None = None
+    trial_model: Learner | None = None
     chosen: dict[str, Any] | None = None
     absent_classes: list[int] = field(default_factory=list)
     n_never_out_of_bag: int = 0
@@ -118,10 +121,14 @@ class Job:
             fits = self._grow(splits, unit.learners, n_threads, report)
         else:
             fits = [[self._fit(split, j, n_threads) for j in unit.learners] for split in splits]
-        return [
+        results = [
             [self._result(split, j, fit) for j, fit in zip(unit.learners, row, strict=True)]
             for split, row in zip(splits, fits, strict=True)
         ]
+        if self.request.trial_model and unit.splits[0] == 0 and unit.learners[0] not in self.plain:
+            for result, fit in zip(results[0], fits[0], strict=True):
+                result.trial_model = fit.fitted
+        return results
 
     def on(self, problem: Any) -> Job:
         """This job with another copy of its problem, or with None, to travel without one."""

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 from rfcv._data import Data, Needs, Table, Task
@@ -24,6 +25,15 @@ class Predicted(NamedTuple):
     threshold: Threshold | None = None
     labels: Codes | None = None
     """A foreign classifier's own choice of class, which need not be the most probable."""
+
+    @classmethod
+    def joined(cls, parts: Sequence[Predicted], classifies: bool) -> Predicted:
+        """The parts one after another, with the classes that each one's threshold gave."""
+        values = [part.values for part in parts if part.values is not None]
+        return cls(
+            np.concatenate(values) if len(values) == len(parts) else None,
+            labels=np.concatenate([part.codes() for part in parts]) if classifies else None,
+        )
 
     def codes(self) -> Codes:
         if self.labels is not None:
@@ -90,6 +100,14 @@ class Learner(ABC):
         shape: tuple[int, ...] = getattr(data.X, "shape", ())
         left_out = {name: role.reason for name, role in data.roles.items()}
         return (shape[1] if len(shape) == 2 else None), left_out
+
+    def input_names(self, data: Data) -> list[str] | None:
+        """What to call the columns of `inputs`, which may be only some of an array's."""
+        return None
+
+    def cheaper(self) -> Self:
+        """A learner that uses the columns much as this one does, at less cost if it can."""
+        return self
 
     @abstractmethod
     def fit(self, data: Data, inner_cv: InnerCV, n_threads: int) -> Self: ...

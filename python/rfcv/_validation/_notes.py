@@ -5,21 +5,16 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from rfcv._data import Labels, listed
+from rfcv._diagnostics._copies import Copies
+from rfcv._diagnostics._errors import Outlier
 from rfcv._display._text import counted, number_format
 from rfcv._scoring import Scorer, estimate_mean
 from rfcv._splitting import Plan
+from rfcv._validation._findings import Findings
 from rfcv._validation._job import Result
 from rfcv._validation._scores import PerFold, differences, direction, first_reason, mean, per_fold
-
-
-class Leaks(NamedTuple):
-    """How the data itself gives the held-out answers away."""
-
-    giveaways: list[str]
-    copied_share: float
 
 
 def write_notes(
@@ -28,12 +23,17 @@ def write_notes(
     scorer: Scorer,
     ranking: str,
     classes: Labels | None,
-    leaks: Leaks,
+    findings: Findings,
 ) -> list[str]:
     return [
-        *_leaks(plan, leaks),
+        *_giveaways(findings),
+        *_dates(findings.dates),
+        *_copies(findings.copies),
+        *_shared_groups(plan),
+        *_outlier(findings.outlier),
         *_baseline(results, plan, scorer, ranking, classes is not None),
         *_absent_classes(results, classes),
+        *_never_predicted(results, classes, findings.never_predicted),
         *_undefined_metrics(results, scorer),
         *_leave_one_out(plan),
         *_out_of_bag(results, plan),
@@ -41,19 +41,64 @@ def write_notes(
     ]
 
 
-def _leaks(plan: Plan, leaks: Leaks) -> Iterator[str]:
-    giveaways, copied_share = leaks
-    if giveaways:
+def note_on_test_rows(copies: Copies) -> str:
+    return (
+        f"{copies.share:.0%} of the test rows have an exact copy in X{_apart_from(copies)}, so the "
+        "scores on the test set may reward memory. Leave those rows out of X."
+    )
+
+
+def _apart_from(copies: Copies) -> str:
+    return f", apart from {listed(copies.identifiers)}" if copies.identifiers else ""
+
+
+def _subject(columns: Sequence[str]) -> str:
+    return listed(columns) if len(columns) == 1 else f"Each of {listed(columns)}"
+
+
+def _giveaways(findings: Findings) -> Iterator[str]:
+    by_value, by_presence = findings.giveaways
+    if columns := [name for name in by_value if name not in (*by_presence, *findings.dates)]:
         yield (
-            f"The target is among the features, as it is or on a log scale: {listed(giveaways)}. "
-            "Drop what will not be known when predicting."
+            f"{_subject(columns)} predicts the target almost exactly by itself. Drop a column that "
+            "is made from the target, is not known when predicting, or numbers the rows of a "
+            "sorted table. If it tells the time, split by time."
         )
-    if copied_share:
+    if by_presence:
         yield (
-            f"{copied_share:.0%} of the held-out rows have an exact copy among the training rows, "
-            "so the scores may reward memory. Drop the duplicates, or pass groups= to keep them "
-            "together."
+            f"{_subject(by_presence)} is filled in, or is empty, for hardly any rows but those of "
+            "one class. Drop a column that is recorded only once the class is known."
         )
+
+
+def _dates(columns: Sequence[str]) -> Iterator[str]:
+    if columns:
+        yield (
+            f"The model leans on {listed(columns)}, and the folds train it on both earlier and "
+            "later dates than they test. To learn how it does on dates to come, pass "
+            "cv=rfcv.TimeSeriesSplit(), with the date as time=."
+        )
+
+
+def _copies(copies: Copies | None) -> Iterator[str]:
+    if copies:
+        yield (
+            f"{copies.share:.0%} of the held-out rows have an exact copy among the training rows"
+            f"{_apart_from(copies)}, so the scores may reward memory. If they are the same cases, "
+            "drop the duplicates, or pass groups= to keep them together."
+        )
+
+
+def _outlier(outlier: Outlier | None) -> Iterator[str]:
+    if outlier:
+        yield (
+            f"One row makes {outlier.share:.0%} of the squared error: row {outlier.row}, counting "
+            f"from 0, whose target is {outlier.target:,.10g}. If it is a row of totals or a "
+            "mistake, drop it. If it is real, judge by mae, or predict the target's logarithm."
+        )
+
+
+def _shared_groups(plan: Plan) -> Iterator[str]:
     if plan.shares_groups:
         yield (
             "Some groups have rows on both sides of a time split, so the scores describe the "
@@ -62,18 +107,34 @@ def _leaks(plan: Plan, leaks: Leaks) -> Iterator[str]:
 
 
 def _baseline(
-    results: Sequence[Result], plan: Plan, scorer: Scorer, metric: str, classifies: bool
+    results: Sequence[Result], plan: Plan, scorer: Scorer, ranking: str, classifies: bool
 ) -> Iterator[str]:
-    model, baseline = per_fold(results, "test", metric), per_fold(results, "baseline", metric)
-    advantage, error = _advantage(model, baseline, plan, direction(scorer, metric))
-    if advantage is None or advantage > error:
+    """One note for the metrics that are worse, and the ranking metric unless clearly better."""
+    failed: dict[str, str] = {}
+    verdict = "worse than"
+    for metric in scorer.names:
+        model, baseline = per_fold(results, "test", metric), per_fold(results, "baseline", metric)
+        advantage, error = _advantage(model, baseline, plan, direction(scorer, metric))
+        if advantage is None:
+            continue
+        ours, theirs = mean(model), mean(baseline)
+        shown = number_format([ours, theirs])
+        figures = f"{shown(ours)} against {shown(theirs)}"
+        if advantage < 0 and not math.isclose(ours or 0, theirs or 0):
+            failed[metric] = figures
+        elif metric == ranking and advantage <= error:
+            failed[metric] = figures + ", given how much the folds differ" * (advantage > 0)
+            verdict = "no better than"
+    if not failed:
         return
-    shown = number_format([mean(model), mean(baseline)])
+    metrics = ", ".join(f"{metric} ({figures})" for metric, figures in failed.items())
+    if ranking in failed:
+        remedy = "Try a simpler model, as with a larger min_samples_leaf, or better features."
+    else:
+        remedy = "If that matters, tune the model for it, with scoring= in GridSearchCV."
     yield (
-        f"On {metric}, the model ({shown(mean(model))}) is no better than the baseline "
-        f"({shown(mean(baseline))}) of always predicting the training "
-        f"{'prior' if classifies else 'mean'}"
-        f"{', given how much the folds differ' if advantage > 0 else ''}."
+        f"On {metrics}, the model is {verdict} the baseline of always predicting the training "
+        f"{'prior' if classifies else 'mean'}. {remedy}"
     )
 
 
@@ -96,6 +157,20 @@ def _absent_classes(results: Sequence[Result], classes: Labels | None) -> Iterat
         f"The training rows of {n_folds:,} of {counted(len(results), 'fold')} lack a class "
         f"({names}). A model gives such a class probability 0, which worsens its fold's scores "
         "and the pooled figures."
+    )
+
+
+def _never_predicted(
+    results: Sequence[Result], classes: Labels | None, codes: Sequence[int]
+) -> Iterator[str]:
+    """A class that some fold could not learn has a note of its own."""
+    absent = {code for result in results for code in result.absent_classes}
+    if classes is None or not (names := [classes.names[c] for c in codes if c not in absent]):
+        return
+    threshold = ", or set a threshold, chosen from thresholds()" * (len(classes) == 2)
+    yield (
+        f"The model never predicts the class{'es' * (len(names) > 1)} {listed(names, 5)}. To catch "
+        f'such rows, weight the classes, as with class_weight="balanced"{threshold}.'
     )
 
 

@@ -15,6 +15,7 @@ from rfcv._types import Codes
 from rfcv._validation._learner import InnerCV, Learner, Predicted
 
 _EXTRAS = ("oob_score", "oob_importance", "store_quantiles")
+_FEW_TREES = 5
 
 
 class OwnLearner(Learner):
@@ -75,6 +76,16 @@ class OwnLearner(Learner):
     def features_used(self, data: Data) -> tuple[int, dict[str, str]]:
         schema = self._schema(data)
         return len(schema.dtypes), dict(schema.left_out)
+
+    def input_names(self, data: Data) -> list[str]:
+        return list(self._schema(data).feature_names)
+
+    def cheaper(self) -> Self:
+        if self.n_trees <= _FEW_TREES:
+            return self
+        extras = {name: False for name in _EXTRAS if hasattr(self.estimator, name)}
+        n_trees = max(_FEW_TREES, self.n_trees // 10)
+        return type(self)(self._stand_in(n_estimators=n_trees, **extras))
 
     def fit(self, data: Data, inner_cv: InnerCV, n_threads: int) -> Self:
         settings = {} if self.is_plain else {"cp_cv": inner_cv(self._cp_cv)}

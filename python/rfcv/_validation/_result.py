@@ -26,10 +26,11 @@ from rfcv._models import proba_columns
 from rfcv._scoring import Scorer, confusion_table, estimate_mean, positive_code, threshold_table
 from rfcv._splitting import Plan
 from rfcv._types import Codes
+from rfcv._validation._findings import Findings
 from rfcv._validation._grid import point_columns
 from rfcv._validation._job import Result
 from rfcv._validation._learner import Predicted
-from rfcv._validation._notes import Leaks, write_notes
+from rfcv._validation._notes import write_notes
 from rfcv._validation._result_plots import PlotKind, plot_result
 from rfcv._validation._scores import HEADINGS, Kind, PerFold, differences, direction, mean, per_fold
 
@@ -93,12 +94,7 @@ class HeldOut:
             data.weights[self.rows] if data.weights is not None and data.is_weighted else None
         )
         self.groups = None if data.groups is None else data.groups.take(self.rows)
-        values = [part.values for part in parts if part.values is not None]
-        classifies = data.target.classes is not None
-        self.predicted = Predicted(
-            np.concatenate(values) if len(values) == len(parts) else None,
-            labels=np.concatenate([part.codes() for part in parts]) if classifies else None,
-        )
+        self.predicted = Predicted.joined(parts, data.target.classes is not None)
         for result in results:
             result.rows = result.predicted = None
 
@@ -124,7 +120,7 @@ class CVResult:
         scorer: Scorer,
         ranking: str,
         results: Sequence[Result],
-        leaks: Leaks,
+        findings: Findings,
         kept: Sequence[str],
         features_used: tuple[int | None, dict[str, str]],
     ) -> None:
@@ -135,7 +131,7 @@ class CVResult:
             self._kept = columns if isinstance(columns, pl.DataFrame) else as_frame(columns, kept)
         self._name, self._plan, self._scorer, self._results = name, plan, scorer, results
         self._held_out = HeldOut(data, results)
-        self.notes = write_notes(results, plan, scorer, ranking, data.target.classes, leaks)
+        self.notes = write_notes(results, plan, scorer, ranking, data.target.classes, findings)
         self.models = [result.fitted.estimator for result in results if result.fitted] or None
 
     def _per_fold(self, kind: Kind, metric: str) -> PerFold:

@@ -119,6 +119,9 @@ class Tuner(Learner):
     def features_used(self, data: Data) -> tuple[int | None, dict[str, str]]:
         return self._candidates[0].features_used(data)
 
+    def input_names(self, data: Data) -> list[str] | None:
+        return self._candidates[0].input_names(data)
+
     def fit(self, data: Data, inner_cv: InnerCV, n_threads: int) -> Self:
         search = clone(self.estimator)
         search._found = self.search(Problem(data), inner_cv(search.cv), Running(n_threads))

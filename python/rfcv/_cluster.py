@@ -8,16 +8,22 @@ import sys
 import threading
 import time
 import uuid
+import weakref
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import rfcv
 from rfcv import _core
+from rfcv._caller import Caller, Warned
 
 _POLL_SECONDS = 0.02
 # Dask queues tasks for whichever worker is free only if there are more than this many a thread.
 _QUEUED_ABOVE = 2
-_PIECES_PER_WORKER = 4
+PIECES_PER_WORKER = 4
+# Work is cut before it starts, so it is cut for this many workers even if fewer have joined yet.
+_EXPECTED_WORKERS = 8
+
+_pools: weakref.WeakKeyDictionary[Any, _core.SharedPool] = weakref.WeakKeyDictionary()
 
 
 class _Parcel:
@@ -46,6 +52,13 @@ class _Parcel:
         return _Parcel, (self._payload,)
 
 
+class _Done(NamedTuple):
+    """What a task gives, with the warnings of that task and of those that it took values from."""
+
+    value: object
+    warned: list[Warned]
+
+
 class Cluster:
     """A `dask.distributed.Client`, for the length of one call."""
 
@@ -59,7 +72,7 @@ class Cluster:
         self._client = client
         self._shared: dict[int, tuple[object, Any]] = {}
         self._check_versions()
-        self._threads: dict[str, int] = client.nthreads()
+        self._caller = Caller.here()
 
     def _check_versions(self) -> None:
         # As a local function it travels by value, so it also runs where rfcv is missing.
@@ -74,14 +87,14 @@ class Cluster:
         for worker, version in self._client.run(installed, on_error="ignore").items():
             _require_version(rfcv.__version__, version, worker)
 
-    @property
-    def n_workers(self) -> int:
-        return max(len(self._threads), 1)
+    def count_workers(self) -> int:
+        """How many workers to plan for. A cluster of one or none is taken to be starting up."""
+        n_joined = len(self._client.nthreads())
+        return n_joined if n_joined > 1 else _EXPECTED_WORKERS
 
-    @property
-    def n_pieces(self) -> int:
-        """How many pieces of work keep all the workers busy until near the end."""
-        return _PIECES_PER_WORKER * self.n_workers
+    def count_pieces(self) -> int:
+        """How many pieces of work keep all the workers busy, late ones too, until near the end."""
+        return PIECES_PER_WORKER * max(self.count_workers(), _EXPECTED_WORKERS)
 
     def share(self, value: object) -> Any:
         """A future of `value`, which each worker then fetches once."""
@@ -98,10 +111,11 @@ class Cluster:
         self, function: Callable[..., object], calls: Sequence[tuple[Any, ...]]
     ) -> list[Any]:
         """Futures of `function(*call, n_threads, report)`. Futures may stand in for arguments."""
-        task, key = functools.partial(_work, rfcv.__version__, function), _key(function.__name__)
+        task = functools.partial(_work, rfcv.__version__, self._caller, function)
+        key, threads = _key(function.__name__), self._client.nthreads()
         keys = [(key, index) for index in range(len(calls))]
-        workers = list(self._threads)
-        if not workers or len(calls) > _QUEUED_ABOVE * sum(self._threads.values()):
+        workers = list(threads)
+        if not workers or len(calls) > _QUEUED_ABOVE * sum(threads.values()):
             return list(self._client.map(task, calls, key=keys))
         # Dask would leave so few tasks with the one worker that has the data first.
         return [
@@ -126,7 +140,10 @@ class Cluster:
                     waiting = zip(reversed(futures), reversed(steps), strict=False)
                     report(total - sum(count for future, count in waiting if not future.done()))
                 if futures[0].done():
-                    yield futures[0].result().open()
+                    done: _Done = futures[0].result().open()
+                    for warned in done.warned:
+                        warned.repeat()
+                    yield done.value
                     futures.pop(0).release()
                 else:
                     # A wait that timed out would raise, and its traceback keep the data alive.
@@ -152,13 +169,19 @@ def _hold(parcel: _Parcel) -> _Parcel:
     return parcel
 
 
-def _opened(argument: Any) -> Any:
+def _opened(argument: Any, warned: list[Warned]) -> Any:
     if type(argument) is list:
-        return list(map(_opened, argument))
-    return argument.open() if isinstance(argument, _Parcel) else argument
+        return [_opened(each, warned) for each in argument]
+    value = argument.open() if isinstance(argument, _Parcel) else argument
+    if not isinstance(value, _Done):
+        return value
+    warned += value.warned
+    return value.value
 
 
-def _work(version: str, function: Callable[..., object], call: tuple[Any, ...]) -> object:
+def _work(
+    version: str, caller: Caller, function: Callable[..., object], call: tuple[Any, ...]
+) -> _Parcel:
     from distributed import Reschedule, get_worker
 
     worker = get_worker()
@@ -171,6 +194,10 @@ def _work(version: str, function: Callable[..., object], call: tuple[Any, ...]) 
             # Not an error, since the task may be wanted again by the time that this lands.
             raise Reschedule
 
-    # So that all of a worker's tasks together keep to its allowance.
-    _core.share_threads()
-    return _Parcel.of(function(*map(_opened, call), worker.state.nthreads, stop_if_cancelled))
+    # All of a worker's tasks share one pool, so that together they keep to its allowance.
+    n_threads = worker.state.nthreads
+    pool = _pools.get(worker) or _pools.setdefault(worker, _core.SharedPool(n_threads))
+    with caller.imitated() as warned:
+        arguments = [_opened(each, warned) for each in call]
+        value = pool.call(lambda: function(*arguments, n_threads, stop_if_cancelled))
+    return _Parcel.of(_Done(value, warned))

@@ -1,11 +1,12 @@
 from collections.abc import Callable, Iterator, Sequence
-from typing import Literal, TypeAlias, final
+from typing import Literal, TypeAlias, TypeVar, final
 
 import numpy as np
 from numpy.typing import NDArray
 
 __version__: str
 
+_T = TypeVar("_T")
 _Floats: TypeAlias = NDArray[np.float64]
 _Indices: TypeAlias = NDArray[np.uint32]
 _Progress: TypeAlias = Callable[[int], object] | None
@@ -22,8 +23,16 @@ MAX_MAGNITUDE: float
 def usable_cores() -> int:
     """The cores that this process may use, given its affinity and its cgroup's quota."""
 
-def share_threads() -> None:
-    """From now on, concurrent calls queue on one pool."""
+@final
+class SharedPool:
+    """Threads that concurrent calls queue on, so that together they keep to one allowance."""
+
+    def __new__(cls, n_threads: int) -> SharedPool: ...
+    def call(self, function: Callable[[], _T]) -> _T:
+        """Call `function`. Until it returns, all work that this thread starts runs on the pool."""
+
+def call_interruptibly(function: Callable[[], _T], check: Callable[[], object]) -> _T:
+    """Call `function`. Until it returns, work that this thread starts stops if `check` raises."""
 
 def instruction_levels() -> list[str]:
     """The levels that this processor has, best first."""

@@ -104,4 +104,6 @@ def row_progress(
 
 def _is_watched() -> bool:
     """Whether this is a notebook or a terminal."""
-    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    # Loggers and GUIs replace stderr with objects that only write.
+    is_terminal = getattr(sys.stderr, "isatty", None)
+    return "ipykernel" in sys.modules or (is_terminal is not None and is_terminal())

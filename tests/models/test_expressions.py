@@ -1,4 +1,5 @@
 import datetime
+import pickle
 
 import numpy as np
 import polars as pl
@@ -101,3 +102,15 @@ def test_a_missing_column_is_named():
 def test_a_model_fitted_on_an_array_has_no_columns_to_name():
     with pytest.raises(ValueError, match="fit it on a frame"):
         DecisionTreeClassifier().fit([[1], [2]], [0, 1]).predict_expr()
+
+
+def test_expressions_pickle(run):
+    classifier = RandomForestClassifier(5, threshold={"head": 0.3}).fit(TOSSES, "response")
+    regressor = RandomForestRegressor(5, store_quantiles=True).fit(TOSSES, "inst")
+    for expression in (
+        classifier.predict_expr(),
+        classifier.predict_proba_expr(),
+        regressor.predict_expr(),
+        regressor.predict_quantiles_expr([0.1, 0.9]),
+    ):
+        assert run(TOSSES, pickle.loads(pickle.dumps(expression))).equals(run(TOSSES, expression))

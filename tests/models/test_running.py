@@ -5,6 +5,7 @@ import subprocess
 import sys
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -130,6 +131,36 @@ def test_ctrl_c_stops_one_huge_tree_and_leaves_the_model_as_it_was():
     assert prediction == "yes"
 
 
+@on_linux
+@pytest.mark.parametrize("expression", ["predict_expr()", "predict_quantiles_expr(0.5)"])
+def test_ctrl_c_stops_a_streaming_query_within_its_batch(expression):
+    [busy_after_signal] = run_python(f"""
+        import os, signal, threading, time
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        import numpy as np, polars as pl, rfcv
+
+        frame = pl.DataFrame(np.random.default_rng(0).normal(size=(100_000, 2)), ["x", "y"])
+        forest = rfcv.RandomForestRegressor(5000, store_quantiles=True).fit(frame[:300], "y")
+        query, sent = frame.lazy().select(forest.{expression}), []
+
+        def interrupt():
+            sent.append(time.process_time())
+            os.kill(os.getpid(), signal.SIGINT)
+
+        threading.Timer(0.4, interrupt).start()
+        try:
+            try:
+                query.collect(engine="streaming")
+            finally:
+                # polars and Python each raise a KeyboardInterrupt, and this takes the second.
+                time.sleep(0)
+        except KeyboardInterrupt:
+            print(time.process_time() - sent[0])
+    """)
+    assert float(busy_after_signal) < 0.5
+
+
 def test_a_failed_fit_leaves_the_model_as_it_was():
     model = RandomForestRegressor(3).fit(X, Y)
     expected = model.predict(X), model.oob_score_
@@ -237,6 +268,14 @@ def test_when_a_bar_is_shown(capsys, monkeypatch, progress, is_terminal, quiet_s
     shown = capsys.readouterr().err
     assert ("/7" in shown) == is_shown
     assert ("7/7" in shown) or progress is not True
+
+
+@pytest.mark.parametrize("progress", ["auto", True])
+def test_stderr_need_only_write(monkeypatch, progress):
+    written = []
+    monkeypatch.setattr(sys, "stderr", SimpleNamespace(write=written.append, flush=lambda: None))
+    RandomForestRegressor(7).fit(X[:50], Y[:50], progress=progress)
+    assert ("7/7" in "".join(written)) == (progress is True)
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pandas as pd
 import polars.selectors as cs
@@ -15,6 +17,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_classification
 from sklearn.ensemble import StackingClassifier, StackingRegressor
 from sklearn.exceptions import NotFittedError
+from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.inspection import partial_dependence
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, GroupKFold, StratifiedKFold, cross_val_score
@@ -50,14 +53,13 @@ def test_check_estimator(model):
 
 def test_clone_keeps_the_parameters_and_drops_the_fit():
     model = RandomForestClassifier(3, features=cs.numeric(), threshold={"head": 0.3})
-    copy = clone(model.fit(rfcv.datasets.coin_toss(50), "response"))
-    # polars 1.30 copies a selector as a plain expression, which prints differently.
-    assert copy.features.meta.eq(model.features)
-    assert copy.get_params() | {"features": None} == model.get_params() | {"features": None}
-    assert is_classifier(copy)
+    cloned = clone(model.fit(rfcv.datasets.coin_toss(50), "response"))
+    assert cloned.features.meta.eq(model.features)
+    assert cloned.get_params() | {"features": None} == model.get_params() | {"features": None}
+    assert is_classifier(cloned)
     assert is_regressor(DecisionTreeRegressor())
     with pytest.raises(NotFittedError):
-        copy.predict(X)
+        cloned.predict(X)
 
 
 def test_pipeline_passes_weights_on():
@@ -118,3 +120,62 @@ def test_inspection():
     model = RandomForestRegressor(10, max_features=None).fit(X, X[:, 0])
     curve = partial_dependence(model, X, [0], grid_resolution=5)
     np.testing.assert_allclose(curve["average"][0], curve["grid_values"][0], atol=0.2)
+
+
+@pytest.mark.parametrize("features", [[3, 2, 1, 0], [4, 1], [False, True, True, False, True]])
+def test_importances_follow_the_columns_of_an_array(features):
+    noise = np.random.default_rng(0).normal(size=(300, 5))
+    model = RandomForestClassifier(10, features=features)
+    picker = SelectFromModel(model, max_features=1).fit(noise, noise[:, 1] > 0)
+    assert picker.get_support(indices=True).tolist() == [1]
+    chosen = np.arange(5)[features]
+    expected = np.zeros(5)
+    alone = RandomForestClassifier(10).fit(noise[:, chosen], noise[:, 1] > 0)
+    expected[chosen] = alone.feature_importances_
+    np.testing.assert_array_equal(picker.estimator_.feature_importances_, expected)
+
+
+def test_feature_elimination_takes_missing_values():
+    holed = np.where(np.arange(X.size).reshape(X.shape) % 17, X, np.nan)
+    picker = RFE(DecisionTreeClassifier(), n_features_to_select=1).fit(holed, X[:, 2] > 0)
+    assert picker.get_support(indices=True).tolist() == [2]
+
+
+@pytest.mark.parametrize(
+    ("kind", "expected"),
+    [
+        (DecisionTreeClassifier, "classifier"),
+        (RandomForestClassifier, "classifier"),
+        (DecisionTreeRegressor, "regressor"),
+        (RandomForestRegressor, "regressor"),
+    ],
+)
+def test_old_and_new_scikit_learn_are_told_the_task(kind, expected):
+    for model in (kind(), rfcv.GridSearchCV(kind(), {"max_depth": [1]})):
+        assert model._estimator_type == expected
+        assert is_classifier(model) == (expected == "classifier") != is_regressor(model)
+
+
+@pytest.mark.parametrize("cloned", [clone, rfcv._models.clone])
+def test_requests_decline_or_rename_metadata_and_outlast_a_clone(cloned):
+    weights, groups = np.arange(200) % 3, np.arange(200) // 4
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = RandomForestClassifier(5).set_fit_request(sample_weight="effort", groups=False)
+        model = cloned(model.set_score_request(sample_weight=False))
+        search = GridSearchCV(model, {"max_depth": [3]}, cv=GroupKFold(2))
+        search.fit(X, y, effort=weights, groups=groups)
+    expected = RandomForestClassifier(5, max_depth=3).fit(X, y, weights)
+    np.testing.assert_array_equal(search.predict_proba(X), expected.predict_proba(X))
+    with pytest.raises(TypeError, match="score takes no 'groups'"):
+        model.set_score_request(groups=True)
+
+
+def test_feature_names_may_be_cleared_as_shap_does_but_not_changed():
+    tosses = rfcv.datasets.coin_toss(50)
+    model = RandomForestClassifier(3).fit(tosses, "response")
+    predict = copy.deepcopy(model.predict_proba)
+    predict.__self__.feature_names_in_ = None
+    rows = tosses.drop("response").to_numpy()
+    np.testing.assert_array_equal(predict(rows), model.predict_proba(tosses))
+    with pytest.raises(ValueError, match="renamed"):
+        model.feature_names_in_ = ["a", "b", "c"]

@@ -276,3 +276,13 @@ def test_own_axes_are_used_and_nothing_global_changes(result):
 def test_errors_name_the_cause(result, call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call(result)
+
+
+def test_an_arrays_chosen_columns_keep_their_own_names():
+    tree = rfcv.DecisionTreeRegressor(max_depth=2, features=[2, 0]).fit(X, X[:, 0])
+    assert rows(rfcv.plot.importance(tree.feature_importances_))[0] == "x0"
+    assert rows(rfcv.plot.shap(tree.shap_values(X))) == ["x0", "x2"]
+    figure = rfcv.plot.shap(tree.shap_values(X), X, top=1)
+    [dots] = figure.axes[0].collections
+    assert rows(figure) == ["x0"]
+    assert np.corrcoef(dots.get_offsets()[:, 0], dots.get_array())[0, 1] > 0.8

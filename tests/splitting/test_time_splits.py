@@ -1,5 +1,8 @@
 """TimeSeriesSplit never trains on the future, whatever the order of the rows."""
 
+import os
+import subprocess
+import sys
 from datetime import date, datetime, timedelta
 
 import numpy as np
@@ -109,6 +112,25 @@ def test_a_period_may_start_in_an_hour_that_the_clocks_skip_or_repeat():
         )
         splits = rfcv.TimeSeriesSplit(2, time=hours, test_size="1d").split(hours)
         assert all(23 <= len(test) <= 25 for _, test in splits)
+
+
+def test_zoned_times_need_no_time_zone_database_in_python():
+    script = """if True:
+        import sys
+
+        sys.modules["tzdata"] = None
+        import polars as pl, rfcv
+
+        hours = (pl.int_range(2400, eager=True) * 3_600_000).cast(pl.Datetime("ms", "Asia/Tokyo"))
+        frame = pl.DataFrame({"time": hours, "y": range(2400)})
+        cv = rfcv.TimeSeriesSplit(2, time="time", test_size="2d", gap="1h", max_train_size="1mo")
+        result = rfcv.cross_validate(rfcv.DecisionTreeRegressor(), frame, "y", cv=cv)
+        assert result.folds["n_test"].to_list() == [48, 48], result
+        str(result)
+    """
+    subprocess.run(
+        [sys.executable, "-c", script], env=os.environ | {"PYTHONTZPATH": ""}, check=True
+    )
 
 
 def test_months_are_calendar_months():

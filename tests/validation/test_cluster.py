@@ -1,18 +1,28 @@
 """`client=`, on worker processes of this machine."""
 
 import _thread
+import dataclasses
+import functools
 import gc
 import os
 import threading
 import time
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
 import pytest
 import rfcv
-from rfcv import GridSearchCV, RandomForestClassifier, RandomForestRegressor, cross_validate
+import sklearn
+from rfcv import GridSearchCV, RandomForestClassifier, RandomForestRegressor, _core, cross_validate
+from rfcv._caller import Caller
 from rfcv._cluster import Cluster
 from rfcv._models._problem import Problem
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import Lasso, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 distributed = pytest.importorskip("distributed")
 
@@ -145,6 +155,120 @@ def test_an_error_on_a_worker_arrives_as_it_is(client, houses):
     scoring = {"broken": rfcv.Metric(lambda y_true, y_pred: 1 // 0, greater_is_better=True)}
     with pytest.raises(ZeroDivisionError):
         cross_validate(RandomForestRegressor(5), houses, "price", scoring=scoring, client=client)
+
+
+def test_tasks_run_under_the_callers_scikit_learn_settings(client, houses):
+    weights = np.arange(200) % 3 + 1
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = make_pipeline(
+            StandardScaler().set_fit_request(sample_weight=True),
+            Ridge(100).set_fit_request(sample_weight=False),
+        )
+        local, spread = (
+            cross_validate(model, houses, "price", sample_weight=weights, client=each)
+            for each in (None, client)
+        )
+    assert_same(spread, local)
+
+
+def test_warnings_reach_the_caller_and_meet_its_filters(client, houses):
+    def said(client, **ignored):
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            warnings.filterwarnings("ignore", **ignored)
+            cross_validate(Lasso(1e-9, max_iter=1), houses, "price", cv=3, client=client)
+        return [(each.category, str(each.message), each.filename) for each in caught]
+
+    local = said(None, category=ResourceWarning)
+    assert [category for category, *_ in local] == [ConvergenceWarning] * 3
+    assert said(client, category=ResourceWarning) == local
+    assert said(client, module="sklearn") == []
+
+
+def test_a_warning_about_the_table_comes_once_and_points_at_the_caller(client, houses):
+    with pytest.warns(UserWarning, match="copy of") as caught:
+        RandomForestRegressor(9).fit(houses, houses["price"].to_numpy(), client=client)
+    assert [each.filename for each in caught] == [__file__]
+
+
+def test_rfcvs_own_warnings_within_a_task_reach_the_caller(client, houses):
+    model = make_pipeline(RandomForestRegressor(2))
+    with pytest.warns(rfcv.DataWarning, match="copy of") as caught:
+        cross_validate(model, houses, houses["price"].to_numpy(), cv=2, client=client)
+    assert len(caught) == 2
+
+
+def test_tasks_that_overlap_keep_their_own_warnings():
+    elsewhere, both = dataclasses.replace(Caller.here(), process=None), threading.Barrier(2)
+
+    def task(text):
+        with elsewhere.imitated() as warned:
+            both.wait()
+            warnings.warn(text, stacklevel=1)
+            both.wait()
+        return [each.text for each in warned]
+
+    before = warnings.showwarning, list(warnings.filters)
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(task, "ab")) == [["a"], ["b"]]
+    assert (warnings.showwarning, warnings.filters) == before
+
+
+def cluster_in_this_process(n_workers):
+    return distributed.LocalCluster(
+        n_workers=n_workers,
+        threads_per_worker=1,
+        processes=False,
+        host="tcp://127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+    )
+
+
+def test_after_a_cluster_in_this_process_calls_still_do_not_wait_for_each_other(houses):
+    model = RandomForestRegressor(20, n_jobs=1)
+    with (
+        cluster_in_this_process(1) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        expected = model.fit(houses, "price", client=client).predict(houses)
+    X, y = houses.drop("price").to_numpy(), houses["price"].to_numpy()
+    layout = _core.Layout(["number"] * 2, [False] * 2)
+    dataset = _core.Dataset(_core.Source.from_array(X, layout), y, None, None, None, 1)
+    endless, reports = _core.Params(criterion="squared_error", n_estimators=100_000), []
+
+    def report(n_grown):
+        """A second report comes only if the long fit outlasts the call made in the first."""
+        if reports:
+            raise InterruptedError
+        reports.append(model.fit(X, y).predict(X))
+
+    with pytest.raises(InterruptedError):
+        _core.Forest.fit(dataset, endless, 1, report)
+    assert np.array_equal(reports[0], expected)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda *data, client: RandomForestRegressor(40).fit(*data, client=client),
+        functools.partial(cross_validate, RandomForestRegressor(8), cv=20),
+        functools.partial(cross_validate, RandomForestRegressor(8), cv=rfcv.Holdout()),
+    ],
+    ids=["fit", "folds", "holdout"],
+)
+def test_there_are_tasks_for_workers_that_join_late(houses, call):
+    with (
+        cluster_in_this_process(0) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        called = pool.submit(call, houses, "price", client=client)
+        try:
+            wait_until(
+                lambda: sum(type(key) is tuple for key in list(cluster.scheduler.tasks)) >= 8
+            )
+        finally:
+            cluster.scale(2)
+        called.result()
 
 
 def test_a_worker_with_another_version_is_refused(client, houses):

@@ -7,7 +7,7 @@ import pytest
 import rfcv
 import sklearn
 from rfcv import GridSearchCV, cross_validate
-from sklearn import model_selection, tree
+from sklearn import ensemble, model_selection, tree
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier
@@ -170,3 +170,21 @@ def test_weights_follow_metadata_routing_where_it_is_on(houses):
     with sklearn.config_context(enable_metadata_routing=True):
         model = make_pipeline(Ridge().set_fit_request(sample_weight=True))
         assert cross_validate(model, houses, "price", sample_weight=weights).folds.equals(expected)
+
+
+@pytest.mark.parametrize("wrap", [lambda stack: stack, make_pipeline], ids=["alone", "piped"])
+def test_a_stack_may_leave_its_final_estimator_to_the_default(houses, wrap):
+    X, y, cv = houses.drop("price").to_numpy(), houses["price"].to_numpy(), rfcv.KFold(2)
+    regressor = ensemble.StackingRegressor([("tree", rfcv.DecisionTreeRegressor())])
+    classifier = ensemble.StackingClassifier([("tree", rfcv.DecisionTreeClassifier())])
+    for stack, target, metric in [(regressor, y, "r2"), (classifier, y > 0, "neg_log_loss")]:
+        expected = model_selection.cross_val_score(stack, X, target, cv=cv, scoring=metric)
+        found = cross_validate(wrap(stack), X, target, cv=cv, scoring=metric)
+        np.testing.assert_allclose(found.folds[f"test_{metric}"], expected)
+    search = GridSearchCV(classifier, {"cv": [2]}, cv=cv, scoring="brier").fit(X, y > 0)
+    assert search.best_score_ < 0.25
+
+
+def test_a_pipeline_that_only_transforms_is_refused(houses):
+    with pytest.raises(TypeError, match="fit and predict"):
+        cross_validate(make_pipeline(StandardScaler()), houses, "price")

@@ -97,6 +97,7 @@ class Labels:
             "numpy": "str" if values.dtype.kind in "UT" else values.dtype.name,
             "polars": None if dtype is None else name_of(dtype),
             "categories": dtype.categories.to_list() if isinstance(dtype, pl.Enum) else None,
+            **_named_categories(dtype),
         }
 
     @classmethod
@@ -111,9 +112,21 @@ class Labels:
                 raise TypeError(values)
             if state["categories"] is not None:
                 return cls(values, pl.Enum(state["categories"]))
+            if "named_categories" in state:
+                name, namespace, physical = state["named_categories"]
+                categories = pl.Categories(name, namespace, dtype_of(physical))
+                return cls(values, pl.Categorical(categories))
             return cls(values, state["polars"] and dtype_of(state["polars"]))
         except (KeyError, TypeError, OverflowError, pl.exceptions.PolarsError) as error:
             raise ValueError("the class labels are malformed") from error
+
+
+def _named_categories(dtype: pl.DataType | None) -> dict[str, list[str]]:
+    """What identifies a Categorical's `pl.Categories`, unless they are the global ones."""
+    if not isinstance(dtype, pl.Categorical) or dtype.categories.is_global():
+        return {}
+    own = dtype.categories
+    return {"named_categories": [own.name(), own.namespace(), own.physical().base_type().__name__]}
 
 
 def _as_time(label: object) -> NDArray[Any]:

@@ -6,7 +6,7 @@ from rfcv._models._forest import RandomForestClassifier, RandomForestRegressor
 from rfcv._models._frames import proba_columns
 from rfcv._models._loading import load
 from rfcv._models._problem import Growth, Problem, ranges
-from rfcv._models._protocol import Estimator, clone, not_fitted, sklearn_routing, sklearn_tags
+from rfcv._models._protocol import Estimator, clone, not_fitted
 from rfcv._models._pruning import Pruning
 from rfcv._models._tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -27,6 +27,4 @@ __all__ = [
     "not_fitted",
     "proba_columns",
     "ranges",
-    "sklearn_routing",
-    "sklearn_tags",
 ]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -28,13 +29,7 @@ from rfcv._models._evaluation import Evaluation
 from rfcv._models._fitted import Criterion, Fitted, Training
 from rfcv._models._params import MaxFeatures, Size
 from rfcv._models._problem import Growth, Problem, ranges
-from rfcv._models._protocol import (
-    Estimator,
-    UnavailableError,
-    not_fitted,
-    sklearn_routing,
-    sklearn_tags,
-)
+from rfcv._models._protocol import Estimator, UnavailableError, not_fitted
 from rfcv._running import Progress, RandomState, progress_bar, resolve_seed, thread_count
 from rfcv._scoring import Scoring, Threshold, scorer_for
 from rfcv._types import Floats
@@ -152,8 +147,10 @@ class Model(Estimator):
         report: Callable[[int], None] | None,
     ) -> _core.Forest:
         growth = cluster.share(Growth(self._columns(), params, training.rows))
-        problem = cluster.share(Problem(training.data))
-        parts = ranges(self._n_trees(), cluster.n_pieces)
+        # Workers follow what was decided about the columns here, and so repeat no warning.
+        schemas = {self._columns().key(): training.schema}
+        problem = cluster.share(Problem(replace(training.data, schemas=schemas)))
+        parts = ranges(self._n_trees(), cluster.count_pieces())
         futures = cluster.submit(Growth.grow, [(growth, problem, trees) for trees in parts])
         steps = [stop - start for start, stop in parts]
         return _core.Forest.concat(list(cluster.results(futures, steps, report)))
@@ -268,6 +265,12 @@ class Model(Estimator):
             raise UnavailableError("feature_names_in_ needs a model that was fitted on a frame")
         return np.array(names, object)
 
+    @feature_names_in_.setter
+    def feature_names_in_(self, names: Iterable[str] | None) -> None:
+        # shap assigns None before it passes arrays, which a model takes by position in any case.
+        if names is not None and tuple(names) != self._state.schema.names:
+            raise ValueError("a model's features cannot be renamed; rename the columns of X")
+
     @property
     def left_out_(self) -> dict[str, str]:
         """The columns that are no features, each with the reason.
@@ -288,19 +291,18 @@ class Model(Estimator):
 
     @property
     def feature_importances_(self) -> Floats:
-        """Each feature's share of the fall in impurity.
+        """Each feature's share of the fall in impurity, for each of `n_features_in_`.
 
+        On an array it follows the array's columns, with 0 for those that are no features.
         It favours columns with many values, even useless ones; permutation importance does not.
         """
-        fitted = self._state
-        return _core.impurity_importance(fitted.forest, fitted.criterion, thread_count(self.n_jobs))
+        fitted, n_threads = self._state, thread_count(self.n_jobs)
+        shares = _core.impurity_importance(fitted.forest, fitted.criterion, n_threads)
+        if fitted.schema.positions is None:
+            return shares
+        by_column = np.zeros(fitted.schema.n_inputs)
+        by_column[list(fitted.schema.positions)] = shares
+        return by_column
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._fitted is not None
-
-    def __sklearn_tags__(self) -> Any:
-        return sklearn_tags(self._task == "classification")
-
-    def get_metadata_routing(self) -> Any:
-        """Ask scikit-learn's metadata routing for ``sample_weight`` and ``groups``."""
-        return sklearn_routing(self)

@@ -52,7 +52,9 @@ class Explaining(Model):
             values = _core.shap_values(fitted.forest, source, n_threads, report)
         shape = source.n_rows, len(fitted.schema.dtypes)
         values = values.reshape(shape if fitted.classes is None else (*shape, len(fitted.classes)))
-        return values if fitted.schema.names is None else with_names(values, fitted.schema.names)
+        if fitted.schema.names is None and fitted.schema.positions is None:
+            return values
+        return with_names(values, tuple(fitted.schema.feature_names))
 
     @property
     def expected_value_(self) -> float | Floats:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import polars as pl
 
+from rfcv import _core
 from rfcv._data import Labels, Schema
 from rfcv._scoring import Threshold, predicted_codes
 from rfcv._types import Floats
@@ -46,8 +47,19 @@ def prediction_expression(
     def on_batch(batch: pl.Series) -> pl.Series:
         return predict(batch.struct.unnest())
 
+    def interruptibly(batch: pl.Series) -> pl.Series:
+        return _core.call_interruptibly(lambda: on_batch(batch), _raise_if_interrupted)
+
     features = pl.struct(map(_exactly, schema.names))
-    return features.map_batches(on_batch, dtype, is_elementwise=True).alias(name)
+    return features.map_batches(interruptibly, dtype, is_elementwise=True).alias(name)
+
+
+def _raise_if_interrupted() -> None:
+    """After Ctrl-C, any computation that polars starts within the query raises KeyboardInterrupt.
+
+    The streaming engine predicts on threads of its own, and would wait for their whole batches.
+    """
+    pl.Series([0]).sum()
 
 
 def _exactly(name: str) -> pl.Expr:

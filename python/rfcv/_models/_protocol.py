@@ -12,6 +12,7 @@ from typing import Any, Self, TypeVar
 
 _T = TypeVar("_T")
 _LINE_WIDTH = 79
+_ROUTED = {"fit": ("sample_weight", "groups"), "score": ("sample_weight",)}
 
 
 class UnavailableError(ValueError, AttributeError):
@@ -39,7 +40,11 @@ def _clone_value(value: Any) -> Any:
     if hasattr(type(value), "__sklearn_clone__"):
         return value.__sklearn_clone__()
     if hasattr(type(value), "get_params"):
-        return type(value)(**_clone_value(value.get_params(deep=False)))
+        copied = type(value)(**_clone_value(value.get_params(deep=False)))
+        if isinstance(value, Estimator):
+            kept = vars(value).keys() & {"_metadata_request", *_passed_on(type(value))}
+            vars(copied).update({name: _clone_value(vars(value)[name]) for name in kept})
+        return copied
     if type(value) is dict:
         return {key: _clone_value(item) for key, item in value.items()}
     if type(value) in (list, tuple):
@@ -56,8 +61,19 @@ def _read_defaults(kind: type) -> dict[str, Any]:
 parameter_defaults: Callable[[type], dict[str, Any]] = functools.cache(_read_defaults)
 
 
+def _passed_on(kind: type) -> set[str]:
+    """The parameters of rfcv's class that a subclass's constructor takes as `**kwargs`."""
+    base = next(each for each in kind.__mro__ if each.__module__.startswith("rfcv."))
+    if base is kind or inspect.getfullargspec(kind).varkw is None:
+        return set()
+    return parameter_defaults(base).keys() - parameter_defaults(kind).keys()
+
+
 class Estimator:
     """An object whose constructor stores its arguments as given, and does nothing else."""
+
+    _estimator_type: Any
+    """Either "classifier" or "regressor". scikit-learn 1.5 and older read this, not the tags."""
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the constructor's arguments by name.
@@ -109,26 +125,53 @@ class Estimator:
         body = "".join(f"\n{argument}," for argument in arguments).replace("\n", "\n    ")
         return f"{type(self).__name__}({body}\n)"
 
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, TargetTags
 
-def sklearn_tags(is_classifier: bool) -> Any:
-    """What `__sklearn_tags__` returns for a model that takes missing values and text."""
-    from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, TargetTags
+        is_classifier = self._estimator_type == "classifier"
+        return Tags(
+            estimator_type=self._estimator_type,
+            target_tags=TargetTags(required=True),
+            classifier_tags=ClassifierTags() if is_classifier else None,
+            regressor_tags=None if is_classifier else RegressorTags(),
+            input_tags=InputTags(allow_nan=True),
+        )
 
-    return Tags(
-        estimator_type="classifier" if is_classifier else "regressor",
-        target_tags=TargetTags(required=True),
-        classifier_tags=ClassifierTags() if is_classifier else None,
-        regressor_tags=None if is_classifier else RegressorTags(),
-        input_tags=InputTags(allow_nan=True),
-    )
+    def _more_tags(self) -> dict[str, bool]:
+        """The tags as scikit-learn 1.5 and older ask for them."""
+        return {"allow_nan": True, "requires_y": True}
 
+    def get_metadata_routing(self) -> Any:
+        """Tell scikit-learn what to route here: by default, ``sample_weight`` and ``groups``."""
+        from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
-def sklearn_routing(estimator: object) -> Any:
-    """What `get_metadata_routing` returns: weights and groups are always wanted."""
-    from sklearn.utils.metadata_routing import MetadataRequest
+        # scikit-learn's `clone` keeps an attribute of this name.
+        if "_metadata_request" in vars(self):
+            return get_routing_for_object(self._metadata_request)
+        request = MetadataRequest(owner=type(self).__name__)
+        for method, names in _ROUTED.items():
+            for name in names:
+                getattr(request, method).add_request(param=name, alias=True)
+        return request
 
-    request = MetadataRequest(owner=type(estimator).__name__)
-    request.fit.add_request(param="sample_weight", alias=True)
-    request.fit.add_request(param="groups", alias=True)
-    request.score.add_request(param="sample_weight", alias=True)
-    return request
+    def set_fit_request(self, **requests: bool | str | None) -> Self:
+        """Say what scikit-learn's metadata routing passes to `fit`, and return this estimator.
+
+        For each of ``sample_weight`` and ``groups``, True (the default) asks for it, False
+        declines it, None makes passing it an error, and a string is the name to take it from.
+        """
+        return self._set_request("fit", requests)
+
+    def set_score_request(self, **requests: bool | str | None) -> Self:
+        """As `set_fit_request`, for the ``sample_weight`` of `score`."""
+        return self._set_request("score", requests)
+
+    def _set_request(self, method: str, requests: dict[str, bool | str | None]) -> Self:
+        known = inspect.signature(getattr(self, method)).parameters.keys() | _ROUTED[method]
+        request = self.get_metadata_routing()
+        for name, alias in requests.items():
+            if name not in known:
+                raise TypeError(f"{type(self).__name__}.{method} takes no {name!r} to request")
+            getattr(request, method).add_request(param=name, alias=alias)
+        self._metadata_request: Any = request
+        return self

@@ -76,12 +76,15 @@ class Quantiles(Model):
         and keeps the model as it is now.
         """
         fitted, n_threads = self._state, thread_count(self.n_jobs)
-        kept, levels = _kept(fitted), _levels(quantiles)
+        levels = _levels(quantiles)
+        _kept(fitted)
         fields = {f"q{np.format_float_positional(level, trim='-')}": pl.Float64 for level in levels}
         if len(fields) < len(levels):
             raise ValueError(f"quantiles name the struct's fields, so must differ; got {levels}")
 
         def predict(batch: pl.DataFrame) -> pl.Series:
+            # The quantile data pickles only as a part of `fitted`.
+            kept = _kept(fitted)
             found = kept.predict(fitted.source(batch, "the model"), levels, n_threads, None)
             return pl.DataFrame(dict(zip(fields, found.T, strict=True))).to_struct()
 

@@ -53,6 +53,7 @@ class Predictor(Model):
 
 class Regressor(Predictor):
     _task = "regression"
+    _estimator_type = "regressor"
     _criteria: ClassVar[dict[str, Criterion]] = {"squared_error": "squared_error"}
     _score_name = "r2"
 
@@ -70,6 +71,7 @@ class Regressor(Predictor):
 
 class Classifier(Predictor):
     _task = "classification"
+    _estimator_type = "classifier"
     _criteria: ClassVar[dict[str, Criterion]] = {
         "gini": "gini",
         "entropy": "entropy",

@@ -181,7 +181,9 @@ class _Timeline:
         duration = re.sub(r"\d+", lambda number: str(count * int(number[0])), _duration(size))
         # A duration far longer than the data could wrap around in polars' arithmetic.
         seconds = sum(float(number) * _SECONDS[unit] for number, unit in _TERM.findall(duration))
-        if seconds > (times[-1] - times[0]).total_seconds() + _DAY:
+        # Times stay in polars, which has the time zones that Python may lack.
+        first, last = times.gather([0, -1]).dt.epoch("ms")
+        if seconds > (last - first) / 1000 + _DAY:
             return 0
         origin = times.slice(rank, 1)
         try:
@@ -191,8 +193,8 @@ class _Timeline:
                 moved = moved.dt.month_end()
         except pl.exceptions.PolarsError as error:
             raise ValueError(
-                f"no single time lies {duration} before {origin[0]}; give the duration in hours, "
-                "or convert the time column to UTC"
+                f"no single time lies {duration} before {origin.dt.to_string()[0]}; give the "
+                "duration in hours, or convert the time column to UTC"
             ) from error
         return int(times.search_sorted(moved, side)[0])
 

@@ -26,9 +26,10 @@ def as_learner(estimator: Any) -> Learner:
     if hasattr(type(estimator), "_as_learner"):
         learner: Learner = estimator._as_learner()
         return learner
-    if not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):
+    foreign = ForeignLearner(estimator)
+    if not (hasattr(estimator, "fit") and foreign.offers("predict")):
         raise TypeError(f"estimator must be a model with fit and predict, not {estimator!r}")
-    return ForeignLearner(estimator)
+    return foreign
 
 
 def resolve_for(

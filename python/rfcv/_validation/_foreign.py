@@ -51,6 +51,17 @@ class ForeignLearner(Learner):
             kind = self._final_step()[1].__sklearn_tags__().estimator_type
         return _TASKS.get(kind, "classification" if self.has_probabilities else None)
 
+    def offers(self, method: str) -> bool:
+        """Whether the estimator has that method, or will have it once fitted."""
+        if hasattr(self.estimator, "predict"):
+            return hasattr(self.estimator, method)
+        # A stack with the default final estimator hides its methods until `fit` has made that.
+        return hasattr(type(self._final_step()[1]), method)
+
+    @property
+    def has_probabilities(self) -> bool:
+        return self.offers("predict_proba")
+
     def _final_step(self) -> tuple[str, Any]:
         """The last estimator of a Pipeline, and the prefix that reaches its parameters."""
         prefix, step = "", self.estimator

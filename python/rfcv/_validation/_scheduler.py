@@ -8,7 +8,7 @@ from itertools import chain, takewhile
 from typing import Any
 
 from rfcv import _core
-from rfcv._cluster import Cluster
+from rfcv._cluster import PIECES_PER_WORKER, Cluster
 from rfcv._models import Problem, ranges
 from rfcv._running import Progress, progress_bar, thread_count
 from rfcv._validation._job import Job, Result, Unit
@@ -50,7 +50,7 @@ def results(job: Job, running: Running) -> Iterator[tuple[int, int, Result]]:
     """Each split's place, each learner's place and their result; a learner's splits in order."""
     job.check()
     cluster = running.cluster
-    units = cut(job, 1 if cluster is None else cluster.n_pieces)
+    units = cut(job, 1 if cluster is None else cluster.count_pieces())
     total = sum(map(job.steps, units))
     name = "tree" if len(job.plain) == len(job.learners) else "step"
     with progress_bar(running.progress, total, running.description, name) as report:
@@ -92,11 +92,12 @@ def _run_on(
     shared = cluster.share(job.on(None)), cluster.share(job.problem)
     # A last round that would leave half the workers idle is cut again, into ranges of trees.
     # Short of that, sending the trees to one worker to be scored costs more than it saves.
-    n_odd = len(units) % cluster.n_workers
-    if len(units) >= cluster.n_pieces or 2 * n_odd > cluster.n_workers:
+    n_workers = cluster.count_workers()
+    n_odd = len(units) % n_workers
+    if len(units) >= PIECES_PER_WORKER * n_workers or 2 * n_odd > n_workers:
         n_odd = 0
     n_cut = sum(1 for _ in takewhile(lambda unit: _is_one_forest(job, unit), units[:n_odd]))
-    n_parts = cluster.n_workers // max(n_cut, 1)
+    n_parts = n_workers // max(n_cut, 1)
     parts = [(unit, trees) for unit in units[:n_cut] for trees in ranges(job.steps(unit), n_parts)]
     grown: dict[Unit, list[Any]] = {unit: [] for unit in units[:n_cut]}
     for (unit, _), future in zip(

@@ -11,7 +11,7 @@ import polars as pl
 from rfcv._data import ColumnLike, Needs, Table, Task, describe_features
 from rfcv._diagnostics import resolve
 from rfcv._display import _html, _text
-from rfcv._models import Estimator, Model, Problem, not_fitted, sklearn_routing, sklearn_tags
+from rfcv._models import Estimator, Model, Problem, not_fitted
 from rfcv._running import Progress, RandomState
 from rfcv._scoring import Scoring, scorer_for
 from rfcv._validation._arguments import as_learner, resolve_for
@@ -276,12 +276,12 @@ class GridSearchCV(Estimator):
     def __sklearn_is_fitted__(self) -> bool:
         return self._found is not None
 
+    @property
+    def _estimator_type(self) -> str:
+        return "classifier" if as_learner(self.estimator).task == "classification" else "regressor"
+
     def __sklearn_tags__(self) -> Any:
-        tags = sklearn_tags(as_learner(self.estimator).task == "classification")
+        tags = super().__sklearn_tags__()
         if hasattr(self.estimator, "__sklearn_tags__"):
             tags.input_tags = self.estimator.__sklearn_tags__().input_tags
         return tags
-
-    def get_metadata_routing(self) -> Any:
-        """Ask scikit-learn's metadata routing for ``sample_weight`` and ``groups``."""
-        return sklearn_routing(self)

@@ -131,6 +131,8 @@ def shap(
     X = None if X is None else as_table(from_records(X))
     if feature_names is None:
         feature_names = names_of(values)
+        if feature_names and X is not None and column_names(X) is None:
+            X = _named_columns(as_matrix(X), feature_names)
     names = _shap_names(X, feature_names, *array.shape[:2])
     sizes = np.abs(array).mean(axis=0).reshape(len(names), -1).mean(axis=1)
     order = largest(sizes, top)
@@ -156,6 +158,12 @@ def _names(given: Iterable[str] | None, count: int) -> list[str]:
     if len(names) != count:
         raise ValueError(f"feature_names has {len(names):,} names for {count:,} features")
     return names
+
+
+def _named_columns(X: Any, names: Sequence[str]) -> Any:
+    """The columns of an array that names such as x3 stand for. Other names leave it as it is."""
+    position = {name: index for index, name in enumerate(position_names(X.shape[1]))}
+    return X[:, [position[name] for name in names]] if position.keys() >= set(names) else X
 
 
 def _shap_names(X: Table | None, given: Iterable[str] | None, n_rows: int, width: int) -> list[str]:

@@ -43,7 +43,8 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(dataset::draw_rows, module)?)?;
     module.add_function(wrap_pyfunction!(run::ensure_memory, module)?)?;
     module.add_function(wrap_pyfunction!(run::instruction_levels, module)?)?;
-    module.add_function(wrap_pyfunction!(run::share_threads, module)?)?;
+    module.add_class::<run::SharedPool>()?;
+    module.add_function(wrap_pyfunction!(run::call_interruptibly, module)?)?;
     module.add_function(wrap_pyfunction!(run::use_instruction_level, module)?)?;
     module.add_function(wrap_pyfunction!(validate::validate, module)?)?;
     Ok(())

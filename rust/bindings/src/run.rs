@@ -1,6 +1,6 @@
 //! The one place where work is run: off the GIL, on a private pool, watched for Ctrl-C.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::cell::RefCell;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Duration;
 
@@ -32,33 +32,75 @@ fn is_busy(pool: &Arc<ThreadPool>) -> bool {
     Arc::strong_count(pool) > 1
 }
 
-static SHARE_POOLS: AtomicBool = AtomicBool::new(false);
+fn start_pool(n_threads: usize) -> PyResult<Arc<ThreadPool>> {
+    ThreadPoolBuilder::new().num_threads(n_threads).build().map(Arc::new).map_err(|error| {
+        PyMemoryError::new_err(format!(
+            "could not start {n_threads} threads ({error}); lower n_jobs"
+        ))
+    })
+}
 
-/// From now on, concurrent calls queue on one pool, and so keep to one allowance of threads.
+/// Threads that concurrent calls queue on, so that together they keep to one allowance.
+#[pyclass(frozen, module = "rfcv._core")]
+#[derive(Clone)]
+pub struct SharedPool {
+    process: u32,
+    pool: Arc<ThreadPool>,
+}
+
+thread_local! {
+    /// The pool whose `call` this thread is inside, if any.
+    static SHARED: RefCell<Option<SharedPool>> = const { RefCell::new(None) };
+    /// The `check` of the `call_interruptibly` that this thread is inside, if any.
+    static CHECK: RefCell<Option<Py<PyAny>>> = const { RefCell::new(None) };
+}
+
+#[pymethods]
+impl SharedPool {
+    #[new]
+    fn new(n_threads: usize) -> PyResult<Self> {
+        Ok(Self { process: std::process::id(), pool: start_pool(n_threads)? })
+    }
+
+    fn call<'py>(&self, function: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        let outer = SHARED.replace(Some(self.clone()));
+        let result = function.call0();
+        SHARED.set(outer);
+        result
+    }
+}
+
+fn shared_pool() -> Option<Arc<ThreadPool>> {
+    let shared = SHARED.with_borrow(Clone::clone)?;
+    (shared.process == std::process::id()).then_some(shared.pool)
+}
+
+/// Calls `function`. Until it returns, work that this thread starts stops if `check` raises.
+/// Python reports Ctrl-C only to its main thread, so any other needs a way of its own to hear it.
 #[pyfunction]
-pub fn share_threads() {
-    SHARE_POOLS.store(true, Relaxed);
+pub fn call_interruptibly<'py>(
+    function: &Bound<'py, PyAny>,
+    check: Py<PyAny>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let outer = CHECK.replace(Some(check));
+    let result = function.call0();
+    drop(CHECK.replace(outer));
+    result
 }
 
 /// A pool that no other call is using, so that neither waits for the other.
-fn pool(py: Python<'_>, n_threads: usize) -> PyResult<Arc<ThreadPool>> {
+fn private_pool(py: Python<'_>, n_threads: usize) -> PyResult<Arc<ThreadPool>> {
     const MAX_IDLE: usize = 4;
     let (mut pools, process) = (pools(py), std::process::id());
-    let fits = |pool| SHARE_POOLS.load(Relaxed) || !is_busy(pool);
     let mut own = pools.iter().filter(|(owner, _)| *owner == process).map(|(_, pool)| pool);
-    if let Some(pool) = own.find(|pool| pool.current_num_threads() == n_threads && fits(pool)) {
+    if let Some(pool) = own.find(|pool| pool.current_num_threads() == n_threads && !is_busy(pool)) {
         return Ok(Arc::clone(pool));
     }
     let is_idle = |(owner, pool): &(u32, _)| *owner == process && !is_busy(pool);
     if pools.iter().filter(|entry| is_idle(entry)).count() >= MAX_IDLE {
         pools.retain(|entry| !is_idle(entry));
     }
-    let pool = ThreadPoolBuilder::new().num_threads(n_threads).build().map_err(|error| {
-        PyMemoryError::new_err(format!(
-            "could not start {n_threads} threads ({error}); lower n_jobs"
-        ))
-    })?;
-    let pool = Arc::new(pool);
+    let pool = start_pool(n_threads)?;
     pools.push((process, Arc::clone(&pool)));
     Ok(pool)
 }
@@ -71,10 +113,14 @@ pub fn run<T: Send>(
     progress: Option<&Py<PyAny>>,
     job: impl FnOnce(&Monitor) -> Result<T> + Send,
 ) -> PyResult<T> {
-    let pool = pool(py, n_threads)?;
+    let pool = shared_pool().map_or_else(|| private_pool(py, n_threads), Ok)?;
     let monitor = &Monitor::default();
+    let check = CHECK.with_borrow(|check| check.as_ref().map(|check| check.clone_ref(py)));
     let poll = |py: Python<'_>| {
         py.check_signals()?;
+        if let Some(check) = &check {
+            check.call0(py)?;
+        }
         progress.map_or(Ok(()), |progress| progress.call1(py, (monitor.done(),)).map(drop))
     };
     py.detach(|| {
@@ -119,7 +165,7 @@ pub fn run_sized<T: Send>(
         is_busy(pool) && pool.current_num_threads() == n_threads && *owner == std::process::id()
     };
     let is_crowded =
-        nanoseconds >= WAKING && !SHARE_POOLS.load(Relaxed) && pools(py).iter().any(is_taken);
+        nanoseconds >= WAKING && shared_pool().is_none() && pools(py).iter().any(is_taken);
     let n_threads = if is_crowded { 1 } else { n_threads };
     let worth_a_pool = if n_threads > 1 { WAKING } else { 5 * WAKING };
     if nanoseconds < worth_a_pool { run_inline(py, job) } else { run(py, n_threads, None, job) }

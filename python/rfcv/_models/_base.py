@@ -20,13 +20,17 @@ from rfcv._data import (
     Selection,
     Table,
     Task,
+    column_names,
     describe_features,
+    encode,
+    select,
 )
 from rfcv._diagnostics import resolve
 from rfcv._display._text import paragraph
 from rfcv._models import _params
-from rfcv._models._evaluation import Evaluation
+from rfcv._models._evaluation import Evaluation, call_predict
 from rfcv._models._fitted import Criterion, Fitted, Training
+from rfcv._models._overrides import PREDICTING, overrides
 from rfcv._models._params import MaxFeatures, Size
 from rfcv._models._problem import Growth, Problem, ranges
 from rfcv._models._protocol import Estimator, UnavailableError, not_fitted
@@ -108,9 +112,9 @@ class Model(Estimator):
     def _columns(self) -> ColumnChoice:
         return ColumnChoice(self.features, self.categorical_features)
 
-    def _core_params(self, classes: Labels | None, **overrides: Any) -> _core.Params:
+    def _core_params(self, classes: Labels | None, **changes: Any) -> _core.Params:
         """Every parameter, checked. Unless `random_state` is a number, each call draws a seed."""
-        return _core.Params(**(self._settings(classes) | overrides))
+        return _core.Params(**(self._settings(classes) | changes))
 
     def _settings(self, classes: Labels | None) -> dict[str, Any]:
         """The arguments of `_core.Params`."""
@@ -219,9 +223,35 @@ class Model(Estimator):
         dict
             Each metric's value, or None where it is undefined on these rows.
         """
+        if overrides(self) & PREDICTING:
+            return self._evaluate_overrides(X, y, scoring, pos_label, sample_weight)
         fitted = self._state
         test = self._evaluation(fitted, X, y, scoring, pos_label, sample_weight)
         return test.score(fitted.forest.predict(test.source, thread_count(self.n_jobs))).values
+
+    def _evaluate_overrides(
+        self,
+        X: Table,
+        y: ColumnLike,
+        scoring: Scoring,
+        pos_label: object,
+        sample_weight: ColumnLike | None,
+    ) -> dict[str, float | None]:
+        """`evaluate` through the public methods, which get X less the columns with a role."""
+        model: Any = self
+        classes = None
+        if self._task == "classification":
+            classes = encode(model.classes_, "classes_", keep_spelling=True).labels
+        needs = Needs(choices=(None,))
+        data = resolve(
+            X, y, self._task, needs, sample_weight=sample_weight, is_new=True, classes=classes
+        )
+        X, features = data.table, set(getattr(self, "feature_names_in_", ()))
+        if (names := column_names(X)) is not None:
+            X = select(X, [name for name in names if name in features or name not in data.roles])
+        values, labels = call_predict(self, X, data)
+        scorer = scorer_for(data, scoring, pos_label)
+        return scorer.score(data.target.values, values, data.weights, labels=labels).values
 
     def _evaluation(
         self,

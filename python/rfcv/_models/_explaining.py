@@ -9,6 +9,7 @@ from rfcv import _checks, _core
 from rfcv._data import Table, as_series, as_table, select, with_names
 from rfcv._models._base import Model
 from rfcv._models._frames import prediction_column, proba_columns
+from rfcv._models._overrides import refuse_to_bypass
 from rfcv._running import Progress, row_progress, thread_count
 from rfcv._types import Floats
 
@@ -46,6 +47,7 @@ class Explaining(Model):
         >>> np.allclose(forest.expected_value_ + values.sum(axis=1), forest.predict_proba(tosses))
         True
         """
+        refuse_to_bypass(self, "shap_values")
         fitted, n_threads = self._state, thread_count(self.n_jobs)
         source = fitted.source(X, type(self).__name__)
         with row_progress(progress, source.n_rows, fitted.forest.n_trees, "Explaining") as report:
@@ -105,6 +107,7 @@ class Explaining(Model):
         >>> forest.partial_dependence(tosses, "volt").columns
         ['value', 'prediction']
         """
+        refuse_to_bypass(self, "partial_dependence")
         fitted, n_threads = self._state, thread_count(self.n_jobs)
         forest, index = fitted.forest, fitted.schema.index_of(feature)
         size = _checks.cap("grid_resolution", grid_resolution)

@@ -13,6 +13,7 @@ from rfcv._data import ColumnLike, Data, Table
 from rfcv._models._base import Model
 from rfcv._models._fitted import Fitted, Training
 from rfcv._models._frames import importance_frame
+from rfcv._models._overrides import refuse_to_bypass
 from rfcv._running import (
     Progress,
     RandomState,
@@ -79,6 +80,7 @@ class Permuting(Model):
         >>> forest.permutation_importance(test, "response").sort("mean")["feature"][-1]
         'inst'
         """
+        refuse_to_bypass(self, "permutation_importance")
         fitted, n_threads = self._state, thread_count(self.n_jobs)
         n_repeats = _checks.count("n_repeats", n_repeats)
         test = self._evaluation(fitted, X, y, scoring, pos_label, sample_weight)

@@ -18,6 +18,7 @@ from rfcv._models._frames import (
     prediction_expression,
     proba_columns,
 )
+from rfcv._models._overrides import is_replaced, overrides, refuse_to_bypass
 from rfcv._running import thread_count
 from rfcv._scoring import Threshold, predicted_codes, resolve_threshold
 from rfcv._types import Floats
@@ -39,6 +40,7 @@ class Predictor(Model):
         >>> tosses.lazy().with_columns(guess=tree.predict_expr()).collect().columns
         ['inst', 'volt', 'water', 'response', 'guess']
         """
+        refuse_to_bypass(self, "predict_expr")
         fitted = self._state
         threshold, n_threads = self._threshold(fitted), thread_count(self.n_jobs)
         return prediction_expression(
@@ -111,7 +113,11 @@ class Classifier(Predictor):
             are taken by position.
         """
         fitted = self._state
-        labels, proba = _classes(fitted).values, self._outputs(fitted, X)
+        labels = _classes(fitted).values
+        if type(self).predict_proba is not Classifier.predict_proba and self._follows_own_proba():
+            proba = np.ascontiguousarray(self.predict_proba(X), np.float64)
+        else:
+            proba = self._outputs(fitted, X)
         codes: NDArray[Any]
         if self.threshold is None and len(proba) == 1:
             # On one row, NumPy's argmax saves half a microsecond; on many it is the slower.
@@ -119,6 +125,10 @@ class Classifier(Predictor):
         else:
             codes = predicted_codes(proba, self._threshold(fitted))
         return labels.take(codes)
+
+    def _follows_own_proba(self) -> bool:
+        """A subclass with both methods may change X in each, which must not happen twice."""
+        return "predict_proba" in overrides(self) and not is_replaced(type(self), "predict")
 
     def predict_proba(self, X: Table) -> Floats:
         """Return each row's probability of each of `classes_`, for `X` as in `predict`."""
@@ -134,6 +144,7 @@ class Classifier(Predictor):
 
         It works in eager, lazy and streaming queries, and keeps the model as it is now.
         """
+        refuse_to_bypass(self, "predict_proba_expr")
         fitted, n_threads = self._state, thread_count(self.n_jobs)
         classes = _classes(fitted)
         return prediction_expression(

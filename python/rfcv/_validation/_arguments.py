@@ -10,22 +10,21 @@ from numpy.typing import NDArray
 
 from rfcv._data import ColumnLike, Data, Needs, Role, Table
 from rfcv._diagnostics import resolve, settle_features
-from rfcv._models import Model
+from rfcv._models import Model, overrides
 from rfcv._splitting import Plan, Split, needs_of_cv
 from rfcv._types import Codes
 from rfcv._validation._foreign import ForeignLearner
 from rfcv._validation._learner import Learner
 from rfcv._validation._own import OwnLearner
+from rfcv._validation._subclass import SubclassLearner
 
 
 def as_learner(estimator: Any) -> Learner:
     if isinstance(estimator, type):
         raise TypeError(f"expected an estimator, not its class: write {estimator.__name__}()")
-    if isinstance(estimator, Model):
-        return OwnLearner(estimator)
-    if hasattr(type(estimator), "_as_learner"):
-        learner: Learner = estimator._as_learner()
-        return learner
+    if isinstance(estimator, Model) or hasattr(type(estimator), "_as_learner"):
+        own = OwnLearner(estimator) if isinstance(estimator, Model) else estimator._as_learner()
+        return SubclassLearner(own) if overrides(estimator) else own
     foreign = ForeignLearner(estimator)
     if not (hasattr(estimator, "fit") and foreign.offers("predict")):
         raise TypeError(f"estimator must be a model with fit and predict, not {estimator!r}")

@@ -10,19 +10,15 @@ import numpy as np
 
 from rfcv._data import (
     Data,
-    Labels,
     Needs,
     Table,
     Task,
     as_table,
     column_names,
-    encode,
     refuse_lazy,
     select,
 )
-from rfcv._models import clone
-from rfcv._scoring import with_all_classes
-from rfcv._types import Codes, Floats
+from rfcv._models import call_predict, clone
 from rfcv._validation._learner import InnerCV, Learner, Predicted
 
 _TASKS: dict[str | None, Task] = {"classifier": "classification", "regressor": "regression"}
@@ -77,8 +73,7 @@ class ForeignLearner(Learner):
         if not data.is_weighted:
             return
         _, step = self._final_step()
-        parameters = inspect.signature(step.fit).parameters.values()
-        if not any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters):
+        if not takes(step.fit, "sample_weight"):
             raise TypeError(
                 f"{type(step).__name__}.fit takes no sample_weight; leave the weights out, or "
                 "use an estimator that takes them"
@@ -101,36 +96,8 @@ class ForeignLearner(Learner):
         return fitted
 
     def predict(self, data: Data, n_threads: int) -> Predicted:
-        model, X, classes = self.estimator, self._features_of(data), data.target.classes
-        if classes is None:
-            return Predicted(self._numbers(model.predict(X), (data.n_rows, 1), "predict"))
-        labels = self._codes(model.predict(X), classes)
-        if not self.has_probabilities:
-            return Predicted(None, labels=labels)
-        known = self._codes(model.classes_, classes)
-        proba = self._numbers(model.predict_proba(X), (data.n_rows, len(known)), "predict_proba")
-        return Predicted(with_all_classes(proba, known, len(classes)), labels=labels)
-
-    def _numbers(self, given: Any, shape: tuple[int, int], method: str) -> Floats:
-        values = np.asarray(given, np.float64)
-        if values.shape[:1] != shape[:1] or values.size != shape[0] * shape[1]:
-            raise ValueError(f"{self.name}.{method} gave shape {values.shape}, not {shape}")
-        if not np.isfinite(values).all():
-            raise ValueError(f"{self.name}.{method} gave NaN or infinity, which cannot be scored")
-        return values.reshape(shape)
-
-    def _codes(self, given: Any, classes: Labels) -> Codes:
-        found = encode(
-            np.asarray(given).reshape(-1), f"what {self.name} predicted", keep_spelling=True
-        )
-        labels = found.labels.values
-        codes = classes.positions(labels)
-        if (codes < 0).any():
-            raise ValueError(
-                f"{self.name} predicted {labels[codes.argmin()]!r}, which is not a class of y; "
-                "if it is a regressor, derive it from scikit-learn's RegressorMixin"
-            )
-        return codes.astype(np.uint32)[found.codes]
+        values, labels = call_predict(self.estimator, self._features_of(data), data)
+        return Predicted(values, labels=labels)
 
     @property
     def may_have_leaves(self) -> bool:
@@ -145,6 +112,11 @@ class ForeignLearner(Learner):
         if len(trees) == 0 or not all(hasattr(tree, "get_n_leaves") for tree in trees):
             return None
         return sum(int(tree.get_n_leaves()) for tree in trees)
+
+
+def takes(method: Any, name: str) -> bool:
+    parameters = inspect.signature(method).parameters.values()
+    return any(p.name == name or p.kind is p.VAR_KEYWORD for p in parameters)
 
 
 def _routes_metadata() -> bool:

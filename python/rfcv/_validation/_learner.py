@@ -109,6 +109,13 @@ class Learner(ABC):
         """A learner that uses the columns much as this one does, at less cost if it can."""
         return self
 
+    def inner_folds(self, inner_cv: InnerCV) -> dict[str, Any]:
+        """The parameter that holds the estimator's own folds, if any, as a fit must have it."""
+        return {}
+
+    def threshold(self, data: Data) -> Threshold | None:
+        return None
+
     @abstractmethod
     def fit(self, data: Data, inner_cv: InnerCV, n_threads: int) -> Self: ...
 

@@ -87,9 +87,11 @@ class OwnLearner(Learner):
         n_trees = max(_FEW_TREES, self.n_trees // 10)
         return type(self)(self._stand_in(n_estimators=n_trees, **extras))
 
+    def inner_folds(self, inner_cv: InnerCV) -> dict[str, Any]:
+        return {} if self.is_plain else {"cp_cv": inner_cv(self._cp_cv)}
+
     def fit(self, data: Data, inner_cv: InnerCV, n_threads: int) -> Self:
-        settings = {} if self.is_plain else {"cp_cv": inner_cv(self._cp_cv)}
-        model = self._stand_in(n_jobs=n_threads, **settings)
+        model = self._stand_in(n_jobs=n_threads, **self.inner_folds(inner_cv))
         model._fit_prepared(model._encode(data), self.params(data), progress=False)
         return self._fitted_as(model)
 
@@ -109,7 +111,10 @@ class OwnLearner(Learner):
 
     def _stand_in(self, **settings: Any) -> Model:
         """A copy with settings that hold only while it is fitted."""
-        return copy.copy(self.estimator).set_params(**settings)
+        model = copy.copy(self.estimator)
+        # `set_params` would refuse those that a subclass's constructor does not list.
+        vars(model).update(settings)
+        return model
 
     def _fitted_as(self, stand_in: Model) -> Self:
         model = clone(self.estimator)

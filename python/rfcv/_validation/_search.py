@@ -11,7 +11,7 @@ import polars as pl
 from rfcv._data import ColumnLike, Needs, Table, Task, describe_features
 from rfcv._diagnostics import resolve
 from rfcv._display import _html, _text
-from rfcv._models import Estimator, Model, Problem, not_fitted
+from rfcv._models import Estimator, Model, Problem, not_fitted, refuse_to_bypass
 from rfcv._running import Progress, RandomState
 from rfcv._scoring import Scoring, scorer_for
 from rfcv._validation._arguments import as_learner, resolve_for
@@ -202,7 +202,7 @@ class GridSearchCV(Estimator):
         )
         scorer = scorer_for(data, scoring, self.pos_label if pos_label is None else pos_label)
         n_threads = Running.of([found.winner], self.n_jobs, False, "").n_threads
-        predicted = found.winner.predict(data, n_threads)
+        predicted = as_learner(self).predict(data, n_threads)
         return predicted.score(scorer, data.target.values, data.weights).values
 
     def score(self, X: Table, y: ColumnLike, sample_weight: ColumnLike | None = None) -> float:
@@ -256,7 +256,8 @@ class GridSearchCV(Estimator):
 
     def _call(self, method: str, /, *args: Any, **kwargs: Any) -> Any:
         winner = self._state().winner
-        if isinstance(winner, ForeignLearner):
+        refuse_to_bypass(self, method)
+        if isinstance(winner, ForeignLearner) and method in ("predict", *_FOREIGN_METHODS):
             X, *rest = args or [kwargs.pop("X")]
             args = (winner.features(X), *rest)
         return getattr(winner.estimator, method)(*args, **kwargs)

@@ -14,7 +14,7 @@ import polars as pl
 from rfcv import _checks
 from rfcv._checks import is_integer
 from rfcv._data import Data, Labels, Needs, Table, Task
-from rfcv._models import Model, Problem, clone
+from rfcv._models import Model, Problem, clone, overrides
 from rfcv._running import resolve_seed
 from rfcv._scoring import Scorer, estimate_mean, scorer_for
 from rfcv._splitting import Plan, needs_of_cv, plan_for
@@ -122,6 +122,9 @@ class Tuner(Learner):
     def input_names(self, data: Data) -> list[str] | None:
         return self._candidates[0].input_names(data)
 
+    def inner_folds(self, inner_cv: InnerCV) -> dict[str, Any]:
+        return {"cv": inner_cv(self.estimator.cv)}
+
     def fit(self, data: Data, inner_cv: InnerCV, n_threads: int) -> Self:
         search = clone(self.estimator)
         search._found = self.search(Problem(data), inner_cv(search.cv), Running(n_threads))
@@ -168,6 +171,11 @@ class Tuner(Learner):
                 raise ValueError(
                     f'cv="oob" needs one of rfcv\'s forests, not {candidate.name}; '
                     "give cv as a number of folds"
+                )
+            if replaced := sorted(overrides(model)):
+                raise ValueError(
+                    f'cv="oob" scores the trees alone, so it would ignore {candidate.name}.'
+                    f"{replaced[0]}; give cv as a number of folds"
                 )
             if not model.bootstrap and getattr(model, "max_samples", None) is None:
                 raise ValueError(

@@ -59,7 +59,7 @@ def assert_same(ours, expected):
 
 
 def test_a_forest_is_the_same_bits(client, plants, capsys):
-    roles = {"groups": np.arange(240) // 3, "sample_weight": np.arange(240) % 4}
+    roles = {"groups": pl.int_range(pl.len()) // 3, "sample_weight": pl.int_range(pl.len()) % 4}
     local, spread = (
         RandomForestClassifier(n_estimators=21, features=pl.selectors.all()).fit(
             plants.lazy(), "kind", client=each, progress=each is not None, **roles
@@ -75,10 +75,10 @@ def test_a_forest_is_the_same_bits(client, plants, capsys):
 @pytest.mark.parametrize("cv", [3, 20, rfcv.Holdout()], ids=str)
 def test_cross_validation_is_the_same_bits(client, plants, cv):
     # Whichever fold holds out the first row lacks its class.
-    y = pl.when(pl.int_range(pl.len()) > 0).then("kind").otherwise(pl.lit("alga"))
+    plants = plants.with_columns(plants["kind"].scatter(0, "alga"))
     model = RandomForestClassifier(n_estimators=9)
     local, spread = (
-        cross_validate(model, plants, y, cv=cv, keep_models=True, client=each)
+        cross_validate(model, plants, "kind", cv=cv, keep_models=True, client=each)
         for each in (None, client)
     )
     assert_same(spread, local)

@@ -281,7 +281,8 @@ def test_stderr_need_only_write(monkeypatch, progress):
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_a_call_does_not_wait_for_another_threads_fit(n_jobs):
     model = RandomForestRegressor(20, n_jobs=n_jobs)
-    dataset = model._encode(model._resolve(X, Y, None, None)).dataset
+    source = _core.Source.from_array(X, _core.Layout(["number"] * 5, [False] * 5))
+    dataset = _core.Dataset(source, Y, None, None, None, 1)
     endless = _core.Params(criterion="squared_error", n_estimators=100_000, max_depth=4)
     reports = []
 

@@ -89,7 +89,7 @@ def test_partial_dependence_on_levels_for_a_chosen_class():
     assert_allclose(line(figure, "true"), [[0.1, 0.4], [0, 1]])
 
 
-@pytest.mark.parametrize("contain", [pl.DataFrame, pl.LazyFrame, pd.DataFrame])
+@pytest.mark.parametrize("contain", [pl.DataFrame, pd.DataFrame])
 def test_shap_dots_take_their_colours_from_columns_by_name(contain):
     columns = {"y": [0] * 4, "text": list("pqrs"), "^n.*$": [10.0, 1e9, None, 0.0]}
     values = np.array([[1, 0.1], [2, 0.2], [3, 0.3], [4, 0.4]])

@@ -93,7 +93,7 @@ def public_names():
             members = inspect.getmembers(exported) if inspect.isclass(exported) else []
             for member, value in members:
                 defined = callable(value) or isinstance(value, property | cached_property)
-                if defined and not member.startswith("_"):
+                if defined and not member.startswith("_") and not hasattr(Warning, member):
                     yield f"{module.__name__}.{name}.{member}", value
 
 

@@ -125,6 +125,7 @@ def test_an_unknown_section_is_skipped_if_it_says_so(load_bytes):
         (by_hand(NODES, output=b"\x00\x01a"), "1 bytes too many"),
         (by_hand(NODES, [section(0, QUANTILES + b"a")]), "1 bytes too many"),
         (by_hand(NODES, [section(0, QUANTILES)] * 2), "section 0 is repeated"),
+        (by_hand(NODES, [section(1, bytes(8))]), "unit of weight is 0"),
         (by_hand(NODES, [section(7, b"", 2)]), "flag is 2"),
         (by_hand([fork(7), leaf(10), leaf(30)]), "feature index is 7"),
         (by_hand([fork(), leaf(10)]), "node without children"),

@@ -113,7 +113,9 @@ class Scorer:
         """Score a model that always predicts the training rows' class shares, or their mean."""
         train = scored_rows(self._classes is not None, train_truth, None, None, train_weights)
         if self._classes is None:
-            constant = np.average(train.truth, weights=train.weights, keepdims=True)
+            # A product with a tiny weight would lose its digits.
+            relative = None if train.weights is None else train.weights / train.weights.max()
+            constant = np.average(train.truth, weights=relative, keepdims=True)
         else:
             totals = np.bincount(train.truth, train.weights, len(self._classes))
             constant = totals / totals.sum()

@@ -112,7 +112,7 @@ def bootstrap_error(
     truth, classes = data.target.values, data.target.classes
     rule = Loss(loss, None if classes is None else classes.values)
     resamples = _Resamples(data, int(n_resamples), resolve_seed(random_state))
-    weights = np.ones(data.n_rows) if data.weights is None else data.weights
+    weights = np.ones(data.n_rows) if data.weights is None else data.weights / data.weights.max()
 
     totals, counts = np.zeros((2, data.n_rows))
     job = Job(Problem(data), resamples, [learner], Request(None, predictions=True))

@@ -108,7 +108,7 @@ impl PyNodes {
             }),
             is_cut: column(py, &nodes, |node| node.is_cut),
             n_samples: column(py, &nodes, |node| node.n_rows.into()),
-            weight: column(py, &nodes, |node| node.weight),
+            weight: column(py, &nodes, |node| node.weight * forest.weight_unit),
             impurity: column(py, &nodes, |node| node.impurity),
             value: to_matrix(py, values, width).unbind(),
             all_thresholds: finite_thresholds(tree, &forest.schema, exact_thresholds.keys())

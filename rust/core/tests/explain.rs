@@ -84,7 +84,13 @@ fn random_tree(rng: &mut Rng, n_features: usize, n_classes: usize) -> Tree {
 
 fn forest_of(trees: Vec<Tree>, n_features: usize, n_classes: usize, hard_voting: bool) -> Forest {
     let schema: Arc<[Feature]> = vec![Feature::Ordered(Scale::Float); n_features].into();
-    Forest { schema, classes: (0..n_classes as u32).collect(), hard_voting, trees }
+    Forest {
+        schema,
+        classes: (0..n_classes as u32).collect(),
+        hard_voting,
+        weight_unit: 1.0,
+        trees,
+    }
 }
 
 fn forests() -> impl Strategy<Value = (Forest, Keys)> {

@@ -2,11 +2,12 @@
 
 mod common;
 
-use common::{Case, cases, seeded};
+use common::{Case, Table, cases, seeded};
 use ndarray::{ArrayView1, ArrayView2, s};
 use proptest::prelude::*;
-use rfcv_core::data::{Matrix, Scale};
-use rfcv_core::forest::{Forest, MaxFeatures, Settings, Size, add_vote};
+use rfcv_core::data::{Dataset, Matrix, Outcomes, Scale};
+use rfcv_core::forest::{ClassWeight, Forest, MaxFeatures, Params, Settings, Size, add_vote};
+use rfcv_core::tree::{Criterion, TILE_ROWS};
 use rfcv_core::validate::{Fold, Wanted, validate};
 use rfcv_core::{Monitor, simd};
 
@@ -15,12 +16,21 @@ fn random_features(case: &Case, n_trees: usize) -> Settings {
 }
 
 /// Everything that a fit gives, as text, since NaN does not equal itself.
-fn fingerprint(case: &Case) -> String {
-    let (table, params, monitor) =
-        (case.table(), random_features(case, 3).check().unwrap(), Monitor::default());
-    let forest = table.fit(&params);
-    let out_of_bag = forest.out_of_bag(&table.dataset, &table.source(), None, &params, &monitor);
+fn fingerprint(table: &Table, params: &Params) -> String {
+    let monitor = Monitor::default();
+    let forest = table.fit(params);
+    let out_of_bag = forest.out_of_bag(&table.dataset, &table.source(), None, params, &monitor);
     format!("{:?}", (&forest.trees, forest.predict(&table.source(), &monitor), out_of_bag))
+}
+
+fn assert_same_everywhere(table: &Table, params: &Params) {
+    let expected = fingerprint(table, params);
+    for (&(level, _), n_threads) in simd::available().iter().rev().cycle().zip([2, 7, 1]) {
+        simd::choose(level).unwrap();
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(n_threads).build().unwrap();
+        let found = pool.install(|| fingerprint(table, params));
+        assert!(found == expected, "{level} on {n_threads} threads");
+    }
 }
 
 fn plain_prediction(forest: &Forest, cells: ArrayView2<'_, f64>) -> Vec<f64> {
@@ -40,12 +50,7 @@ proptest! {
 
     #[test]
     fn threads_and_levels_change_nothing(case in cases()) {
-        let expected = fingerprint(&case);
-        for (&(level, _), n_threads) in simd::available().iter().rev().cycle().zip([2, 7, 1]) {
-            simd::choose(level).unwrap();
-            let pool = rayon::ThreadPoolBuilder::new().num_threads(n_threads).build().unwrap();
-            prop_assert!(pool.install(|| fingerprint(&case)) == expected, "{level} on {n_threads} threads");
-        }
+        assert_same_everywhere(&case.table(), &random_features(&case, 3).check().unwrap());
     }
 
     #[test]
@@ -80,5 +85,32 @@ proptest! {
             let alone = Forest::fit(&table.dataset, Some(&train), params, 0..params.n_trees(), &monitor).unwrap();
             prop_assert!(outcome.forest.as_ref() == Some(&alone));
         }
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(16))]
+
+    /// Each of these draws can leave out nearly every row of a tile at once.
+    #[test]
+    fn threads_and_levels_change_nothing_over_many_tiles(
+        case in cases(),
+        n_rows in 2 * TILE_ROWS..9 * TILE_ROWS,
+        share in prop::option::of(0.02..0.6),
+        balanced: bool,
+        group_size in prop::option::of(1..2 * TILE_ROWS),
+    ) {
+        let case = Case { n_rows, ..case };
+        let Table { x, dataset } = case.table();
+        let groups = group_size.map(|size| (0..n_rows).map(|row| (row / size) as u32).collect());
+        let outcomes = Outcomes { groups, ..dataset.outcomes().clone() };
+        let dataset = Dataset::new(&Matrix::new(x.view()), outcomes, &Monitor::default()).unwrap();
+        let balanced = balanced && case.criterion != Criterion::SquaredError;
+        let settings = Settings {
+            max_samples: share.map(Size::Share),
+            class_weight: balanced.then_some(ClassWeight::Balanced),
+            ..random_features(&case, 3)
+        };
+        assert_same_everywhere(&Table { x, dataset }, &settings.check().unwrap());
     }
 }

@@ -13,6 +13,7 @@ mod schema;
 mod shortcuts;
 mod source;
 mod watched;
+mod weights;
 
 pub use dataset::Dataset;
 pub(crate) use key::float_of;
@@ -26,3 +27,4 @@ pub(crate) use ranks::{RankColumn, Ranks, Rows};
 pub use schema::{Feature, Levels};
 pub use source::{Floats, Source, read_in_blocks};
 pub use watched::{Sightings, Watched};
+pub(crate) use weights::{RelativeWeights, WeightRange};

@@ -51,13 +51,9 @@ impl Outcomes {
         );
         if let Some(weights) = &self.weights {
             ensure!(weights.len() == n_rows, "sample_weight and y differ in length");
-            let usable = |&weight: &f64| {
-                weight == 0.0 || (1.0 / MAX_MAGNITUDE..=MAX_MAGNITUDE).contains(&weight)
-            };
             ensure!(
-                weights.iter().all(usable),
-                "each sample_weight must be 0 or between {:e} and {MAX_MAGNITUDE:e}; rescale or clip them",
-                1.0 / MAX_MAGNITUDE
+                weights.iter().all(|weight| (0.0..=MAX_MAGNITUDE).contains(weight)),
+                "each sample_weight must be from 0 to {MAX_MAGNITUDE:e}; rescale them"
             );
         }
         let mut weighted = (0..n_rows).filter(|&row| self.weight(row as u32) > 0.0);

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::detours::{Cells, Detours};
 use super::outputs::for_each_output;
-use crate::data::{Dataset, Key, Target};
+use crate::data::{Dataset, Key, RelativeWeights, Target};
 use crate::forest::{Bag, Forest, Params, Sample, has_out_of_bag};
 use crate::limits::ensure_memory;
 use crate::rng::Rng;
@@ -57,7 +57,8 @@ pub fn out_of_bag_importance(
         let left_out = LeftOutRows::new(forest, dataset, rows.collect(), rng);
         detours.find(tree, &left_out, monitor)?;
         monitor.advance(1);
-        Ok((!left_out.rows.is_empty()).then(|| (tree, left_out.rises(tree, detours))))
+        Ok((!left_out.rows.is_empty())
+            .then(|| (tree, left_out.rises(tree, detours, sample.weights()))))
     })?;
     let rises: Vec<_> = rises.into_iter().flatten().collect();
     Ok((!rises.is_empty()).then(|| summarise(&rises, forest.schema.len())))
@@ -96,9 +97,9 @@ impl<'a> LeftOutRows<'a> {
     }
 
     /// The rise in the weighted mean loss, for each of the tree's features.
-    fn rises(&self, tree: &Tree, detours: &Detours) -> Vec<f64> {
+    fn rises(&self, tree: &Tree, detours: &Detours, weights: &RelativeWeights) -> Vec<f64> {
         let (forest, outcomes) = (self.forest, self.dataset.outcomes());
-        let total: f64 = self.rows.iter().map(|&row| outcomes.weight(row)).sum();
+        let total: f64 = self.rows.iter().map(|&row| weights.of_row(row)).sum();
         let loss = |row: u32, leaf: u32| match &outcomes.target {
             Target::Values(values) => {
                 let error = tree.leaves().means()[leaf as usize] - values[row as usize];
@@ -118,7 +119,7 @@ impl<'a> LeftOutRows<'a> {
             let row = self.rows[arrival.case.row()];
             let rise = loss(row, arrival.leaf) - loss(row, arrival.own_leaf);
             let place = tree.features().partition_point(|&feature| feature < arrival.feature);
-            rises[place] += outcomes.weight(row) / total * rise;
+            rises[place] += weights.of_row(row) / total * rise;
         }
         rises
     }

@@ -79,7 +79,7 @@ impl<'a> Fitter<'a> {
                 };
                 let training = Training {
                     dataset: self.dataset,
-                    weights: self.sample.weights(self.dataset.outcomes()),
+                    weights: self.sample.weights().multiples(),
                     n_classes: self.sample.classes().len(),
                     levels: &self.levels,
                     order_levels_per_node: models[0].n_estimators.is_none(),
@@ -120,6 +120,7 @@ impl<'a> Fitter<'a> {
             schema: Arc::clone(&self.schema),
             classes: self.sample.classes().to_vec(),
             hard_voting: params.hard_voting,
+            weight_unit: self.sample.weights().unit,
             trees,
         }
     }

@@ -1,5 +1,6 @@
 //! Forests: bagging, prediction and out-of-bag figures. A lone tree is a forest of one.
 
+mod exact_sum;
 mod fit;
 mod out_of_bag;
 mod params;
@@ -32,6 +33,8 @@ pub struct Forest {
     pub classes: Vec<u32>,
     /// Whether a leaf votes only for its majority class.
     pub hard_voting: bool,
+    /// The leaves' weights are multiples of this sample weight. No prediction depends on it.
+    pub weight_unit: f64,
     pub trees: Vec<Tree>,
 }
 

@@ -1,8 +1,11 @@
 //! Predictions for training rows by the trees that never saw them.
 
+use std::sync::Mutex;
+
+use super::exact_sum::ExactSum;
 use super::predict::{Blocks, add_votes};
 use super::{Forest, Params, RowSet, Sample};
-use crate::data::{Dataset, Outcomes, Source, Target};
+use crate::data::{Dataset, Source, Target};
 use crate::limits::ensure_memory;
 use crate::tree::{TILE_ROWS, Tree};
 use crate::{Monitor, Result, ensure, parallel};
@@ -83,50 +86,48 @@ pub(crate) fn has_out_of_bag(sample: &Sample, n_rows: usize) -> bool {
         && sample.rows().iter().all(|&row| !std::mem::replace(&mut seen[row as usize], true))
 }
 
-/// Follows the error as trees are added. Losses are in fixed point, so that their sum does not
-/// depend on how the rows are divided among threads.
+/// Follows the error as trees are added.
 struct Curve<'a> {
-    outcomes: &'a Outcomes,
-    classes: &'a [u32],
-    weight_scale: f64,
-    /// The widest that an error can be.
-    range: f64,
+    target: &'a Target,
+    sample: &'a Sample,
 }
 
-impl<'a> Curve<'a> {
-    const ONE: f64 = (1u64 << 54) as f64;
+/// The weighted loss and the weight of the rows left out so far, or a change in them. The sums are
+/// exact, so they do not depend on how the rows are divided among threads.
+#[derive(Clone)]
+struct Totals {
+    loss: ExactSum,
+    weight: ExactSum,
+}
 
-    fn new(outcomes: &'a Outcomes, sample: &'a Sample) -> Self {
-        let heaviest = sample.rows().iter().map(|&row| outcomes.weight(row)).fold(0.0, f64::max);
-        let mut range = 1.0;
-        if let Target::Values(values) = &outcomes.target {
-            let values = sample.rows().iter().map(|&row| values[row as usize]);
-            range = (values.clone().fold(f64::MIN, f64::max) - values.fold(f64::MAX, f64::min))
-                .max(1e-150);
-        }
-        Self { outcomes, classes: sample.classes(), weight_scale: Self::ONE / heaviest, range }
+impl Totals {
+    const ZERO: Self = Self { loss: ExactSum::ZERO, weight: ExactSum::ZERO };
+
+    fn merge(&mut self, other: &Self) {
+        self.loss.merge(&other.loss);
+        self.weight.merge(&other.weight);
     }
+}
 
-    /// Updates the `losses` of a tile's `rows`, which have just had a vote. Returns the change
-    /// in their sum, and the weight of those that had their first.
+impl Curve<'_> {
+    /// Updates the weighted `losses` of a tile's `rows`, which have just had a vote, and adds the
+    /// difference to `change`.
     #[inline(always)]
     fn update(
         &self,
         first_row: usize,
         rows: &[u16],
         tally: TallyRows<'_>,
-        losses: &mut [i64],
-    ) -> [i64; 2] {
-        let (mut change, mut entered) = (0, 0);
-        let (width, per_range) = (self.classes.len(), 1.0 / self.range);
+        losses: &mut [f64],
+        change: &mut Totals,
+    ) {
+        let (classes, width) = (self.sample.classes(), self.sample.classes().len());
         for row in rows.iter().map(|&row| usize::from(row)) {
-            let weight = self.outcomes.weight((first_row + row) as u32) * self.weight_scale;
-            let loss = match &self.outcomes.target {
+            let loss = match self.target {
                 Target::Values(values) => {
-                    let error = (tally.sums[row] / f64::from(tally.n_trees[row])
-                        - values[first_row + row])
-                        * per_range;
-                    (error * error).min(1.0)
+                    let error =
+                        tally.sums[row] / f64::from(tally.n_trees[row]) - values[first_row + row];
+                    error * error
                 }
                 Target::Classes { codes, .. } => {
                     let votes = &tally.sums[row * width..][..width];
@@ -135,14 +136,16 @@ impl<'a> Curve<'a> {
                         leader = std::hint::select_unpredictable(vote > most, class, leader);
                         most = if vote > most { vote } else { most };
                     }
-                    f64::from(self.classes[leader] != codes[first_row + row])
+                    f64::from(classes[leader] != codes[first_row + row])
                 }
             };
-            let loss = (loss * weight) as i64;
-            change += loss - std::mem::replace(&mut losses[row], loss);
-            entered += weight as i64 * i64::from(tally.n_trees[row] == 1);
+            let weight = self.sample.weights().of_row((first_row + row) as u32);
+            change.loss.remove(std::mem::replace(&mut losses[row], loss * weight));
+            change.loss.add(loss * weight);
+            if tally.n_trees[row] == 1 {
+                change.weight.add(weight);
+            }
         }
-        [change, entered]
     }
 }
 
@@ -169,9 +172,9 @@ impl Forest {
             return Ok(None);
         }
         let blocks = Blocks::new(source, &self.schema, self.trees.iter())?;
-        let curve = Curve::new(dataset.outcomes(), &sample);
-        let (mut tally, mut losses) = (Tally::new(n_rows, width)?, vec![0; n_rows]);
-        let (mut loss, mut weight, mut errors) = (0i128, 0i128, Vec::new());
+        let curve = Curve { target: &dataset.outcomes().target, sample: &sample };
+        let (mut tally, mut losses) = (Tally::new(n_rows, width)?, vec![0.0; n_rows]);
+        let (mut totals, mut errors) = (Totals::ZERO, Vec::new());
         let wave = (MAX_BITS / n_rows).clamp(1, 1024).max(parallel::n_threads());
         for (first_tree, trees) in (0..).step_by(wave).zip(self.trees.chunks(wave)) {
             let left_out =
@@ -180,36 +183,32 @@ impl Forest {
                 .ranges()
                 .zip(tally.chunks(blocks.block_rows))
                 .zip(losses.chunks_mut(blocks.block_rows));
-            let changes =
-                parallel::map_with(work, Vec::new, |tiles, ((block, mut tally), losses)| {
-                    blocks.read(block.clone(), tiles);
-                    let (mut list, mut reached) = ([0; TILE_ROWS], [0; TILE_ROWS]);
-                    let mut changes = vec![[0i128; 2]; trees.len()];
-                    for ((tree, left_out), change) in trees.iter().zip(&left_out).zip(&mut changes)
-                    {
-                        monitor.check()?;
-                        tree.prefetch_for(block.len() / 3);
-                        for (tile, range) in tiles.iter_mut().zip(blocks.tiles(block.clone())) {
-                            let (first_row, first) = (range.start, range.start - block.start);
-                            let rows = left_out.within(range, &mut list);
-                            tile.leaves(tree, rows, &mut reached);
-                            tally.add(tree, self.hard_voting, first, rows, &reached);
-                            let tally = TallyRows {
-                                sums: &mut tally.sums[first * width..],
-                                n_trees: &mut tally.n_trees[first..],
-                            };
-                            let [loss, weight] =
-                                curve.update(first_row, rows, tally, &mut losses[first..]);
-                            *change =
-                                [change[0] + i128::from(loss), change[1] + i128::from(weight)];
-                        }
+            let changes: Vec<_> = trees.iter().map(|_| Mutex::new(Totals::ZERO)).collect();
+            parallel::map_with(work, Vec::new, |tiles, ((block, mut tally), losses)| {
+                blocks.read(block.clone(), tiles);
+                let (mut list, mut reached) = ([0; TILE_ROWS], [0; TILE_ROWS]);
+                for ((tree, left_out), shared) in trees.iter().zip(&left_out).zip(&changes) {
+                    monitor.check()?;
+                    tree.prefetch_for(block.len() / 3);
+                    let mut change = Totals::ZERO;
+                    for (tile, range) in tiles.iter_mut().zip(blocks.tiles(block.clone())) {
+                        let (first_row, first) = (range.start, range.start - block.start);
+                        let rows = left_out.within(range, &mut list);
+                        tile.leaves(tree, rows, &mut reached);
+                        tally.add(tree, self.hard_voting, first, rows, &reached);
+                        let tally = TallyRows {
+                            sums: &mut tally.sums[first * width..],
+                            n_trees: &mut tally.n_trees[first..],
+                        };
+                        curve.update(first_row, rows, tally, &mut losses[first..], &mut change);
                     }
-                    Ok(changes)
-                })?;
-            for tree in 0..trees.len() {
-                loss += changes.iter().map(|block| block[tree][0]).sum::<i128>();
-                weight += changes.iter().map(|block| block[tree][1]).sum::<i128>();
-                errors.push(loss as f64 / weight as f64 * curve.range * curve.range);
+                    shared.lock().expect("merging does not panic").merge(&change);
+                }
+                Ok(())
+            })?;
+            for change in changes {
+                totals.merge(&change.into_inner().expect("merging does not panic"));
+                errors.push(totals.loss.ratio(&totals.weight));
             }
         }
         Ok(Some(tally.finish(training, errors)))

@@ -8,7 +8,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::{ClassWeight, Params};
-use crate::data::{Outcomes, Target};
+use crate::data::{Outcomes, RelativeWeights, Target};
 use crate::rng::Rng;
 use crate::tree::Criterion;
 use crate::{Result, ensure};
@@ -25,8 +25,8 @@ pub struct Sample {
     /// Each one's index into `classes`.
     labels: Vec<u16>,
     classes: Vec<u32>,
-    /// Sample weights times class weights, by row of the table, for a lone tree with the latter.
-    weights: Option<Vec<f64>>,
+    /// The sample weights. In a lone tree they are multiplied by the class weights.
+    weights: RelativeWeights,
     scheme: Scheme,
     with_replacement: bool,
     rng: Rng,
@@ -84,6 +84,8 @@ impl Sample {
             "every training row has sample_weight zero; at least one must be positive"
         );
         by_class.retain(|places| !places.is_empty());
+        let mut weights =
+            RelativeWeights::of(outcomes, by_class.iter().flatten().map(|&place| row_at(place)));
 
         let class_weights = match &params.class_weight {
             None => None,
@@ -96,11 +98,11 @@ impl Sample {
             }
             Some(ClassWeight::Balanced) => {
                 let mass = |places: &Vec<u32>| {
-                    places.iter().map(|&place| outcomes.weight(row_at(place))).sum()
+                    places.iter().map(|&place| weights.of_row(row_at(place))).sum()
                 };
                 let masses: Vec<f64> = by_class.iter().map(mass).collect();
                 let fair = masses.iter().sum::<f64>() / masses.len() as f64;
-                Some(masses.iter().map(|mass| fair / mass).collect())
+                Some(masses.iter().map(|mass| (fair / mass).min(f64::MAX)).collect())
             }
         };
         if let Some(weights) = &class_weights {
@@ -110,24 +112,28 @@ impl Sample {
             );
         }
         let is_forest = params.n_estimators.is_some();
-        let mut weights = None;
         if let Some(class_weights) = class_weights.as_ref().filter(|_| !is_forest) {
-            let mut weighted = vec![0.0; n_rows];
             for (places, class_weight) in by_class.iter_mut().zip(class_weights) {
                 places.retain(|_| *class_weight > 0.0);
-                places
-                    .iter()
-                    .map(|&place| row_at(place))
-                    .for_each(|row| weighted[row as usize] = outcomes.weight(row) * class_weight);
             }
-            weights = Some(weighted);
+            let products = by_class.iter().zip(class_weights).flat_map(|(places, class_weight)| {
+                let (rows, weights) = (places.iter().map(|&place| row_at(place)), &weights);
+                // A product that vanished would leave a row with no weight in the tree.
+                rows.map(move |row| {
+                    (row, (weights.of_row(row) * class_weight).max(f64::MIN_POSITIVE))
+                })
+            });
+            let products = RelativeWeights::new(n_rows, products);
+            weights = products.in_units_of(weights.unit);
         }
 
         let sizes: Vec<usize> = by_class.iter().map(Vec::len).collect();
         let places = by_class.concat();
         let rows: Vec<u32> = places.iter().map(|&place| row_at(place)).collect();
-        let chances =
-            class_weights.filter(|_| is_forest).map(|weights| draw_chances(&weights, &sizes));
+        // Equal class weights favour no class, so they leave the plain bootstrap.
+        let chances = class_weights
+            .filter(|weights| is_forest && weights.iter().any(|&weight| weight != weights[0]))
+            .map(|weights| draw_chances(&weights, &sizes));
         let groups = outcomes.groups.as_deref().filter(|_| is_forest);
         Ok(Self {
             scheme: Scheme::new(params, &rows, &sizes, groups, chances)?,
@@ -164,8 +170,8 @@ impl Sample {
         &self.classes
     }
 
-    pub(crate) fn weights<'a>(&'a self, outcomes: &'a Outcomes) -> Option<&'a [f64]> {
-        self.weights.as_deref().or(outcomes.weights.as_deref())
+    pub(crate) fn weights(&self) -> &RelativeWeights {
+        &self.weights
     }
 
     /// Whether a tree can leave a row out of its bag.
@@ -233,7 +239,9 @@ impl Sample {
             Scheme::Groups { groups, n_groups, n_draws, chances } => {
                 bag.group_counts.resize(*n_groups, 0);
                 draw_into(&mut bag.group_counts, *n_draws);
-                let drawn = groups.iter().map(|&group| bag.group_counts[group as usize]);
+                // Growth counts a tree's draws in 31 bits, which one huge group could exceed.
+                let most = i32::MAX as u32 / self.rows.len() as u32;
+                let drawn = groups.iter().map(|&group| bag.group_counts[group as usize].min(most));
                 for ((count, drawn), &label) in
                     bag.counts.iter_mut().zip(drawn.clone()).zip(&self.labels)
                 {

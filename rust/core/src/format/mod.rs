@@ -13,6 +13,7 @@ mod sections;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod weight_unit;
 
 use std::sync::Arc;
 
@@ -53,7 +54,10 @@ pub fn encode(
     let mut parts = vec![head.0];
 
     let quantiles = quantiles.map(|data| quantiles::write(data, forest, monitor)).transpose()?;
-    sections::write(&mut parts, quantiles.into_iter().collect());
+    sections::write(
+        &mut parts,
+        quantiles.into_iter().chain(weight_unit::write(forest.weight_unit)).collect(),
+    );
 
     let mut features = Writer::default();
     schema::write(&mut features, &forest.schema);
@@ -84,10 +88,13 @@ pub fn decode(file: &[u8], monitor: &Monitor) -> Result<Model> {
     input.finish()?;
 
     let trees = read_trees(&blocks, &schema, &output, monitor)?;
+    let weight_unit = sections.weight_unit.map_or(Ok(1.0), weight_unit::read)?;
     let forest = Arc::new(match output {
-        Output::Regression => Forest { schema, classes: Vec::new(), hard_voting: false, trees },
+        Output::Regression => {
+            Forest { schema, classes: Vec::new(), hard_voting: false, weight_unit, trees }
+        }
         Output::Classification { classes, hard_voting } => {
-            Forest { schema, classes, hard_voting, trees }
+            Forest { schema, classes, hard_voting, weight_unit, trees }
         }
     });
     let quantiles =

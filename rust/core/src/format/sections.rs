@@ -6,6 +6,8 @@ use crate::Result;
 
 /// The tag of the data behind quantile prediction.
 pub(super) const QUANTILES: u64 = 0;
+/// The tag of the unit that the leaves' weights are counted in.
+pub(super) const WEIGHT_UNIT: u64 = 1;
 
 /// What a reader does with a section whose tag it does not know.
 #[derive(Clone, Copy)]
@@ -39,6 +41,7 @@ pub(super) fn write(parts: &mut Vec<Vec<u8>>, sections: Vec<Section>) {
 #[derive(Default)]
 pub(super) struct Sections<'a> {
     pub quantiles: Option<&'a [u8]>,
+    pub weight_unit: Option<&'a [u8]>,
 }
 
 impl<'a> Sections<'a> {
@@ -52,6 +55,7 @@ impl<'a> Sections<'a> {
             let content = input.block()?;
             match tag {
                 QUANTILES => sections.quantiles = Some(content),
+                WEIGHT_UNIT => sections.weight_unit = Some(content),
                 _ if is_required => return Err(newer(format_args!("it needs section {tag}"))),
                 _ => {}
             }
@@ -61,6 +65,9 @@ impl<'a> Sections<'a> {
 
     /// Version 1 has no tags. It ends with a zero byte, or with the quantile data.
     pub fn read_untagged(input: &mut Reader<'a>) -> Self {
-        Self { quantiles: (!input.skip(&[0])).then(|| std::mem::take(&mut input.0)) }
+        Self {
+            quantiles: (!input.skip(&[0])).then(|| std::mem::take(&mut input.0)),
+            ..Self::default()
+        }
     }
 }

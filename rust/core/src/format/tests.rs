@@ -15,7 +15,13 @@ fn forest(trees: Vec<Tree>, n_classes: u32) -> Forest {
     let (float, integer) = (Scale::Float, Scale::Integer { origin: -1 << 70 });
     let ordered = [float, float, integer].map(Feature::Ordered);
     let schema = ordered.into_iter().chain([levels(3), levels(100)]).collect();
-    Forest { schema, classes: (0..n_classes).map(|c| 3 * c).collect(), hard_voting: false, trees }
+    Forest {
+        schema,
+        classes: (0..n_classes).map(|c| 3 * c).collect(),
+        hard_voting: false,
+        weight_unit: 1.0,
+        trees,
+    }
 }
 
 /// One tree of every rule, and of every way to write a classifier's leaf.

@@ -110,7 +110,9 @@ impl Confusion {
             return Ok(0.0);
         }
         let covariance = self.disagreement(Tally::actual, Tally::predicted) - self.error_rate();
-        Ok((covariance / (actual * predicted).sqrt()).clamp(-1.0, 1.0))
+        // The product of two tiny shares would vanish.
+        let larger = actual.max(predicted);
+        Ok((covariance / larger / (actual.min(predicted) / larger).sqrt()).clamp(-1.0, 1.0))
     }
 }
 
@@ -143,13 +145,13 @@ pub fn confusion_cells(
         let empty = |index| Cell { truth: index / side, label: index % side, weight: 0.0 };
         let mut cells: Vec<_> = (0..side * side).map(empty).collect();
         for (row, (class, label)) in pairs {
-            cells[(class * side + label) as usize].weight += weights.of(row);
+            cells[(class * side + label) as usize].weight += weights.as_given(weights.of(row));
         }
         return Ok(cells);
     }
     let mut filled = HashMap::<_, f64>::default();
     for (row, pair) in pairs {
-        *filled.entry(pair).or_default() += weights.of(row);
+        *filled.entry(pair).or_default() += weights.as_given(weights.of(row));
     }
     let mut cells: Vec<_> =
         filled.into_iter().map(|((truth, label), weight)| Cell { truth, label, weight }).collect();

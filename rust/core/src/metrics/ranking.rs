@@ -26,7 +26,13 @@ pub fn threshold_curve(
     ensure!((class as usize) < probabilities.n_classes(), "pos_label is not one of the classes");
     ensure!(probabilities.are_finite(), "{}", Undefined::NotFinite);
     let mut cuts = Vec::new();
-    sweep(truth, probabilities, weights, class, |cut| cuts.push(cut));
+    sweep(truth, probabilities, weights, class, |cut| {
+        cuts.push(Cut {
+            true_positives: weights.as_given(cut.true_positives),
+            false_positives: weights.as_given(cut.false_positives),
+            ..cut
+        })
+    });
     Ok(cuts)
 }
 
@@ -38,9 +44,12 @@ pub(super) struct Areas {
 
 impl Areas {
     pub fn new(truth: &[u32], probabilities: Probabilities, weights: Weights, class: u32) -> Self {
-        // Shares of the weight, roughly, so that products neither overflow nor vanish; a power
-        // of two, so that nothing is rounded.
-        let scale = libm::scalbn(1.0, -libm::ilogb(weights.total()));
+        // Shares of the class's weight, roughly, so that products neither overflow nor vanish; a
+        // power of two, so that nothing is rounded.
+        let in_class = |(row, &code)| weights.of(row) * f64::from(code == class);
+        let class_weight: f64 =
+            if weights.are_equal() { 1.0 } else { truth.iter().enumerate().map(in_class).sum() };
+        let scale = libm::scalbn(1.0, -libm::ilogb(class_weight.max(f64::MIN_POSITIVE)));
         let (mut roc, mut precision, mut last) = (0.0, 0.0, Cut::default());
         sweep(truth, probabilities, weights, class, |cut| {
             let (hits, alarms) = (cut.true_positives, cut.false_positives);
@@ -69,12 +78,11 @@ fn sweep(
     let keys = probabilities.column(class as usize).map(|value| Scale::Float.key_of_float(value));
     let is_positive = truth.iter().map(|&code| code == class);
     // Without weights the sort moves bare keys, which is twice as fast.
-    match weights.given() {
-        Some(given) => {
-            let entries = keys.zip(given.iter().copied()).collect();
-            sweep_entries(entries, is_positive, |&(key, _)| key, |&(_, weight)| weight, visit);
-        }
-        None => sweep_entries(keys.collect(), is_positive, |&key| key, |_| 1.0, visit),
+    if weights.are_equal() {
+        sweep_entries(keys.collect(), is_positive, |&key| key, |_| 1.0, visit);
+    } else {
+        let entries = keys.enumerate().map(|(row, key)| (key, weights.of(row))).collect();
+        sweep_entries(entries, is_positive, |&(key, _)| key, |&(_, weight)| weight, visit);
     }
 }
 

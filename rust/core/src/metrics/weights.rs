@@ -1,9 +1,15 @@
+use crate::data::WeightRange;
 use crate::{Result, ensure};
 
-/// The weights of some rows: 1 each, unless given.
+/// The weights of some rows: 1 each, unless given. They are counted in a unit that makes equal
+/// weights the same as none, and keeps the digits of tiny ones.
 #[derive(Clone, Copy, Debug)]
 pub struct Weights<'a> {
+    /// `None` if every row weighs one unit.
     given: Option<&'a [f64]>,
+    unit: f64,
+    /// What turns a given weight into units.
+    lift: f64,
     n_rows: usize,
     total: f64,
 }
@@ -11,17 +17,27 @@ pub struct Weights<'a> {
 impl<'a> Weights<'a> {
     /// Given weights must be positive; leave out the rows that have none.
     pub fn new(given: Option<&'a [f64]>, n_rows: usize) -> Result<Self> {
-        let mut total = n_rows as f64;
-        if let Some(given) = given {
-            ensure!(given.len() == n_rows, "there are {} weights for {n_rows} rows", given.len());
-            total = sum(n_rows, |row| if given[row] > 0.0 { given[row] } else { f64::NAN });
-            ensure!(total.is_finite(), "the weights of scored rows must be positive and finite");
-        }
-        Ok(Self { given, n_rows, total })
+        let equal = Self { given: None, unit: 1.0, lift: 1.0, n_rows, total: n_rows as f64 };
+        let Some(given) = given else { return Ok(equal) };
+        ensure!(given.len() == n_rows, "there are {} weights for {n_rows} rows", given.len());
+        let total = sum(n_rows, |row| if given[row] > 0.0 { given[row] } else { f64::NAN });
+        ensure!(total.is_finite(), "the weights of scored rows must be positive and finite");
+        let range = WeightRange::of(given.iter().copied());
+        Ok(match (range.common_weight(), range.lift()) {
+            (Some(unit), _) => Self { unit, ..equal },
+            (None, lift) => {
+                Self { given: Some(given), unit: 1.0 / lift, lift, n_rows, total: total * lift }
+            }
+        })
     }
 
-    pub(super) fn given(&self) -> Option<&'a [f64]> {
-        self.given
+    pub(super) fn are_equal(&self) -> bool {
+        self.given.is_none()
+    }
+
+    /// Turns a sum of these weights back into the terms that they were given in.
+    pub(super) fn as_given(&self, units: f64) -> f64 {
+        units * self.unit
     }
 
     pub(super) fn total(&self) -> f64 {
@@ -30,14 +46,14 @@ impl<'a> Weights<'a> {
 
     #[inline]
     pub(super) fn of(&self, row: usize) -> f64 {
-        self.given.map_or(1.0, |given| given[row])
+        self.given.map_or(1.0, |given| given[row] * self.lift)
     }
 
     /// The weighted mean of a term per row.
     #[inline]
     pub(super) fn mean(&self, term: impl Fn(usize) -> f64) -> f64 {
         let sum = match self.given {
-            Some(given) => sum(self.n_rows, |row| given[row] * term(row)),
+            Some(given) => sum(self.n_rows, |row| given[row] * self.lift * term(row)),
             None => sum(self.n_rows, term),
         };
         sum / self.total

@@ -68,8 +68,7 @@ impl<'a> CpErrors<'a> {
         tree: &Tree,
     ) -> Result<Self> {
         let sample = Sample::new(dataset.outcomes(), rows, params)?;
-        let given = sample.weights(dataset.outcomes());
-        let weight = |&row: &u32| given.map_or(1.0, |weights| weights[row as usize]);
+        let weight = |&row: &u32| sample.weights().of_row(row);
         let mean = sample.rows().iter().map(weight).sum::<f64>() / sample.rows().len() as f64;
         let mut weights = vec![0.0; dataset.n_rows()];
         sample.rows().iter().for_each(|row| weights[*row as usize] = weight(row) / mean);

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use self::distribution::Distribution;
 use super::table::{MAX_CELLS, chunks, side_by_side};
-use crate::data::{Outcomes, Packed, Source, Target};
+use crate::data::{Outcomes, Packed, RelativeWeights, Source, Target};
 use crate::forest::{ALL_ROWS, Blocks, Forest, Tile};
 use crate::limits::{MAX_MAGNITUDE, MAX_ROWS, ensure_memory, ensure_memory_for_trees};
 use crate::tree::{TILE_ROWS, Tree};
@@ -101,7 +101,8 @@ impl Quantiles {
             monitor.check()?;
             Ok(Packed::new(&gather(&leaves, &rows)))
         })?;
-        let weights = outcomes.weights.as_ref().map(|weights| gather(weights, &rows));
+        let weights = RelativeWeights::of(outcomes, rows.iter().copied());
+        let weights = weights.multiples().map(|multiples| gather(multiples, &rows));
         Self::new(Arc::clone(&forest), gather(values, &rows), weights, &leaves)
     }
 

@@ -25,6 +25,7 @@ def sections(quick, only):
     import forests
     import growth
     import interfaces
+    import levels
     import quality
     import settings
     import streaming
@@ -46,6 +47,7 @@ def sections(quick, only):
         "quality": lambda: quality.quality(
             tables(["penguins", *FRAMES, "digits"]), 1 if quick else 3
         ),
+        "levels": lambda: levels.levels(1 if quick else 3),
         "validation": lambda: validation.cross_validation(tables(VALIDATED)),
         "tuning": lambda: validation.grid_search(tables(["credit", "digits"])),
         "metrics": lambda: validation.splitters_and_metrics(n_rows),

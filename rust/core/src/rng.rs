@@ -33,6 +33,14 @@ impl Rng {
         (self.next_u64() >> 11) as f64 / (1u64 << 53) as f64
     }
 
+    /// Close to a standard normal: the sum of four uniform numbers, with mean 0 and variance 1.
+    #[inline]
+    pub fn bell(&mut self) -> f64 {
+        let bits = self.next_u64();
+        let sum: u32 = [0, 16, 32, 48].map(|shift| u32::from((bits >> shift) as u16)).iter().sum();
+        (f64::from(sum) - 2.0 * 65_535.0) * (3f64.sqrt() / 65_536.0)
+    }
+
     pub fn shuffle<T>(&mut self, items: &mut [T]) {
         self.choose(items, items.len());
     }

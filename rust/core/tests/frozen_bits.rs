@@ -19,11 +19,11 @@ const FIRST_CATEGORICAL: usize = 4;
 
 /// For each criterion and number of classes: the hash without weights, and with them.
 const FROZEN: [(Criterion, usize, [u64; 2]); 5] = [
-    (Criterion::Gini, 2, [0x61a8_f805_d291_e204, 0x3aef_9c55_a9a7_9d9f]),
-    (Criterion::Gini, 5, [0x51e1_1dc3_0136_3ea8, 0x1e85_e359_5e7f_7457]),
-    (Criterion::Entropy, 2, [0x2d35_b918_d79e_e2f5, 0x124d_943a_15da_6cd5]),
-    (Criterion::Entropy, 5, [0x3e99_18ac_07de_6505, 0xb87b_23cf_81bb_03eb]),
-    (Criterion::SquaredError, 0, [0xb511_ad4c_a18d_192b, 0xc5d4_695c_25c0_3c0c]),
+    (Criterion::Gini, 2, [0xc485_5ae0_a817_eb80, 0x1420_a7d0_1514_7d87]),
+    (Criterion::Gini, 5, [0x4488_af8c_b0e5_c38c, 0x4a45_3688_86ef_94cd]),
+    (Criterion::Entropy, 2, [0x2e55_80d4_e562_f316, 0xacf5_3def_b5d9_3319]),
+    (Criterion::Entropy, 5, [0xb306_81bd_b043_45c0, 0x8add_f902_0db2_9443]),
+    (Criterion::SquaredError, 0, [0xf292_e17b_f162_d894, 0x154e_4a7e_509d_5811]),
 ];
 
 /// Whole numbers, of which the last columns are read as levels. Odd columns have missing values.

@@ -1,16 +1,12 @@
 //! The order that a node or a tree gives to a feature's levels.
 
 use super::Training;
+use super::level_effects::draw_order;
 use super::level_sums::{Level, LevelSums, Share};
+use super::targets::scale_to;
 use crate::rng::Rng;
 use crate::tree::Criterion;
 
-/// A forest shrinks each level's mean towards the overall one by this many rows.
-const PRIOR_ROWS: f64 = 20.0;
-/// In a forest, a level of fewer rows is treated as unseen: its mean is mostly their own noise.
-const MIN_ROWS: u32 = 5;
-/// With no more levels than this, even rare ones leave little room to overfit.
-const FEW_LEVELS: usize = 10;
 /// With three or more classes, a lone tree tries every subset of up to this many levels.
 const MAX_EXHAUSTIVE: usize = 12;
 
@@ -22,37 +18,27 @@ pub struct LevelStats<'a> {
     /// Empty unless there are three or more classes.
     class_weights: Vec<f64>,
     weight: f64,
-    sum_of_squares: f64,
 }
 
 impl<'a> LevelStats<'a> {
     pub fn new(sums: &'a mut LevelSums) -> Self {
         let n_classes = if sums.shares.is_empty() { 0 } else { sums.n_runs() };
-        let mut stats = Self {
+        let mut class_weights = vec![0.0; n_classes];
+        sums.shares.iter().for_each(|share| class_weights[share.class] += share.weight);
+        Self {
             weight: sums.levels.iter().map(|level| level.weight).sum(),
             levels: &mut sums.levels,
             shares: &sums.shares,
-            class_weights: vec![0.0; n_classes],
-            sum_of_squares: sums.sum_of_squares,
-        };
-        if n_classes > 0 {
-            stats.shares.iter().for_each(|share| stats.class_weights[share.class] += share.weight);
-            let scores = stats.class_scores();
-            for share in stats.shares {
-                stats.levels[share.level].sum += share.weight * scores[share.class];
-                stats.sum_of_squares += share.weight * scores[share.class] * scores[share.class];
-            }
+            class_weights,
         }
-        stats
     }
 
-    /// The first principal component of the levels' class shares, by power iteration.
-    fn class_scores(&self) -> Vec<f64> {
-        const ITERATIONS: usize = 12;
+    /// Makes a score for each class the levels' target, and returns the scores. Each step of power
+    /// iteration turns them further towards the first principal component of the levels' shares.
+    fn score_classes(&mut self, mut scores: Vec<f64>, n_steps: usize) -> Vec<f64> {
         let n_classes = self.class_weights.len();
-        let mut scores: Vec<f64> = (0..n_classes).map(|class| (class as f64).sqrt()).collect();
         let mut means = Vec::new();
-        for _ in 0..ITERATIONS {
+        for _ in 0..n_steps {
             let mean = scores
                 .iter()
                 .zip(&self.class_weights)
@@ -75,31 +61,39 @@ impl<'a> LevelStats<'a> {
             }
             scores = next.iter().map(|score| score / largest).collect();
         }
+        for share in self.shares {
+            self.levels[share.level].sum += share.weight * scores[share.class];
+        }
         scores
     }
 
     /// CART's order for one node: the keys present, such that the best subset is a prefix.
     pub fn order_for_node(&mut self, training: &Training<'_>, min_weight: f64) -> Vec<u32> {
-        if self.class_weights.len() > 2 && self.levels.len() <= MAX_EXHAUSTIVE {
+        let n_classes = self.class_weights.len();
+        if n_classes > 2 && self.levels.len() <= MAX_EXHAUSTIVE {
             let subset = self.best_subset(training, min_weight);
             (0..).zip(self.levels.iter_mut()).for_each(|(index, level)| {
                 level.sum = level.weight * f64::from(subset >> index & 1)
             });
+        } else if n_classes > 2 {
+            const STEPS_TO_CONVERGE: usize = 12;
+            let start = (0..n_classes).map(|class| (class as f64).sqrt()).collect();
+            self.score_classes(start, STEPS_TO_CONVERGE);
         }
         self.levels.retain(|level| level.key != 0);
-        self.levels.sort_unstable_by(|a, b| {
-            (a.sum / a.weight).total_cmp(&(b.sum / b.weight)).then(a.key.cmp(&b.key))
-        });
+        self.levels.sort_unstable_by(|a, b| a.mean().total_cmp(&b.mean()).then(a.key.cmp(&b.key)));
         self.levels.iter().map(|level| level.key).collect()
     }
 
     /// The bit set of the levels that go right in the best split of all.
     fn best_subset(&self, training: &Training<'_>, min_weight: f64) -> u32 {
         let growth = &training.growth;
+        // This power of two keeps the square of a tiny weight from vanishing, and rounds nothing.
+        let scale = scale_to(self.weight, 0);
         let purity = |weight: f64, total: f64| match growth.criterion {
             Criterion::Entropy if weight > 0.0 => weight * libm::log(weight / total),
             Criterion::Entropy => 0.0,
-            _ => weight * weight / total,
+            _ => weight * scale * weight / total,
         };
         let n_rows: u32 = self.levels.iter().map(|level| level.n_rows).sum();
         let mut right = vec![0.0; self.class_weights.len()];
@@ -132,43 +126,21 @@ impl<'a> LevelStats<'a> {
         best.1
     }
 
-    /// A forest tree's order: the keys with a position of their own, and `None` for all others.
-    ///
-    /// Ordering by the target lets a column of noise look useful, so it is done only with a
-    /// chance that rises with the evidence that levels differ. Otherwise the order is random.
-    pub fn order_for_tree(&mut self, mut rng: Rng) -> Vec<Option<u32>> {
-        let mean = self.levels.iter().map(|level| level.sum).sum::<f64>() / self.weight;
-        let n_rows: u32 = self.levels.iter().map(|level| level.n_rows).sum();
-        self.levels.iter_mut().for_each(|level| level.sum -= mean * level.weight);
+    /// A forest tree's order: the keys that it saw, and `None` for all others. `sum_of_squares`
+    /// is that of [`LevelSums::sum_of_squares`].
+    pub fn order_for_tree(&mut self, mut sum_of_squares: f64, mut rng: Rng) -> Vec<Option<u32>> {
+        if !self.shares.is_empty() {
+            // A few steps from a random start favour the directions in which levels differ most,
+            // but let each tree set different classes apart.
+            const STEPS: usize = 2;
+            let start = self.class_weights.iter().map(|_| rng.bell()).collect();
+            let scores = self.score_classes(start, STEPS);
+            let present = self.shares.iter().filter(|share| self.levels[share.level].key != 0);
+            sum_of_squares =
+                present.map(|share| share.weight * scores[share.class] * scores[share.class]).sum();
+        }
+        // The search tries missing values on either side of every cut, so they need no position.
         self.levels.retain(|level| level.key != 0);
-        if self.levels.len() > FEW_LEVELS {
-            self.levels.retain(|level| level.n_rows >= MIN_ROWS);
-        }
-        self.levels.sort_unstable_by_key(|level| level.key);
-
-        // The ANOVA ratio, with degrees of freedom that allow for weights and repeated draws.
-        let between: f64 =
-            self.levels.iter().map(|level| level.sum * (level.sum / level.weight)).sum();
-        let freedom: f64 = self
-            .levels
-            .iter()
-            .map(|level| level.squared_weights / level.weight * (1.0 - level.weight / self.weight))
-            .sum();
-        let within = (self.sum_of_squares - mean * mean * self.weight - between).max(0.0);
-        let evidence = (1.0 - within / (self.weight - freedom) * freedom / between).max(0.0);
-
-        let prior = PRIOR_ROWS * self.weight / f64::from(n_rows);
-        let mut order: Vec<_> = self
-            .levels
-            .iter()
-            .map(|level| (level.sum / (level.weight + prior), Some(level.key)))
-            .collect();
-        order.push((0.0, None));
-        if rng.unit() < evidence * evidence {
-            order.sort_by(|a, b| a.0.total_cmp(&b.0));
-        } else {
-            rng.shuffle(&mut order);
-        }
-        order.into_iter().map(|(_, key)| key).collect()
+        draw_order(self.levels, sum_of_squares, rng)
     }
 }

@@ -17,6 +17,18 @@ pub struct Level {
     pub sum: f64,
 }
 
+impl Level {
+    pub fn mean(&self) -> f64 {
+        self.sum / self.weight
+    }
+
+    /// The variance of the level's mean, as a share of one row's: `1 / n_rows` if weights are equal.
+    pub fn noise_in_mean(&self) -> f64 {
+        // The squares of tiny weights vanish, which the lower bound makes up for.
+        (self.squared_weights / self.weight / self.weight).clamp(1.0 / f64::from(self.n_rows), 1.0)
+    }
+}
+
 /// One class's weight at one level.
 #[derive(Clone, Copy, Debug)]
 pub struct Share {
@@ -30,10 +42,11 @@ pub struct LevelSums {
     pub levels: Vec<Level>,
     /// Empty unless there are three or more classes.
     pub shares: Vec<Share>,
-    /// The weighted sum of the squared target.
-    pub sum_of_squares: f64,
     /// What each row adds to its level: 1, weight, squared weight, and weight times target.
     terms: Buffer<[f64; 4]>,
+    /// Each row's weight times its squared target, and the sum of those.
+    squares: Buffer<f64>,
+    all_squares: f64,
     /// Where each class ends, if there are three or more; otherwise where the rows end.
     run_ends: Vec<usize>,
     /// By key. Both are all zero between uses.
@@ -56,17 +69,33 @@ impl LevelSums {
             self.run_ends.push(rows.len());
         }
         self.terms.grow_to(rows.len());
-        let mut sum_of_squares = 0.0;
-        for ((terms, &row), &tag) in self.terms.iter_mut().zip(rows).zip(tags) {
+        self.squares.grow_to(rows.len());
+        let outputs = self.terms.iter_mut().zip(self.squares.iter_mut());
+        for (((terms, square), &row), &tag) in outputs.zip(rows).zip(tags) {
             let target = match training.values() {
                 Some(values) => values[row as usize] - values[rows[0] as usize],
                 None => f64::from(self.run_ends.len() == 1 && (tag ^ tags[0]) >> COUNT_BITS != 0),
             };
-            let weight = training.weight(row, tag);
+            // A row that a forest's tree drew twice tells no more about its level than it did once.
+            let weight = match training.order_levels_per_node {
+                true => training.weight(row, tag),
+                false => training.row_weight(row),
+            };
             *terms = [1.0, weight, weight * weight, weight * target];
-            sum_of_squares += weight * target * target;
+            *square = weight * target * target;
         }
-        self.sum_of_squares = sum_of_squares;
+        self.all_squares = self.squares[..rows.len()].iter().sum();
+    }
+
+    /// The weighted sum of the squared target over the rows whose key is not that of missing.
+    /// It is 0 if there are three or more classes.
+    pub fn sum_of_squares(&self, keys: &[i32]) -> f64 {
+        let n_rows = self.run_ends.last().copied().unwrap_or(0);
+        let (keys, squares) = (&keys[..n_rows], &self.squares[..n_rows]);
+        if !keys.contains(&0) {
+            return self.all_squares;
+        }
+        keys.iter().zip(squares).map(|(&key, square)| square * f64::from(key != 0)).sum()
     }
 
     pub fn n_runs(&self) -> usize {

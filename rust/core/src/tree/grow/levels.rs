@@ -100,12 +100,14 @@ impl LevelOrders {
             column.gather(ids, &mut self.keys);
             self.sums.collect(simd, &self.keys, known);
         });
-        let mut stats = LevelStats::new(&mut self.sums);
         if per_node {
-            let order = stats.order_for_node(training, context.min_weight);
+            let order =
+                LevelStats::new(&mut self.sums).order_for_node(training, context.min_weight);
             (1..).zip(order).for_each(|(position, key)| positions[key as usize] = position);
         } else {
-            let order = stats.order_for_tree(context.draw.rng.stream(1).stream(feature as u64));
+            let sum_of_squares = self.sums.sum_of_squares(&self.keys);
+            let rng = context.draw.rng.stream(1).stream(feature as u64);
+            let order = LevelStats::new(&mut self.sums).order_for_tree(sum_of_squares, rng);
             let unseen =
                 order.iter().position(Option::is_none).expect("the order places unseen levels");
             positions[UNSEEN as usize..].fill(unseen as u32 + 1);

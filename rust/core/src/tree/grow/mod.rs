@@ -9,6 +9,7 @@ mod histogram;
 mod lanes;
 mod large;
 mod leaf;
+mod level_effects;
 mod level_stats;
 mod level_sums;
 mod levels;

@@ -32,7 +32,12 @@ impl Training<'_> {
 
     #[inline(always)]
     pub(super) fn weight(&self, row: u32, tag: u32) -> f64 {
-        f64::from(tag & COUNT_MASK) * self.weights.map_or(1.0, |weights| weights[row as usize])
+        f64::from(tag & COUNT_MASK) * self.row_weight(row)
+    }
+
+    #[inline(always)]
+    pub(super) fn row_weight(&self, row: u32) -> f64 {
+        self.weights.map_or(1.0, |weights| weights[row as usize])
     }
 }
 
@@ -51,6 +56,8 @@ impl Draw {
         self.tags.resize(rows.len(), 0);
         let mut len = 0;
         for ((&row, &class), &count) in rows.iter().zip(classes).zip(counts) {
+            // No more rows or groups are drawn than there are, so a count is about Poisson(1) and
+            // never comes near the mask.
             (self.rows[len], self.tags[len]) =
                 (row, u32::from(class) << COUNT_BITS | count.min(COUNT_MASK));
             len += usize::from(count > 0);

@@ -108,7 +108,7 @@ impl PyForest {
 
     #[getter]
     fn classes(&self) -> Vec<u32> {
-        self.0.classes.clone()
+        self.0.output.classes().unwrap_or_default().to_vec()
     }
 
     #[getter]

@@ -4,7 +4,7 @@ use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFloat, PyTuple};
 use rfcv_core::forest::{ClassWeight, MaxFeatures, Params, Settings, Size};
-use rfcv_core::tree::Criterion;
+use rfcv_core::tree::{Criterion, Voting};
 
 use crate::run::to_py_err;
 
@@ -71,7 +71,9 @@ fn set(settings: &mut Settings, name: &str, value: &Bound<'_, PyAny>) -> PyResul
         ("n_estimators", _) => settings.n_estimators = Some(count(value)?),
         ("bootstrap", _) => settings.bootstrap = value.extract()?,
         ("max_samples", _) => settings.max_samples = Some(size(value)?),
-        ("hard_voting", _) => settings.hard_voting = value.extract()?,
+        ("hard_voting", _) => {
+            settings.voting = if value.extract()? { Voting::Hard } else { Voting::Soft }
+        }
         ("seed", _) => settings.seed = value.extract()?,
         _ => return Err(PyTypeError::new_err(format!("{name} cannot be {value}"))),
     }

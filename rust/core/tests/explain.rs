@@ -9,7 +9,9 @@ use rfcv_core::explain::{
 };
 use rfcv_core::forest::Forest;
 use rfcv_core::rng::Rng;
-use rfcv_core::tree::{Child, ClassShare, LeafValue, LevelOrder, Rule, Split, Tree, TreeBuilder};
+use rfcv_core::tree::{
+    Child, ClassShare, LeafValue, LevelOrder, Output, Rule, Split, Tree, TreeBuilder, Voting,
+};
 use rfcv_core::{Monitor, Result, simd};
 
 const N_KEYS: usize = 8;
@@ -84,13 +86,12 @@ fn random_tree(rng: &mut Rng, n_features: usize, n_classes: usize) -> Tree {
 
 fn forest_of(trees: Vec<Tree>, n_features: usize, n_classes: usize, hard_voting: bool) -> Forest {
     let schema: Arc<[Feature]> = vec![Feature::Ordered(Scale::Float); n_features].into();
-    Forest {
-        schema,
-        classes: (0..n_classes as u32).collect(),
-        hard_voting,
-        weight_unit: 1.0,
-        trees,
-    }
+    let voting = if hard_voting { Voting::Hard } else { Voting::Soft };
+    let output = match n_classes {
+        0 => Output::Value,
+        _ => Output::Classes { codes: (0..n_classes as u32).collect(), voting },
+    };
+    Forest { schema, output, weight_unit: 1.0, trees }
 }
 
 fn forests() -> impl Strategy<Value = (Forest, Keys)> {
@@ -125,7 +126,7 @@ fn expect(
                     .map(|part| part.share)
                     .sum(),
             };
-            let votes = forest.hard_voting && !forest.classes.is_empty();
+            let votes = forest.output.voting() == Voting::Hard;
             let value = if votes { f64::from(share(output) > 0.5) } else { share(output) };
             [tree.leaves().weight(leaf), value]
         }

@@ -38,7 +38,7 @@ fn plain_prediction(forest: &Forest, cells: ArrayView2<'_, f64>) -> Vec<f64> {
         let mut sums = vec![0.0; forest.n_outputs()];
         for tree in &forest.trees {
             let leaf = tree.walk(tree.root(), |feature| Scale::Float.key_of_float(row[feature]));
-            add_vote(tree.leaves(), leaf, false, &mut sums);
+            add_vote(tree.leaves(), leaf, forest.output.voting(), &mut sums);
         }
         sums.into_iter().map(|sum| sum / forest.trees.len() as f64)
     };

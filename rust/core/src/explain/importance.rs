@@ -37,7 +37,8 @@ pub fn out_of_bag_importance(
     const SHUFFLE: u64 = 2;
     let sample = Sample::new(dataset.outcomes(), training, params)?;
     ensure!(
-        sample.classes() == forest.classes && dataset.schema().len() == forest.schema.len(),
+        sample.classes() == forest.output.classes().unwrap_or_default()
+            && dataset.schema().len() == forest.schema.len(),
         "the forest was fitted on other rows"
     );
     if !has_out_of_bag(&sample, dataset.n_rows()) {
@@ -99,6 +100,7 @@ impl<'a> LeftOutRows<'a> {
     /// The rise in the weighted mean loss, for each of the tree's features.
     fn rises(&self, tree: &Tree, detours: &Detours, weights: &RelativeWeights) -> Vec<f64> {
         let (forest, outcomes) = (self.forest, self.dataset.outcomes());
+        let classes = forest.output.classes().unwrap_or_default();
         let total: f64 = self.rows.iter().map(|&row| weights.of_row(row)).sum();
         let loss = |row: u32, leaf: u32| match &outcomes.target {
             Target::Values(values) => {
@@ -108,7 +110,7 @@ impl<'a> LeftOutRows<'a> {
             Target::Classes { codes, .. } => {
                 let mut loss = 0.5;
                 for_each_output(forest, tree, leaf as usize, |class, share| {
-                    let truth = f64::from(forest.classes[class] == codes[row as usize]);
+                    let truth = f64::from(classes[class] == codes[row as usize]);
                     loss += share * (share / 2.0 - truth);
                 });
                 loss

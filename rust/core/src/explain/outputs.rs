@@ -15,7 +15,7 @@ pub(super) fn for_each_output(
     leaf: usize,
     visit: impl FnMut(usize, f64),
 ) {
-    for_each_vote(tree.leaves(), leaf, forest.hard_voting, visit);
+    for_each_vote(tree.leaves(), leaf, forest.output.voting(), visit);
 }
 
 /// Has `add` put each group of trees into `len` sums, and returns the totals.

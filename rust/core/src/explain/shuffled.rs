@@ -10,7 +10,7 @@ use crate::data::{Key, Source};
 use crate::forest::Forest;
 use crate::limits::ensure_memory;
 use crate::rng::Rng;
-use crate::tree::Tree;
+use crate::tree::{Output, Tree};
 use crate::{Monitor, Result, ensure, parallel};
 
 const REMEDY: &str = "use fewer rows";
@@ -136,7 +136,10 @@ fn replacements(
 /// putting another in is then exact, so predictions that should tie still do.
 fn unit(forest: &Forest) -> f64 {
     let means = forest.trees.iter().flat_map(|tree| tree.leaves().means());
-    let least = if forest.classes.is_empty() { 1e-280 } else { 1.0 };
+    let least = match forest.output {
+        Output::Value => 1e-280,
+        Output::Classes { .. } => 1.0,
+    };
     let largest = means.fold(least, |largest: f64, mean| largest.max(mean.abs()));
     libm::ldexp(1.0, libm::frexp(largest * forest.trees.len() as f64).1 - 61)
 }

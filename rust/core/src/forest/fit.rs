@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::{Bag, Forest, Params, Sample};
-use crate::data::{Dataset, Feature, Levels, level_key};
+use crate::data::{Dataset, Feature, Levels, Target, level_key};
 use crate::limits::{ensure_memory, ensure_memory_for_trees};
-use crate::tree::{Draw, Extent, Grower, Growth, Training, Tree};
+use crate::tree::{Draw, Extent, Grower, Growth, Output, Training, Tree};
 use crate::{Monitor, Result, ensure, parallel};
 
 /// A dataset narrowed to one set of training rows.
@@ -115,11 +115,19 @@ impl<'a> Fitter<'a> {
         Ok(forests)
     }
 
+    fn output(&self, params: &Params) -> Output {
+        match self.dataset.outcomes().target {
+            Target::Values(_) => Output::Value,
+            Target::Classes { .. } => {
+                Output::Classes { codes: self.sample.classes().to_vec(), voting: params.voting }
+            }
+        }
+    }
+
     pub fn forest(&self, params: &Params, trees: Vec<Tree>) -> Forest {
         Forest {
             schema: Arc::clone(&self.schema),
-            classes: self.sample.classes().to_vec(),
-            hard_voting: params.hard_voting,
+            output: self.output(params),
             weight_unit: self.sample.weights().unit,
             trees,
         }

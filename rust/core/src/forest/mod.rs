@@ -22,17 +22,14 @@ pub use sample::{Bag, Sample};
 pub use tile::{ALL_ROWS, Tile, used_features};
 
 use crate::data::Feature;
-use crate::tree::Tree;
+use crate::tree::{Output, Tree};
 use crate::{Error, Result, ensure};
 
 /// A fitted model.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Forest {
     pub schema: Arc<[Feature]>,
-    /// The target's code for each class that the trees number; empty in regression.
-    pub classes: Vec<u32>,
-    /// Whether a leaf votes only for its majority class.
-    pub hard_voting: bool,
+    pub output: Output,
     /// The leaves' weights are multiples of this sample weight. No prediction depends on it.
     pub weight_unit: f64,
     pub trees: Vec<Tree>,
@@ -41,12 +38,12 @@ pub struct Forest {
 impl Forest {
     /// The number of values predicted per row.
     pub fn n_outputs(&self) -> usize {
-        self.classes.len().max(1)
+        self.output.width()
     }
 
     /// The same model with other trees.
     pub fn with_trees(&self, trees: Vec<Tree>) -> Self {
-        Self { schema: Arc::clone(&self.schema), classes: self.classes.clone(), trees, ..*self }
+        Self { schema: Arc::clone(&self.schema), output: self.output.clone(), trees, ..*self }
     }
 
     /// Joins ranges of one model's trees.
@@ -57,7 +54,7 @@ impl Forest {
             .clone();
         for part in parts {
             ensure!(
-                part.schema == whole.schema && part.classes == whole.classes,
+                part.schema == whole.schema && part.output == whole.output,
                 "the trees are of different models"
             );
             whole.trees.extend_from_slice(&part.trees);

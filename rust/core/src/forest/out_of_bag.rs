@@ -7,7 +7,8 @@ use super::predict::{Blocks, add_votes};
 use super::{Forest, Params, RowSet, Sample};
 use crate::data::{Dataset, Source, Target};
 use crate::limits::ensure_memory;
-use crate::tree::{TILE_ROWS, Tree};
+use crate::metrics::majority;
+use crate::tree::{TILE_ROWS, Tree, Voting};
 use crate::{Monitor, Result, ensure, parallel};
 
 /// One entry per training row, in the order given.
@@ -67,13 +68,13 @@ impl TallyRows<'_> {
     pub fn add(
         &mut self,
         tree: &Tree,
-        hard_voting: bool,
+        voting: Voting,
         first: usize,
         rows: &[u16],
         reached: &[u32; TILE_ROWS],
     ) {
         let width = self.sums.len() / self.n_trees.len();
-        add_votes(tree, hard_voting, rows, reached, width, &mut self.sums[first * width..]);
+        add_votes(tree, voting, rows, reached, width, &mut self.sums[first * width..]);
         rows.iter().for_each(|&row| self.n_trees[first + usize::from(row)] += 1);
     }
 }
@@ -131,11 +132,7 @@ impl Curve<'_> {
                 }
                 Target::Classes { codes, .. } => {
                     let votes = &tally.sums[row * width..][..width];
-                    let (mut leader, mut most) = (0, votes[0]);
-                    for (class, &vote) in votes.iter().enumerate().skip(1) {
-                        leader = std::hint::select_unpredictable(vote > most, class, leader);
-                        most = if vote > most { vote } else { most };
-                    }
+                    let leader = majority(votes.iter().copied());
                     f64::from(classes[leader] != codes[first_row + row])
                 }
             };
@@ -165,7 +162,8 @@ impl Forest {
         let (n_rows, width) = (dataset.n_rows(), self.n_outputs());
         let sample = Sample::new(dataset.outcomes(), training, params)?;
         ensure!(
-            sample.classes() == self.classes && source.n_rows() == n_rows,
+            sample.classes() == self.output.classes().unwrap_or_default()
+                && source.n_rows() == n_rows,
             "the forest was fitted on other rows"
         );
         if !has_out_of_bag(&sample, n_rows) {
@@ -195,7 +193,7 @@ impl Forest {
                         let (first_row, first) = (range.start, range.start - block.start);
                         let rows = left_out.within(range, &mut list);
                         tile.leaves(tree, rows, &mut reached);
-                        tally.add(tree, self.hard_voting, first, rows, &reached);
+                        tally.add(tree, self.output.voting(), first, rows, &reached);
                         let tally = TallyRows {
                             sums: &mut tally.sums[first * width..],
                             n_trees: &mut tally.n_trees[first..],

@@ -1,7 +1,7 @@
 //! A model's settings, as users give them, and their checks.
 
 use crate::limits::MAX_TREES;
-use crate::tree::{Criterion, Extent, Growth, Pruning};
+use crate::tree::{Criterion, Extent, Growth, Pruning, Voting};
 use crate::{Result, ensure};
 
 /// A number of rows or features, or a share of them.
@@ -44,7 +44,7 @@ pub struct Settings {
     pub n_estimators: Option<usize>,
     pub bootstrap: bool,
     pub max_samples: Option<Size>,
-    pub hard_voting: bool,
+    pub voting: Voting,
     pub seed: u64,
 }
 
@@ -70,7 +70,7 @@ impl Settings {
             n_estimators: None,
             bootstrap: false,
             max_samples: None,
-            hard_voting: false,
+            voting: Voting::Soft,
             seed: 0,
         }
     }
@@ -216,7 +216,7 @@ impl Params {
     pub(crate) fn shares_growth_with(&self, other: &Self) -> bool {
         let essentials = |Self(settings): &Self| {
             let mut settings =
-                Settings { ccp_alpha: 0.0, cp: None, hard_voting: false, ..settings.clone() };
+                Settings { ccp_alpha: 0.0, cp: None, voting: Voting::Soft, ..settings.clone() };
             settings.n_estimators = settings.n_estimators.map(|_| 1);
             // Under a budget of leaves, stopping one node lets another split.
             if settings.max_leaf_nodes.is_none() {

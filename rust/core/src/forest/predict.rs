@@ -6,7 +6,8 @@ use super::Forest;
 use super::tile::{ALL_ROWS, STREAMING_FORKS, Tile, used_features};
 use crate::data::{Feature, Floats, Key, Number, Scale, Source, read_in_blocks};
 use crate::limits::ensure_memory;
-use crate::tree::{Child, ClassShare, LeafValue, Leaves, TILE_ROWS, Tree, leaves_of_row};
+use crate::metrics::majority;
+use crate::tree::{Child, ClassShare, LeafValue, Leaves, TILE_ROWS, Tree, Voting, leaves_of_row};
 use crate::{Monitor, Result, ensure, parallel, simd};
 
 /// Calls `visit` with each output that a leaf votes for, in ascending order, and what it adds.
@@ -14,17 +15,14 @@ use crate::{Monitor, Result, ensure, parallel, simd};
 pub fn for_each_vote(
     leaves: &Leaves,
     leaf: usize,
-    hard_voting: bool,
+    voting: Voting,
     mut visit: impl FnMut(usize, f64),
 ) {
     match leaves.value(leaf) {
         LeafValue::Mean { mean, .. } => visit(0, mean),
         LeafValue::Pure(class) => visit(class as usize, 1.0),
-        LeafValue::Mixed(shares) if hard_voting => {
-            let majority = shares
-                .iter()
-                .reduce(|best, next| if next.share > best.share { next } else { best });
-            visit(majority.map_or(0, |share| share.class as usize), 1.0);
+        LeafValue::Mixed(shares) if voting == Voting::Hard => {
+            visit(shares[majority(shares.iter().map(|class| class.share))].class as usize, 1.0);
         }
         LeafValue::Mixed(shares) => {
             shares.iter().for_each(|&ClassShare { class, share }| visit(class as usize, share))
@@ -34,15 +32,15 @@ pub fn for_each_vote(
 
 /// Adds a leaf's vote to a row's sums.
 #[inline(always)]
-pub fn add_vote(leaves: &Leaves, leaf: usize, hard_voting: bool, sums: &mut [f64]) {
-    for_each_vote(leaves, leaf, hard_voting, |output, vote| sums[output] += vote);
+pub fn add_vote(leaves: &Leaves, leaf: usize, voting: Voting, sums: &mut [f64]) {
+    for_each_vote(leaves, leaf, voting, |output, vote| sums[output] += vote);
 }
 
 /// Adds the votes of a tile's `rows`, which reached `reached[row]`, to their `width` sums each.
 #[inline(always)]
 pub(crate) fn add_votes(
     tree: &Tree,
-    hard_voting: bool,
+    voting: Voting,
     rows: &[u16],
     reached: &[u32; TILE_ROWS],
     width: usize,
@@ -52,7 +50,7 @@ pub(crate) fn add_votes(
     let rows = rows.iter().map(|&row| usize::from(row));
     if means.is_empty() {
         rows.for_each(|row| {
-            add_vote(leaves, reached[row] as usize, hard_voting, &mut sums[row * width..])
+            add_vote(leaves, reached[row] as usize, voting, &mut sums[row * width..])
         });
     } else {
         rows.for_each(|row| sums[row] += means[reached[row] as usize]);
@@ -140,7 +138,7 @@ impl Forest {
                 width,
                 monitor,
                 |_, tree, rows, reached, sums| {
-                    add_votes(tree, self.hard_voting, rows, reached, width, sums)
+                    add_votes(tree, self.output.voting(), rows, reached, width, sums)
                 },
             )?;
         }
@@ -229,7 +227,8 @@ impl Forest {
         let skips_most_cells = schema.len() > 16 * trees.len();
         let mut keys = vec![0; if skips_most_cells { 0 } else { schema.len() }];
         for (row, sums) in (first_row..).zip(sums.chunks_mut(self.n_outputs())) {
-            let vote = |tree: &Tree, leaf| add_vote(tree.leaves(), leaf, self.hard_voting, sums);
+            let vote =
+                |tree: &Tree, leaf| add_vote(tree.leaves(), leaf, self.output.voting(), sums);
             if !skips_most_cells {
                 source.read_row(schema, row, &mut keys);
                 let keys = &keys[..];

@@ -1,10 +1,9 @@
 //! A leaf. Its first byte says which of its figures can be written short, or left out.
 
 use super::bytes::{Reader, Writer, require};
-use super::output::Output;
 use crate::Result;
 use crate::limits::{MAX_MAGNITUDE, MAX_ROWS};
-use crate::tree::{ClassShare, LeafValue, Leaves, TreeBuilder};
+use crate::tree::{ClassShare, LeafValue, Leaves, Output, TreeBuilder};
 
 /// The weight is a float; otherwise it is whole, and so is each class's part of it.
 const REAL: u8 = 2;
@@ -96,11 +95,11 @@ impl<'a> LeafReader<'a> {
         require!(weight > 0.0 && weight <= MAX_WEIGHT, "a leaf has weight {weight:e}");
 
         let value = match (self.output, head & IMPURE != 0) {
-            (Output::Regression, impure) => read_mean(input, impure)?,
-            (Output::Classification { classes, .. }, false) => {
+            (Output::Value, impure) => read_mean(input, impure)?,
+            (Output::Classes { codes: classes, .. }, false) => {
                 LeafValue::Pure(input.below(classes.len(), "a leaf's class")? as u32)
             }
-            (Output::Classification { classes, .. }, true) => {
+            (Output::Classes { codes: classes, .. }, true) => {
                 self.read_shares(input, classes.len(), (!real).then_some(weight))?
             }
         };

@@ -20,14 +20,13 @@ use std::sync::Arc;
 use bytes::{Reader, Writer, require};
 use envelope::unseal;
 pub use envelope::{HEADER_LENGTH, VERSION, check_header, seal};
-use output::Output;
 use sections::Sections;
 
 use crate::data::Feature;
 use crate::explain::Quantiles;
 use crate::forest::Forest;
 use crate::limits::{MAX_TREES, ensure_memory, ensure_memory_for_trees};
-use crate::tree::Tree;
+use crate::tree::{Output, Tree};
 use crate::{Monitor, Result, parallel};
 
 const TO_SAVE: &str = "free some memory, or save a smaller model";
@@ -50,7 +49,7 @@ pub fn encode(
 ) -> Result<Vec<u8>> {
     let mut head = Writer::default();
     head.block(description.as_bytes());
-    Output::of(forest).write(&mut head);
+    output::write(&mut head, &forest.output);
     let mut parts = vec![head.0];
 
     let quantiles = quantiles.map(|data| quantiles::write(data, forest, monitor)).transpose()?;
@@ -75,12 +74,12 @@ pub fn decode(file: &[u8], monitor: &Monitor) -> Result<Model> {
     let (output, sections, schema, blocks);
     if version == 1 {
         schema = schema::read(input)?;
-        output = Output::read_untagged(input)?;
+        output = output::read_untagged(input)?;
         blocks = tree_blocks(input)?;
         sections = Sections::read_untagged(input);
     } else {
         // The tags come first, so that a newer file is known as such before the rest is read.
-        output = Output::read(input)?;
+        output = output::read(input)?;
         sections = Sections::read(input)?;
         schema = schema::read(input)?;
         blocks = tree_blocks(input)?;
@@ -89,14 +88,7 @@ pub fn decode(file: &[u8], monitor: &Monitor) -> Result<Model> {
 
     let trees = read_trees(&blocks, &schema, &output, monitor)?;
     let weight_unit = sections.weight_unit.map_or(Ok(1.0), weight_unit::read)?;
-    let forest = Arc::new(match output {
-        Output::Regression => {
-            Forest { schema, classes: Vec::new(), hard_voting: false, weight_unit, trees }
-        }
-        Output::Classification { classes, hard_voting } => {
-            Forest { schema, classes, hard_voting, weight_unit, trees }
-        }
-    });
+    let forest = Arc::new(Forest { schema, output, weight_unit, trees });
     let quantiles =
         sections.quantiles.map(|content| quantiles::read(content, &forest, monitor)).transpose()?;
     ensure_memory(description.len(), TO_LOAD)?;

@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use super::*;
 use crate::data::{Feature, Key, Levels, Packed, Scale};
 use crate::tree::samples::{chain, random_tree};
-use crate::tree::{ClassShare, LeafValue, LevelOrder, Rule, Split, Tree, TreeBuilder};
+use crate::tree::{ClassShare, LeafValue, LevelOrder, Rule, Split, Tree, TreeBuilder, Voting};
 
 /// Three ordered features, then one of 3 levels and one of 100.
 fn forest(trees: Vec<Tree>, n_classes: u32) -> Forest {
@@ -15,13 +15,13 @@ fn forest(trees: Vec<Tree>, n_classes: u32) -> Forest {
     let (float, integer) = (Scale::Float, Scale::Integer { origin: -1 << 70 });
     let ordered = [float, float, integer].map(Feature::Ordered);
     let schema = ordered.into_iter().chain([levels(3), levels(100)]).collect();
-    Forest {
-        schema,
-        classes: (0..n_classes).map(|c| 3 * c).collect(),
-        hard_voting: false,
-        weight_unit: 1.0,
-        trees,
-    }
+    let output = match n_classes {
+        0 => Output::Value,
+        _ => {
+            Output::Classes { codes: (0..n_classes).map(|c| 3 * c).collect(), voting: Voting::Soft }
+        }
+    };
+    Forest { schema, output, weight_unit: 1.0, trees }
 }
 
 /// One tree of every rule, and of every way to write a classifier's leaf.
@@ -55,7 +55,7 @@ fn assert_round_trip(forest: &Forest) {
     let model = decode(&file(forest), &Monitor::default()).unwrap();
     assert_eq!(model.description, "{}");
     assert_eq!(model.forest.schema, forest.schema);
-    assert_eq!(model.forest.classes, forest.classes);
+    assert_eq!(model.forest.output, forest.output);
     assert_eq!(model.forest.trees, forest.trees);
 }
 

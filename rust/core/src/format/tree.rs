@@ -2,10 +2,9 @@
 
 use super::bytes::{Reader, Writer, invalid, require};
 use super::leaf::{self, LeafReader};
-use super::output::Output;
 use crate::Result;
 use crate::data::{Feature, Key, MISSING, Scale, Threshold};
-use crate::tree::{Child, LevelOrder, Rule, Split, Tree, TreeBuilder};
+use crate::tree::{Child, LevelOrder, Output, Rule, Split, Tree, TreeBuilder};
 
 /// Set in the first byte of a fork, and clear in that of a leaf.
 const FORK: u8 = 1;

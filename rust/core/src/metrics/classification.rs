@@ -82,7 +82,8 @@ impl<'a> Probabilities<'a> {
     /// Each row's predicted class: by the threshold, or else the first of the most probable.
     pub fn labels(&self, threshold: Option<Threshold>) -> Result<Vec<u32>> {
         let Some(Threshold { class, probability }) = threshold else {
-            return Ok(self.values.chunks_exact(self.n_classes).map(most_probable).collect());
+            let rows = self.values.chunks_exact(self.n_classes);
+            return Ok(rows.map(|row| majority(row.iter().copied()) as u32).collect());
         };
         ensure!(self.n_classes == 2 && class < 2, "threshold needs exactly two classes");
         let reached = self.column(class as usize).map(|value| value >= probability);
@@ -90,12 +91,13 @@ impl<'a> Probabilities<'a> {
     }
 }
 
-#[inline]
-fn most_probable(row: &[f64]) -> u32 {
-    let (mut best, mut highest) = (0, row[0]);
-    for (class, &value) in (1..).zip(&row[1..]) {
-        best = std::hint::select_unpredictable(value > highest, class, best);
-        highest = highest.max(value);
+/// The index of the class with the most weight, votes or probability. The first wins a tie.
+#[inline(always)]
+pub fn majority(mut weights: impl Iterator<Item = f64>) -> usize {
+    let (mut best, mut highest) = (0, weights.next().unwrap_or(0.0));
+    for (class, weight) in (1..).zip(weights) {
+        best = std::hint::select_unpredictable(weight > highest, class, best);
+        highest = highest.max(weight);
     }
     best
 }

@@ -8,7 +8,7 @@ mod ranking;
 mod regression;
 mod weights;
 
-pub use classification::{Classified, LabelMetric, Metric, Probabilities, Threshold};
+pub use classification::{Classified, LabelMetric, Metric, Probabilities, Threshold, majority};
 pub use confusion::{Cell, confusion_cells};
 pub use interval::{Estimate, Interval};
 pub use loss::{ProbabilityLoss, ValueLoss, no_information_error_rate};

@@ -5,6 +5,7 @@ mod grow;
 mod importance;
 mod leaves;
 mod nodes;
+mod output;
 mod params;
 mod prune;
 #[cfg(test)]
@@ -18,6 +19,7 @@ pub(crate) use grow::{Draw, Grower, Training};
 pub use importance::impurity_importance;
 pub use leaves::{ClassShare, LeafValue, Leaves};
 pub use nodes::{Node, NodeFork, NodeTable, Test};
+pub use output::{Output, Voting};
 pub use params::Criterion;
 pub(crate) use params::{Extent, Growth};
 pub(crate) use prune::ROUNDING;

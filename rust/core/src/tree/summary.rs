@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use super::{Child, ClassShare, Criterion, LeafValue, Leaves, Tree};
+use crate::metrics;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ClassWeight {
@@ -38,7 +39,7 @@ impl Summary {
 
     /// The heaviest class, or the first of several.
     pub fn majority(&self) -> Option<ClassWeight> {
-        self.classes.iter().copied().reduce(|a, b| if b.weight > a.weight { b } else { a })
+        self.classes.get(metrics::majority(self.classes.iter().map(|class| class.weight))).copied()
     }
 
     pub fn weight_of(&self, class: u32) -> f64 {

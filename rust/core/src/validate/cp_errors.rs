@@ -161,8 +161,10 @@ impl<'a> CpErrors<'a> {
         let tree = &model.trees[0];
         let mut predictions = vec![0.0; tree.n_nodes()];
         tree.summarise(|node, summary, _| {
-            let code = summary.majority().map(|class| model.classes[class.class as usize]);
-            predictions[node.place()] = code.map_or(summary.mean, f64::from);
+            predictions[node.place()] = match (model.output.classes(), summary.majority()) {
+                (Some(codes), Some(majority)) => codes[majority.class as usize].into(),
+                _ => summary.mean,
+            };
         });
         let unit = self.loss_unit();
         let loss = |row: usize, prediction: f64| match &self.dataset.outcomes().target {

@@ -79,7 +79,7 @@ impl<'a> Votes<'a> {
                 .collect();
             let n_walked = lists.iter().map(Vec::len).sum();
             for (model, trees) in grown.iter().enumerate() {
-                let hard_voting = models[model].hard_voting;
+                let voting = models[model].voting;
                 for (index, tree) in trees.iter().enumerate() {
                     monitor.check()?;
                     tree.prefetch_for(n_walked);
@@ -90,7 +90,7 @@ impl<'a> Votes<'a> {
                         tile.leaves(tree, rows, &mut reached);
                         add_votes(
                             tree,
-                            hard_voting,
+                            voting,
                             rows,
                             &reached,
                             width,
@@ -101,7 +101,7 @@ impl<'a> Votes<'a> {
                             if !includes_training_rows {
                                 tile.leaves(tree, rows, &mut reached);
                             }
-                            tally.add(tree, hard_voting, first, rows, &reached);
+                            tally.add(tree, voting, first, rows, &reached);
                         }
                     }
                 }

@@ -13,7 +13,7 @@ use super::table::{MAX_CELLS, chunks, side_by_side};
 use crate::data::{Outcomes, Packed, RelativeWeights, Source, Target};
 use crate::forest::{ALL_ROWS, Blocks, Forest, Tile};
 use crate::limits::{MAX_MAGNITUDE, MAX_ROWS, ensure_memory, ensure_memory_for_trees};
-use crate::tree::{TILE_ROWS, Tree};
+use crate::tree::{Output, TILE_ROWS, Tree};
 use crate::{Monitor, Result, ensure, parallel, simd};
 
 /// A regression forest with the training targets in each of its leaves.
@@ -119,7 +119,7 @@ impl Quantiles {
         leaves: &[Packed],
     ) -> Result<Self> {
         let n_rows = targets.len();
-        ensure!(forest.classes.is_empty(), "only a regression forest has quantiles");
+        ensure!(forest.output == Output::Value, "only a regression forest has quantiles");
         ensure!(
             n_rows <= MAX_ROWS && targets.is_sorted() && targets.iter().all(|y| y.is_finite()),
             "the training targets are not finite and in ascending order"

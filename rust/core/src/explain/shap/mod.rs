@@ -95,7 +95,7 @@ fn chunk_rows(n_rows: usize, per_row: usize, n_groups: usize) -> usize {
 
 /// Probabilities sum to one, so the first class's values follow from the others'.
 fn explained_outputs(forest: &Forest) -> Range<usize> {
-    usize::from(!forest.classes.is_empty())..forest.n_outputs()
+    usize::from(forest.output.classes().is_some())..forest.n_outputs()
 }
 
 /// How a chunk's sums are laid out: by strip, feature, explained output, and row of the strip.

@@ -9,6 +9,7 @@ __version__: str
 _T = TypeVar("_T")
 _Floats: TypeAlias = NDArray[np.float64]
 _Indices: TypeAlias = NDArray[np.uint32]
+_Task: TypeAlias = Literal["classification", "regression"]
 _Progress: TypeAlias = Callable[[int], object] | None
 
 # Running
@@ -97,36 +98,29 @@ class Dataset:
 
 @final
 class Params:
-    """Range-checked settings. A size is a count if an int and a share if a float.
+    """Checked settings, from an estimator's own parameters. One that is left out has its default.
 
-    `n_estimators=None` is a single tree. `class_weight` is indexed by class code.
+    A size is a count if an int and a share if a float. `class_weight` is None, "balanced" or a
+    list by class code, `cp` is None or a number, and `seed` is an int.
     """
 
     def __new__(
-        cls,
-        *,
-        criterion: Literal["gini", "entropy", "squared_error"],
-        max_depth: int | None = None,
-        min_samples_split: int | float = 2,
-        min_samples_leaf: int | float = 1,
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: int | float | Literal["sqrt", "log2"] = 1.0,
-        ccp_alpha: float = 0.0,
-        cp: float | None = None,
-        class_weight: Sequence[float] | Literal["balanced"] | None = None,
-        n_estimators: int | None = None,
-        bootstrap: bool = False,
-        max_samples: int | float | None = None,
-        hard_voting: bool = False,
-        seed: int = 0,
+        cls, *, task: _Task = ..., model: Literal["tree", "forest"] = ..., **settings: object
     ) -> Params: ...
+    @property
+    def criterion(self) -> str:
+        """The canonical name."""
+
+    @property
+    def n_trees(self) -> int: ...
     @property
     def cp(self) -> float | None: ...
     @property
     def seed(self) -> int: ...
     def __getnewargs_ex__(self) -> tuple[tuple[()], dict[str, object]]: ...
+
+def criteria(task: _Task) -> list[str]:
+    """The canonical names of the criteria that suit a task."""
 
 @final
 class OutOfBag:
@@ -168,8 +162,8 @@ class Forest:
         """None if the draw leaves no row out, or `rows` repeats one."""
 
     @property
-    def classes(self) -> list[int]:
-        """The codes of the classes that had weight in training; empty for regression."""
+    def classes(self) -> list[int] | None:
+        """The codes of the classes that had weight in training, or None for regression."""
 
     @property
     def n_trees(self) -> int: ...
@@ -344,10 +338,89 @@ def no_information_of_values(
 def estimate_mean(scores: Sequence[float], test_ratio: float | None) -> list[float | None]:
     """The mean, standard deviation, both ends of the interval, and the p-value."""
 
-# Validating
+# Fitting
+
+@final
+class Growth:
+    """A forest with the dataset, rows and parameters that it was grown from."""
+
+    @property
+    def forest(self) -> Forest: ...
+    def importance(self, n_threads: int, progress: _Progress) -> _Floats | None:
+        """Out-of-bag permutation importance: a row of means and a row of standard deviations.
+
+        It is None if there are no out-of-bag figures. Progress counts trees.
+        """
+
+    def quantiles(self, n_threads: int) -> Quantiles: ...
+    def cp_errors(
+        self, splits: Iterator[tuple[_Indices, _Indices]], n_threads: int, progress: _Progress
+    ) -> CpErrors:
+        """Cross-validate a lone tree's subtrees on rows of the dataset. Progress counts splits."""
 
 @final
 class Outcome:
+    """One candidate on one split. Predictions are (rows, outputs)."""
+
+    @property
+    def classes(self) -> list[int] | None:
+        """The code of each output's class, or None for regression.
+
+        A class that the training rows lack has no output.
+        """
+
+    @property
+    def test(self) -> _Floats: ...
+    @property
+    def train(self) -> _Floats | None: ...
+    @property
+    def oob(self) -> OutOfBag | None:
+        """None if the draw leaves no row out, or if a training row is listed twice.
+
+        Its curve is empty unless the growth is kept.
+        """
+
+    @property
+    def n_leaves(self) -> int: ...
+    @property
+    def growth(self) -> Growth | None: ...
+
+def fit(
+    dataset: Dataset,
+    splits: Sequence[tuple[_Indices | None, _Indices]],
+    candidates: Sequence[Params],
+    n_threads: int,
+    progress: _Progress = None,
+    *,
+    train: bool = False,
+    oob: bool = False,
+    keep: bool = False,
+    grown: Sequence[Forest] = ...,
+) -> list[list[Outcome]]:
+    """Fit each candidate on each split, in one parallel job. Outcomes are by split, then candidate.
+
+    A split is its training rows (None for all) and its test rows. With one split and one
+    candidate, `grown` may hold that model's first trees, and growth resumes after them. Progress
+    counts the trees that each candidate gains on each split.
+    """
+
+def growth_families(candidates: Sequence[Params]) -> list[list[int]]:
+    """The candidates' indices, sorted into the families that share one growth."""
+
+def grow_trees(
+    dataset: Dataset,
+    params: Params,
+    rows: _Indices | None,
+    trees: tuple[int, int],
+    n_threads: int,
+    progress: _Progress,
+) -> Forest:
+    """Grow a half-open range of a model's trees. Progress counts trees."""
+
+# Validating
+
+@final
+class PaddedOutcome:
     """One candidate on one split. Predictions are (rows, outputs), with all of the dataset's
     classes: one that the training rows lack has probability 0."""
 
@@ -372,7 +445,7 @@ def validate(
     train: bool = False,
     oob: bool = False,
     keep_forests: bool = False,
-) -> list[list[Outcome]]:
+) -> list[list[PaddedOutcome]]:
     """Outcomes by split, then candidate, from one parallel job.
 
     Candidates that differ only in `n_estimators`, `max_depth`, `min_samples_split` or pruning

@@ -168,7 +168,7 @@ class Model(Estimator):
     ) -> Self:
         """Become the model of `forest`, which was grown from `training` and `params`."""
         classes = training.data.target.classes
-        if classes is not None and len(forest.classes) < len(classes):
+        if classes is not None and forest.classes and len(forest.classes) < len(classes):
             classes = classes.take(forest.classes)
         fitted = Fitted(forest, self._criterion(), training.schema, classes)
         self._fitted = self._complete(fitted, training, params, progress)

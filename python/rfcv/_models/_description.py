@@ -43,7 +43,7 @@ def read_fitted(
     schema = Schema.from_json(description["features"])
     _check_schema(schema, forest)
     classes = None if description["classes"] is None else _labels_from_json(description["classes"])
-    require(len(classes or ()) == len(forest.classes), "its labels do not match its trees")
+    require(len(classes or ()) == len(forest.classes or ()), "its labels do not match its trees")
     require(classes is None or len(classes) > 0, "its list of labels is empty")
 
     cp = None if description["cp"] is None else float(description["cp"])

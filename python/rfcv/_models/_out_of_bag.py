@@ -31,7 +31,7 @@ class OutOfBag:
         if classes is not None:
             labels = classes.values
             # A fold's model may have only some of the table's classes.
-            truth = np.searchsorted(self._fitted.forest.classes, truth).astype(np.uint32)
+            truth = np.searchsorted(self._fitted.forest.classes or [], truth).astype(np.uint32)
         scores = Scorer(None, labels).score(
             truth, rows.values, outcomes.weights, threshold=self._threshold, skip_missing=True
         )

@@ -100,7 +100,7 @@ class Permuting(Model):
             return sign * value
 
         forest, n_features, n_rows = fitted.forest, len(fitted.schema.dtypes), test.data.n_rows
-        seed, n_outputs = resolve_seed(random_state), max(len(forest.classes), 1)
+        seed, n_outputs = resolve_seed(random_state), len(forest.classes or [0])
         per_feature = min(n_repeats, REPEATS_AT_ONCE) * n_rows * n_outputs
         batches = list(_spans(n_features, max(MAX_PREDICTIONS // max(per_feature, 1), 1)))
 

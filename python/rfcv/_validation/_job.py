@@ -187,7 +187,7 @@ class Job:
         )
         thresholds = [learner.threshold(self.data) for learner, _ in plain]
 
-        def fit(split: Split, which: int, outcome: _core.Outcome) -> _Fit:
+        def fit(split: Split, which: int, outcome: _core.PaddedOutcome) -> _Fit:
             (learner, params), forest = plain[which], outcome.forest
             return _Fit(
                 Predicted(outcome.test, thresholds[which]),

@@ -2,14 +2,17 @@
 
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
-use rfcv_core::data::{Dataset, Outcomes, Source, Target};
-use rfcv_core::forest::Sample;
+use rfcv_core::data::{Outcomes, Source, Target};
+use rfcv_core::forest::{AsSource, Sample, TrainingData};
 
 use crate::params::PyParams;
 use crate::run::{run_inline, run_sized};
 use crate::source::PySource;
 
-/// A copy, since Python code may write to the array while the GIL is released.
+/// Indices of a table's rows.
+pub type Rows<'py> = PyReadonlyArray1<'py, u32>;
+
+/// Copies an array, since Python code may write to the array while the GIL is released.
 pub fn to_vec<T: numpy::Element + Copy>(array: PyReadonlyArray1<'_, T>) -> Vec<T> {
     array.as_array().to_vec()
 }
@@ -28,15 +31,14 @@ fn outcomes(
 }
 
 #[pyclass(frozen, name = "Dataset", module = "rfcv._core")]
-pub struct PyDataset {
-    pub dataset: Dataset,
-    source: Py<PySource>,
-}
+pub struct PyDataset(pub TrainingData<'static>);
 
-impl PyDataset {
-    /// The columns that the dataset was encoded from.
-    pub fn source(&self) -> &dyn Source {
-        self.source.get().view()
+/// Keeps a Python source alive for as long as the core needs its columns.
+struct SourceHandle(Py<PySource>);
+
+impl AsSource for SourceHandle {
+    fn as_source(&self) -> &dyn Source {
+        self.0.get().view()
     }
 }
 
@@ -54,9 +56,9 @@ impl PyDataset {
     ) -> PyResult<Self> {
         let (outcomes, view) = (outcomes(y, n_classes, weights, groups)?, source.get().view());
         let cost = view.n_rows().saturating_mul(8 * view.n_features());
-        let dataset =
-            run_sized(py, n_threads, cost, |monitor| Dataset::new(view, outcomes, monitor))?;
-        Ok(Self { dataset, source })
+        let source = SourceHandle(source);
+        run_sized(py, n_threads, cost, |monitor| TrainingData::new(source, outcomes, monitor))
+            .map(Self)
     }
 }
 
@@ -72,7 +74,7 @@ pub fn draw_rows<'py>(
     let outcomes = outcomes(y, n_classes, weights, groups)?;
     let rows = run_inline(y.py(), |_| {
         outcomes.check()?;
-        Ok(Sample::new(&outcomes, None, &params.0)?.drawn_rows(tree))
+        Ok(Sample::new(&outcomes, None, &params.params)?.drawn_rows(tree))
     })?;
     Ok(PyArray1::from_vec(y.py(), rows))
 }

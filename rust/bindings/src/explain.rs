@@ -8,7 +8,6 @@ use rfcv_core::explain::{self, Quantiles, Shuffles};
 
 use crate::dataset::{PyDataset, to_vec};
 use crate::forest::{PyForest, to_matrix};
-use crate::params::PyParams;
 use crate::run::{run, run_inline, run_sized};
 use crate::source::PySource;
 
@@ -21,8 +20,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(grid_rows, module)?)?;
     module.add_function(wrap_pyfunction!(partial_dependence, module)?)?;
     module.add_function(wrap_pyfunction!(shuffled_rows, module)?)?;
-    module.add_function(wrap_pyfunction!(predict_shuffled, module)?)?;
-    module.add_function(wrap_pyfunction!(out_of_bag_importance, module)?)
+    module.add_function(wrap_pyfunction!(predict_shuffled, module)?)
 }
 
 #[pyfunction]
@@ -103,23 +101,6 @@ fn predict_shuffled<'py>(
     Ok(to_matrix(py, predictions, forest.0.n_outputs()))
 }
 
-#[pyfunction]
-fn out_of_bag_importance<'py>(
-    py: Python<'py>,
-    forest: &PyForest,
-    dataset: &PyDataset,
-    params: &PyParams,
-    rows: Option<PyReadonlyArray1<'_, u32>>,
-    n_threads: usize,
-    progress: Option<Py<PyAny>>,
-) -> PyResult<Option<Matrix<'py>>> {
-    let (forest, dataset, rows) = (&forest.0, &dataset.dataset, rows.map(to_vec));
-    let found = run(py, n_threads, progress.as_ref(), |monitor| {
-        explain::out_of_bag_importance(forest, dataset, rows.as_deref(), &params.0, monitor)
-    })?;
-    Ok(found.map(|found| to_matrix(py, [found.mean, found.std].concat(), forest.schema.len())))
-}
-
 #[pyclass(frozen, name = "Quantiles", module = "rfcv._core")]
 pub struct PyQuantiles(pub Arc<Quantiles>);
 
@@ -134,7 +115,7 @@ impl PyQuantiles {
         n_threads: usize,
     ) -> PyResult<Self> {
         let (forest, rows) = (Arc::clone(&forest.0), rows.map(to_vec));
-        let (source, outcomes) = (dataset.source(), dataset.dataset.outcomes());
+        let (source, outcomes) = (dataset.0.source(), dataset.0.dataset().outcomes());
         let quantiles = run(py, n_threads, None, |monitor| {
             Quantiles::fit(forest, source, outcomes, rows.as_deref(), monitor)
         })?;

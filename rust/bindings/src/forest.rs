@@ -1,15 +1,16 @@
-//! Fitting and prediction.
+//! A fitted forest, and prediction.
 
 use std::sync::Arc;
 
 use numpy::ndarray::Array2;
-use numpy::{Element, IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1};
+use numpy::{Element, IntoPyArray, PyArray2, PyReadonlyArray1};
 use pyo3::prelude::*;
-use rfcv_core::forest::{Forest, OutOfBag};
+use pyo3::types::PyBytes;
+use rfcv_core::forest::Forest;
 use rfcv_core::{Error, tree::Tree};
 
 use crate::dataset::{PyDataset, to_vec};
-use crate::format::{Reduced, reduce_forest};
+use crate::model_file;
 use crate::params::PyParams;
 use crate::run::{run, run_inline, run_sized, to_py_err};
 use crate::source::PySource;
@@ -23,23 +24,6 @@ pub fn to_matrix<T: Element>(
     Array2::from_shape_vec((cells.len() / width, width), cells)
         .expect("the cells fill whole rows")
         .into_pyarray(py)
-}
-
-#[pyclass(frozen, get_all, name = "OutOfBag", module = "rfcv._core")]
-pub struct PyOutOfBag {
-    values: Py<PyArray2<f64>>,
-    n_trees: Py<PyArray1<u32>>,
-    curve: Py<PyArray1<f64>>,
-}
-
-impl PyOutOfBag {
-    pub fn new(py: Python<'_>, figures: OutOfBag, width: usize) -> Self {
-        Self {
-            values: to_matrix(py, figures.values, width).unbind(),
-            n_trees: figures.n_trees.into_pyarray(py).unbind(),
-            curve: figures.curve.into_pyarray(py).unbind(),
-        }
-    }
 }
 
 #[pyclass(frozen, name = "Forest", module = "rfcv._core")]
@@ -65,9 +49,10 @@ impl PyForest {
         rows: Option<PyReadonlyArray1<'_, u32>>,
         trees: Option<(usize, usize)>,
     ) -> PyResult<Self> {
-        let (rows, (start, end)) = (rows.map(to_vec), trees.unwrap_or((0, params.0.n_trees())));
+        let (rows, (start, end)) =
+            (rows.map(to_vec), trees.unwrap_or((0, params.params.n_trees())));
         let forest = run(py, n_threads, progress.as_ref(), |monitor| {
-            Forest::fit(&dataset.dataset, rows.as_deref(), &params.0, start..end, monitor)
+            Forest::fit(dataset.0.dataset(), rows.as_deref(), &params.params, start..end, monitor)
         })?;
         Ok(Self(Arc::new(forest)))
     }
@@ -87,28 +72,25 @@ impl PyForest {
         params: &PyParams,
         n_threads: usize,
         rows: Option<PyReadonlyArray1<'_, u32>>,
-    ) -> PyResult<Option<PyOutOfBag>> {
-        let rows = rows.map(to_vec);
-        let figures =
-            run_sized(py, n_threads, self.cost_of(dataset.dataset.n_rows()), |monitor| {
-                self.0.out_of_bag(
-                    &dataset.dataset,
-                    dataset.source(),
-                    rows.as_deref(),
-                    &params.0,
-                    monitor,
-                )
-            })?;
-        Ok(figures.map(|figures| PyOutOfBag::new(py, figures, self.0.n_outputs())))
+    ) -> PyResult<Option<crate::fit::PyOutOfBag>> {
+        let mut growth = crate::legacy::resume(py, self, dataset, params, rows)?;
+        let cost = self.cost_of(dataset.0.dataset().n_rows());
+        let figures = run_sized(py, n_threads, cost, |monitor| growth.out_of_bag(monitor))?;
+        Ok(figures.map(|figures| crate::fit::PyOutOfBag::new(py, figures, self.0.n_outputs())))
     }
 
-    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Reduced<'py>> {
-        reduce_forest(py, &self.0)
+    /// A forest is pickled as the bytes of a model file.
+    fn __reduce__<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> PyResult<(Bound<'py, PyAny>, (Bound<'py, PyBytes>,))> {
+        let function = py.import("rfcv._core")?.getattr("decode_forest")?;
+        Ok((function, (model_file::encode(py, "", &self.0, None, 1)?,)))
     }
 
     #[getter]
-    fn classes(&self) -> Vec<u32> {
-        self.0.output.classes().unwrap_or_default().to_vec()
+    fn classes(&self) -> Option<Vec<u32>> {
+        self.0.output.classes().map(<[u32]>::to_vec)
     }
 
     #[getter]

@@ -3,16 +3,18 @@
 mod cores;
 mod dataset;
 mod explain;
+mod fit;
 mod forest;
 mod format;
+mod legacy;
 mod metrics;
+mod model_file;
 mod nodes;
 mod params;
 mod pruning;
 mod resample;
 mod run;
 mod source;
-mod validate;
 
 use pyo3::prelude::*;
 use rfcv_core::limits;
@@ -22,6 +24,8 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(cores::usable_cores, module)?)?;
     explain::register(module)?;
+    fit::register(module)?;
+    legacy::register(module)?;
     metrics::register(module)?;
     resample::register(module)?;
     format::register(module)?;
@@ -38,14 +42,12 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<dataset::PyDataset>()?;
     module.add_class::<params::PyParams>()?;
     module.add_class::<forest::PyForest>()?;
-    module.add_class::<forest::PyOutOfBag>()?;
-    module.add_class::<validate::PyOutcome>()?;
     module.add_function(wrap_pyfunction!(dataset::draw_rows, module)?)?;
     module.add_function(wrap_pyfunction!(run::ensure_memory, module)?)?;
     module.add_function(wrap_pyfunction!(run::instruction_levels, module)?)?;
     module.add_class::<run::SharedPool>()?;
     module.add_function(wrap_pyfunction!(run::call_interruptibly, module)?)?;
     module.add_function(wrap_pyfunction!(run::use_instruction_level, module)?)?;
-    module.add_function(wrap_pyfunction!(validate::validate, module)?)?;
+    module.add_function(wrap_pyfunction!(params::criteria, module)?)?;
     Ok(())
 }

@@ -2,18 +2,17 @@
 
 use std::sync::Arc;
 
-use numpy::{PyArray1, PyArray2, PyReadonlyArray1};
+use numpy::{PyArray1, PyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyIterator;
+use rfcv_core::forest::Growth;
 use rfcv_core::tree::Complexities;
-use rfcv_core::validate::{CpError, CpErrors, Fold, choose_subtree};
+use rfcv_core::validate::{CpError, choose_subtree, cp_errors};
 
-use crate::dataset::{PyDataset, to_vec};
+use crate::dataset::{PyDataset, Rows, to_vec};
 use crate::forest::{PyForest, to_matrix};
 use crate::params::PyParams;
-use crate::run::{run, run_inline};
-
-type Rows<'py> = PyReadonlyArray1<'py, u32>;
+use crate::run::{PoolRunner, run_inline};
 
 #[pyfunction]
 fn prune(py: Python<'_>, forest: &PyForest, cp: f64) -> PyResult<PyForest> {
@@ -34,7 +33,21 @@ fn cp_table<'py>(
 }
 
 #[pyclass(frozen, name = "CpErrors", module = "rfcv._core")]
-struct PyCpErrors(Vec<CpError>);
+pub struct PyCpErrors(Vec<CpError>);
+
+impl PyCpErrors {
+    pub fn of(
+        growth: &Growth<'_>,
+        splits: Bound<'_, PyIterator>,
+        runner: &PoolRunner<'_>,
+    ) -> PyResult<Self> {
+        let folds = splits.map(|split| {
+            let (train, test): (Rows<'_>, Rows<'_>) = split?.extract()?;
+            Ok((to_vec(train), to_vec(test)))
+        });
+        cp_errors(growth, folds, runner).map(Self)
+    }
+}
 
 #[pymethods]
 impl PyCpErrors {
@@ -44,30 +57,13 @@ impl PyCpErrors {
         rows: Option<Rows<'_>>,
         params: &PyParams,
         forest: &PyForest,
-        mut splits: Bound<'_, PyIterator>,
+        splits: Bound<'_, PyIterator>,
         n_threads: usize,
-        progress: Option<Bound<'_, PyAny>>,
+        progress: Option<Py<PyAny>>,
     ) -> PyResult<Self> {
-        let (py, rows) = (splits.py(), rows.map(to_vec));
-        let mut errors = run_inline(py, |_| {
-            CpErrors::new(&dataset.dataset, rows.as_deref(), &params.0, &forest.0.trees[0])
-        })?;
-        let mut n_done = 0;
-        // A few at a time, since all the splits of leave-one-out would take rows × rows.
-        loop {
-            let batch = splits.by_ref().take(4 * n_threads).map(|split| {
-                let (train, test): (Rows<'_>, Rows<'_>) = split?.extract()?;
-                Ok((to_vec(train), to_vec(test)))
-            });
-            let batch = batch.collect::<PyResult<Vec<_>>>()?;
-            if batch.is_empty() {
-                return Ok(Self(errors.finish()));
-            }
-            let folds: Vec<_> = batch.iter().map(|(train, test)| Fold { train, test }).collect();
-            run(py, n_threads, None, |monitor| errors.add(&folds, monitor))?;
-            n_done += folds.len();
-            progress.as_ref().map(|progress| progress.call1((n_done,))).transpose()?;
-        }
+        let py = splits.py();
+        let growth = crate::legacy::resume(py, forest, dataset, params, rows)?;
+        Self::of(&growth, splits, &PoolRunner { py, n_threads, progress })
     }
 
     #[getter]

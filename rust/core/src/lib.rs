@@ -22,4 +22,4 @@ pub mod tree;
 pub mod validate;
 
 pub use error::{Error, Result};
-pub use monitor::Monitor;
+pub use monitor::{Monitor, Runner};

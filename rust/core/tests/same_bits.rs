@@ -6,20 +6,28 @@ use common::{Case, Table, cases, seeded};
 use ndarray::{ArrayView1, ArrayView2, s};
 use proptest::prelude::*;
 use rfcv_core::data::{Dataset, Matrix, Outcomes, Scale};
-use rfcv_core::forest::{ClassWeight, Forest, MaxFeatures, Params, Settings, Size, add_vote};
+use rfcv_core::forest::{
+    Bagging, ClassWeight, Ensemble, Forest, Growth, MaxFeatures, Params, Settings, Size,
+    TrainingData, add_vote,
+};
 use rfcv_core::tree::{Criterion, TILE_ROWS};
-use rfcv_core::validate::{Fold, Wanted, validate};
+use rfcv_core::validate::{self, Fold, Wanted};
 use rfcv_core::{Monitor, simd};
 
 fn random_features(case: &Case, n_trees: usize) -> Settings {
     Settings { max_features: MaxFeatures::Sqrt, ..case.settings(n_trees) }
 }
 
+fn training_data(table: &Table) -> TrainingData<'_> {
+    TrainingData::new(table.source(), table.dataset.outcomes().clone(), &Monitor::default())
+        .unwrap()
+}
+
 /// Everything that a fit gives, as text, since NaN does not equal itself.
 fn fingerprint(table: &Table, params: &Params) -> String {
     let monitor = Monitor::default();
-    let forest = table.fit(params);
-    let out_of_bag = forest.out_of_bag(&table.dataset, &table.source(), None, params, &monitor);
+    let mut growth = Growth::fit(&training_data(table), None, params, &monitor).unwrap();
+    let (out_of_bag, forest) = (growth.out_of_bag(&monitor), growth.forest());
     format!("{:?}", (&forest.trees, forest.predict(&table.source(), &monitor), out_of_bag))
 }
 
@@ -79,11 +87,11 @@ proptest! {
         let candidates = [(3, None, 2), (2, None, 2), (3, Some(2), 2), (1, Some(6), 9)].map(|(n_trees, max_depth, split)| {
             Settings { max_depth, min_samples_split: Size::Count(split), ..random_features(&case, n_trees) }.check().unwrap()
         });
-        let (folds, wanted) = ([Fold { train: &train, test: &test }], Wanted { forests: true, ..Wanted::default() });
-        let outcomes = validate(&table.dataset, &table.source(), &folds, &candidates, wanted, &monitor).unwrap();
+        let (folds, wanted) = ([Fold { train: Some(&train), test: &test }], Wanted { growth: true, ..Wanted::default() });
+        let outcomes = validate::fit(&training_data(&table), &folds, &candidates, wanted, &monitor).unwrap();
         for (outcome, params) in outcomes[0].iter().zip(&candidates) {
             let alone = Forest::fit(&table.dataset, Some(&train), params, 0..params.n_trees(), &monitor).unwrap();
-            prop_assert!(outcome.forest.as_ref() == Some(&alone));
+            prop_assert!(**outcome.growth.as_ref().unwrap().forest() == alone);
         }
     }
 }
@@ -107,7 +115,7 @@ proptest! {
         let dataset = Dataset::new(&Matrix::new(x.view()), outcomes, &Monitor::default()).unwrap();
         let balanced = balanced && case.criterion != Criterion::SquaredError;
         let settings = Settings {
-            max_samples: share.map(Size::Share),
+            ensemble: Ensemble::Forest(Bagging { max_samples: share.map(Size::Share), ..Bagging::bootstrap(3) }),
             class_weight: balanced.then_some(ClassWeight::Balanced),
             ..random_features(&case, 3)
         };

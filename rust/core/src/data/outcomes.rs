@@ -8,16 +8,6 @@ pub enum Target {
     Classes { codes: Vec<u32>, n_classes: usize },
 }
 
-impl Target {
-    /// The number of values predicted per row.
-    pub fn n_outputs(&self) -> usize {
-        match self {
-            Self::Values(_) => 1,
-            Self::Classes { n_classes, .. } => *n_classes,
-        }
-    }
-}
-
 /// Everything about the rows but their features. A row of weight 0 may hold any target.
 #[derive(Clone, Debug)]
 pub struct Outcomes {

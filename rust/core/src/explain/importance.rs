@@ -6,11 +6,11 @@ use std::ops::Range;
 use super::detours::{Cells, Detours};
 use super::outputs::for_each_output;
 use crate::data::{Dataset, Key, RelativeWeights, Target};
-use crate::forest::{Bag, Forest, Params, Sample, has_out_of_bag};
+use crate::forest::{Bag, Forest, Growth};
 use crate::limits::ensure_memory;
 use crate::rng::Rng;
 use crate::tree::Tree;
-use crate::{Monitor, Result, ensure, parallel};
+use crate::{Monitor, Result, parallel};
 
 /// By feature, the rise in a tree's loss: its mean and standard deviation over the trees.
 ///
@@ -22,26 +22,14 @@ pub struct Importance {
     pub std: Vec<f64>,
 }
 
-/// `None` if no tree left a row out, or a training row is listed twice. The arguments are those
-/// that the forest was fitted with.
+/// `None` if no tree left a row out, or a training row is listed twice.
 ///
 /// Progress counts trees.
-pub fn out_of_bag_importance(
-    forest: &Forest,
-    dataset: &Dataset,
-    training: Option<&[u32]>,
-    params: &Params,
-    monitor: &Monitor,
-) -> Result<Option<Importance>> {
+pub fn out_of_bag_importance(growth: &Growth<'_>, monitor: &Monitor) -> Result<Option<Importance>> {
     /// Not one of the streams from which a tree is drawn and grown.
     const SHUFFLE: u64 = 2;
-    let sample = Sample::new(dataset.outcomes(), training, params)?;
-    ensure!(
-        sample.classes() == forest.output.classes().unwrap_or_default()
-            && dataset.schema().len() == forest.schema.len(),
-        "the forest was fitted on other rows"
-    );
-    if !has_out_of_bag(&sample, dataset.n_rows()) {
+    let (forest, dataset, sample) = (&**growth.forest(), growth.data().dataset(), growth.sample());
+    if !sample.has_out_of_bag() {
         return Ok(None);
     }
     let most_features = forest.trees.iter().map(|tree| tree.features().len()).max().unwrap_or(0);
@@ -54,7 +42,7 @@ pub fn out_of_bag_importance(
         sample.draw(index, bag);
         let rows = sample.rows().iter().enumerate();
         let rows = rows.filter(|&(place, _)| sample.is_out_of_bag(bag, place)).map(|(_, &row)| row);
-        let rng = Rng::new(params.seed).stream(index as u64).stream(SHUFFLE);
+        let rng = Rng::new(growth.params().seed).stream(index as u64).stream(SHUFFLE);
         let left_out = LeftOutRows::new(forest, dataset, rows.collect(), rng);
         detours.find(tree, &left_out, monitor)?;
         monitor.advance(1);

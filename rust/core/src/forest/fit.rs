@@ -4,24 +4,25 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::{Bag, Forest, Params, Sample};
-use crate::data::{Dataset, Feature, Levels, Target, level_key};
+use super::{Bag, Forest, Params, Sample, Task};
+use crate::data::{Dataset, Feature, Levels, level_key};
 use crate::limits::{ensure_memory, ensure_memory_for_trees};
 use crate::tree::{Draw, Extent, Grower, Growth, Output, Training, Tree};
 use crate::{Monitor, Result, ensure, parallel};
 
-/// A dataset narrowed to one set of training rows.
+/// What the models that are grown on one set of a dataset's rows have in common.
 #[derive(Debug)]
-pub(crate) struct Fitter<'a> {
-    pub dataset: &'a Dataset,
+pub(crate) struct Fitter {
+    /// The training rows as they were given, or `None` for all rows.
+    rows: Option<Vec<u32>>,
     pub sample: Sample,
     /// The dataset's schema, less the levels that no training row has.
     pub schema: Arc<[Feature]>,
     levels: Vec<Option<Vec<u32>>>,
 }
 
-impl<'a> Fitter<'a> {
-    pub fn new(dataset: &'a Dataset, rows: Option<&[u32]>, params: &Params) -> Result<Self> {
+impl Fitter {
+    pub fn new(dataset: &Dataset, rows: Option<&[u32]>, params: &Params) -> Result<Self> {
         let sample = Sample::new(dataset.outcomes(), rows, params)?;
         let mut schema = dataset.schema().to_vec();
         let mut levels = vec![None; schema.len()];
@@ -41,13 +42,14 @@ impl<'a> Fitter<'a> {
             }
             Ok(())
         })?;
-        Ok(Self { dataset, sample, schema: schema.into(), levels })
+        Ok(Self { rows: rows.map(<[u32]>::to_vec), sample, schema: schema.into(), levels })
     }
 
     /// Grows each tree of `trees` once, and returns for each of `models` those that it includes.
     /// A step is one tree of one model.
     pub fn grow(
         &self,
+        dataset: &Dataset,
         models: &[&Params],
         trees: Range<usize>,
         monitor: &Monitor,
@@ -78,11 +80,11 @@ impl<'a> Fitter<'a> {
                     return Ok(Vec::new());
                 };
                 let training = Training {
-                    dataset: self.dataset,
+                    dataset,
                     weights: self.sample.weights().multiples(),
                     n_classes: self.sample.classes().len(),
                     levels: &self.levels,
-                    order_levels_per_node: models[0].n_estimators.is_none(),
+                    order_levels_per_node: models[0].ensemble.orders_levels_per_node(),
                     growth: Growth { extent, ..growth },
                 };
                 self.sample.draw(tree, bag);
@@ -115,13 +117,29 @@ impl<'a> Fitter<'a> {
         Ok(forests)
     }
 
-    fn output(&self, params: &Params) -> Output {
-        match self.dataset.outcomes().target {
-            Target::Values(_) => Output::Value,
-            Target::Classes { .. } => {
-                Output::Classes { codes: self.sample.classes().to_vec(), voting: params.voting }
-            }
+    pub fn rows(&self) -> Option<&[u32]> {
+        self.rows.as_deref()
+    }
+
+    pub fn output(&self, params: &Params) -> Output {
+        match Task::of_criterion(params.criterion) {
+            Task::Regression => Output::Value,
+            Task::Classification => Output::Classes {
+                codes: self.sample.classes().to_vec(),
+                voting: params.ensemble.bagging().voting,
+            },
         }
+    }
+
+    /// Checks, as far as a forest shows it, that its trees are this model's and these rows'.
+    pub fn ensure_grew(&self, forest: &Forest, params: &Params) -> Result<()> {
+        ensure!(
+            forest.output == self.output(params) && forest.schema == self.schema,
+            "the forest was fitted on other rows"
+        );
+        let n_trees = forest.trees.len();
+        ensure!((1..=params.n_trees()).contains(&n_trees), "the model has no trees 0..{n_trees}");
+        Ok(())
     }
 
     pub fn forest(&self, params: &Params, trees: Vec<Tree>) -> Forest {
@@ -148,7 +166,7 @@ impl Forest {
             "the model has no trees {trees:?}"
         );
         let fitter = Fitter::new(dataset, rows, params)?;
-        let trees = fitter.grow(&[params], trees, monitor)?.swap_remove(0);
+        let trees = fitter.grow(dataset, &[params], trees, monitor)?.swap_remove(0);
         Ok(fitter.forest(params, trees))
     }
 }

@@ -2,24 +2,29 @@
 
 mod exact_sum;
 mod fit;
+mod growth;
 mod out_of_bag;
 mod params;
 mod predict;
 mod row_set;
 mod sample;
 mod tile;
+mod training_data;
+mod votes;
 
 use std::sync::Arc;
 
 pub(crate) use fit::Fitter;
+pub use growth::Growth;
 pub use out_of_bag::OutOfBag;
-pub(crate) use out_of_bag::{Tally, has_out_of_bag};
-pub use params::{ClassWeight, MaxFeatures, Params, Settings, Size};
-pub(crate) use predict::{Blocks, add_votes, check_width};
+pub use params::{Bagging, ClassWeight, Ensemble, MaxFeatures, Params, Settings, Size, Task};
+pub(crate) use predict::{Blocks, check_width};
 pub use predict::{add_vote, for_each_vote};
-pub use row_set::RowSet;
+pub(crate) use row_set::listed;
 pub use sample::{Bag, Sample};
 pub use tile::{ALL_ROWS, Tile, used_features};
+pub use training_data::{AsSource, TrainingData};
+pub(crate) use votes::{Scope, Votes};
 
 use crate::data::Feature;
 use crate::tree::{Output, Tree};

@@ -1,8 +1,39 @@
 //! A model's settings, as users give them, and their checks.
 
+use crate::data::Target;
 use crate::limits::MAX_TREES;
 use crate::tree::{Criterion, Extent, Growth, Pruning, Voting};
 use crate::{Result, ensure};
+
+/// What kind of target a model predicts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Task {
+    Classification,
+    Regression,
+}
+
+impl Task {
+    pub fn of_criterion(criterion: Criterion) -> Self {
+        match criterion {
+            Criterion::Gini | Criterion::Entropy => Self::Classification,
+            Criterion::SquaredError => Self::Regression,
+        }
+    }
+
+    pub fn of_target(target: &Target) -> Self {
+        match target {
+            Target::Classes { .. } => Self::Classification,
+            Target::Values(_) => Self::Regression,
+        }
+    }
+
+    pub fn default_criterion(self) -> Criterion {
+        match self {
+            Self::Classification => Criterion::Gini,
+            Self::Regression => Criterion::SquaredError,
+        }
+    }
+}
 
 /// A number of rows or features, or a share of them.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -11,6 +42,7 @@ pub enum Size {
     Share(f64),
 }
 
+/// How many features each node draws as candidates for its split.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum MaxFeatures {
     Sqrt,
@@ -18,11 +50,92 @@ pub enum MaxFeatures {
     Size(Size),
 }
 
+impl MaxFeatures {
+    pub const ALL: Self = Self::Size(Size::Share(1.0));
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum ClassWeight {
+    /// Every class gets the same total weight.
     Balanced,
-    /// By class code.
+    /// The weight of each class, by its code.
     Each(Vec<f64>),
+}
+
+/// Whether a model is one CART tree or a forest. A forest of one tree is still a forest: the
+/// methods of this type list the ways in which the two differ.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ensemble {
+    LoneTree,
+    Forest(Bagging),
+}
+
+/// How a forest's trees draw their rows, and how they vote.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Bagging {
+    pub n_estimators: usize,
+    pub bootstrap: bool,
+    pub max_samples: Option<Size>,
+    pub voting: Voting,
+}
+
+/// How `class_weight` takes effect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum ClassWeighting {
+    /// Each row's weight is multiplied by its class's.
+    ScalesWeights,
+    /// The rows of a light class are drawn less often.
+    ScalesDraws,
+}
+
+impl Bagging {
+    /// Breiman's: each tree draws as many rows as there are, with replacement.
+    pub fn bootstrap(n_estimators: usize) -> Self {
+        Self { n_estimators, bootstrap: true, max_samples: None, voting: Voting::Soft }
+    }
+}
+
+impl Ensemble {
+    /// A lone tree takes each row once.
+    pub fn bagging(self) -> Bagging {
+        match self {
+            Self::LoneTree => Bagging { bootstrap: false, ..Bagging::bootstrap(1) },
+            Self::Forest(bagging) => bagging,
+        }
+    }
+
+    /// A lone tree orders a feature's levels at each node, as CART does. That overfits in a
+    /// forest, whose trees each order them once.
+    pub(super) fn orders_levels_per_node(self) -> bool {
+        match self {
+            Self::LoneTree => true,
+            Self::Forest(_) => false,
+        }
+    }
+
+    /// Weights barely change a tree whose leaves are pure, so a forest changes its draw instead.
+    pub(super) fn class_weighting(self) -> ClassWeighting {
+        match self {
+            Self::LoneTree => ClassWeighting::ScalesWeights,
+            Self::Forest(_) => ClassWeighting::ScalesDraws,
+        }
+    }
+
+    /// A forest draws whole groups, so that a row is out of bag only if its whole group is.
+    pub(super) fn draws_groups(self) -> bool {
+        match self {
+            Self::LoneTree => false,
+            Self::Forest(_) => true,
+        }
+    }
+
+    /// A lone tree stays as it is.
+    fn with_n_estimators(self, n_estimators: usize) -> Self {
+        match self {
+            Self::LoneTree => self,
+            Self::Forest(bagging) => Self::Forest(Bagging { n_estimators, ..bagging }),
+        }
+    }
 }
 
 /// Settings before they are checked. The names and meanings are scikit-learn's.
@@ -40,11 +153,7 @@ pub struct Settings {
     /// rpart's complexity parameter.
     pub cp: Option<f64>,
     pub class_weight: Option<ClassWeight>,
-    /// `None` is a lone tree.
-    pub n_estimators: Option<usize>,
-    pub bootstrap: bool,
-    pub max_samples: Option<Size>,
-    pub voting: Voting,
+    pub ensemble: Ensemble,
     pub seed: u64,
 }
 
@@ -63,36 +172,30 @@ impl Settings {
             max_leaf_nodes: None,
             min_impurity_decrease: 0.0,
             min_weight_fraction_leaf: 0.0,
-            max_features: MaxFeatures::Size(Size::Share(1.0)),
+            max_features: MaxFeatures::ALL,
             ccp_alpha: 0.0,
             cp: None,
             class_weight: None,
-            n_estimators: None,
-            bootstrap: false,
-            max_samples: None,
-            voting: Voting::Soft,
+            ensemble: Ensemble::LoneTree,
             seed: 0,
         }
     }
 
     /// Breiman's random forest.
     pub fn forest(criterion: Criterion, n_estimators: usize) -> Self {
-        let max_features = match criterion {
-            Criterion::SquaredError => MaxFeatures::Size(Size::Share(1.0 / 3.0)),
-            Criterion::Gini | Criterion::Entropy => MaxFeatures::Sqrt,
+        let max_features = match Task::of_criterion(criterion) {
+            Task::Classification => MaxFeatures::Sqrt,
+            Task::Regression => MaxFeatures::Size(Size::Share(1.0 / 3.0)),
         };
-        Self {
-            n_estimators: Some(n_estimators),
-            bootstrap: true,
-            max_features,
-            ..Self::tree(criterion)
-        }
+        let ensemble = Ensemble::Forest(Bagging::bootstrap(n_estimators));
+        Self { ensemble, max_features, ..Self::tree(criterion) }
     }
 
     pub fn check(self) -> Result<Params> {
+        let bagging = self.ensemble.bagging();
         self.min_samples_split.check("min_samples_split", 2)?;
         self.min_samples_leaf.check("min_samples_leaf", 1)?;
-        self.max_samples.map_or(Ok(()), |size| size.check("max_samples", 1))?;
+        bagging.max_samples.map_or(Ok(()), |size| size.check("max_samples", 1))?;
         if let MaxFeatures::Size(size) = self.max_features {
             size.check("max_features", 1)?;
         }
@@ -102,7 +205,7 @@ impl Settings {
             "max_leaf_nodes must be at least 2, or None for no limit"
         );
         ensure!(
-            (1..=MAX_TREES).contains(&self.n_estimators.unwrap_or(1)),
+            (1..=MAX_TREES).contains(&bagging.n_estimators),
             "n_estimators must be from 1 to {MAX_TREES}"
         );
         let fraction = self.min_weight_fraction_leaf;
@@ -170,7 +273,17 @@ impl std::ops::Deref for Params {
 
 impl Params {
     pub fn n_trees(&self) -> usize {
-        self.n_estimators.unwrap_or(1)
+        self.ensemble.bagging().n_estimators
+    }
+
+    /// The same model with another number of trees.
+    pub fn with_n_trees(&self, n_trees: usize) -> Result<Self> {
+        let ensemble = self.ensemble.with_n_estimators(n_trees);
+        ensure!(
+            ensemble.bagging().n_estimators == n_trees,
+            "a lone tree cannot be {n_trees} trees"
+        );
+        Settings { ensemble, ..self.0.clone() }.check()
     }
 
     pub(crate) fn pruning(&self) -> Option<Pruning> {
@@ -205,25 +318,44 @@ impl Params {
 
     /// Whether the two models differ at most in their number of trees.
     pub(crate) fn has_same_trees_as(&self, other: &Self) -> bool {
-        self.0
-            == Settings {
-                n_estimators: other.n_estimators.and(self.n_estimators),
-                ..other.0.clone()
-            }
+        let ensemble = other.ensemble.with_n_estimators(self.n_trees());
+        self.0 == Settings { ensemble, ..other.0.clone() }
     }
 
     /// Whether one growth yields both models' trees, by cutting short, pruning or stopping early.
     pub(crate) fn shares_growth_with(&self, other: &Self) -> bool {
-        let essentials = |Self(settings): &Self| {
-            let mut settings =
-                Settings { ccp_alpha: 0.0, cp: None, voting: Voting::Soft, ..settings.clone() };
-            settings.n_estimators = settings.n_estimators.map(|_| 1);
-            // Under a budget of leaves, stopping one node lets another split.
-            if settings.max_leaf_nodes.is_none() {
-                (settings.max_depth, settings.min_samples_split) = (None, Size::Count(2));
+        self.growth_key() == other.growth_key()
+    }
+
+    /// The settings on which two models must agree to share a growth. The patterns name every
+    /// field, so a new setting does not compile until it is put in the key or left out.
+    fn growth_key(&self) -> impl PartialEq {
+        let Settings {
+            criterion,
+            max_depth,
+            min_samples_split,
+            min_samples_leaf,
+            max_leaf_nodes,
+            min_impurity_decrease,
+            min_weight_fraction_leaf,
+            max_features,
+            // Each model prunes its own copy of a grown tree.
+            ccp_alpha: _,
+            cp: _,
+            class_weight,
+            ensemble,
+            seed,
+        } = &self.0;
+        let draw = match ensemble {
+            Ensemble::LoneTree => None,
+            Ensemble::Forest(Bagging { bootstrap, max_samples, n_estimators: _, voting: _ }) => {
+                Some((bootstrap, max_samples))
             }
-            settings
         };
-        essentials(self) == essentials(other)
+        // These two only cut a tree short. Under a budget of leaves, though, stopping one node
+        // lets another split.
+        let extent = max_leaf_nodes.map(|budget| (budget, max_depth, min_samples_split));
+        let limits = (min_samples_leaf, min_impurity_decrease, min_weight_fraction_leaf);
+        (criterion, max_features, extent, limits, class_weight, draw, seed)
     }
 }

@@ -1,12 +1,24 @@
+//! Sets and lists of a table's rows.
+
 use std::ops::Range;
 
 use super::{Bag, Sample};
 use crate::tree::TILE_ROWS;
 use crate::{Monitor, Result, parallel};
 
-/// Some rows of a table, a bit each, with a spare word at the end.
+/// The rows in a list, or every row of the table if there is no list.
+pub(crate) fn listed(
+    rows: Option<&[u32]>,
+    n_rows: usize,
+) -> impl ExactSizeIterator<Item = u32> + Clone {
+    (0..rows.map_or(n_rows, <[u32]>::len))
+        .map(move |index| rows.map_or(index as u32, |rows| rows[index]))
+}
+
+/// Some rows of a table, as one bit for each row. A spare word at the end lets [`Self::within`]
+/// always read two words.
 #[derive(Debug)]
-pub struct RowSet(Vec<u64>);
+pub(super) struct RowSet(Vec<u64>);
 
 impl RowSet {
     pub fn new(n_rows: usize, rows: impl Iterator<Item = u32>) -> Self {

@@ -7,10 +7,9 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::{ClassWeight, Params};
+use super::params::{Bagging, ClassWeight, ClassWeighting, Params, Task};
 use crate::data::{Outcomes, RelativeWeights, Target};
 use crate::rng::Rng;
-use crate::tree::Criterion;
 use crate::{Result, ensure};
 
 /// Class weights never cut every class's draw below this, or one tiny class would starve the trees.
@@ -28,6 +27,7 @@ pub struct Sample {
     /// The sample weights. In a lone tree they are multiplied by the class weights.
     weights: RelativeWeights,
     scheme: Scheme,
+    n_table_rows: usize,
     with_replacement: bool,
     rng: Rng,
 }
@@ -66,7 +66,7 @@ impl Sample {
             Target::Values(_) => (None, 1),
         };
         ensure!(
-            codes.is_none() == (params.criterion == Criterion::SquaredError),
+            Task::of_target(&outcomes.target) == Task::of_criterion(params.criterion),
             "the criterion does not suit the target"
         );
         let code_of = |row: u32| codes.map_or(0, |codes| codes[row as usize] as usize);
@@ -111,8 +111,11 @@ impl Sample {
                 "class_weight is zero for every class in the training rows"
             );
         }
-        let is_forest = params.n_estimators.is_some();
-        if let Some(class_weights) = class_weights.as_ref().filter(|_| !is_forest) {
+        let (row_factors, draw_factors) = match params.ensemble.class_weighting() {
+            ClassWeighting::ScalesWeights => (class_weights, None),
+            ClassWeighting::ScalesDraws => (None, class_weights),
+        };
+        if let Some(class_weights) = &row_factors {
             for (places, class_weight) in by_class.iter_mut().zip(class_weights) {
                 places.retain(|_| *class_weight > 0.0);
             }
@@ -131,12 +134,13 @@ impl Sample {
         let places = by_class.concat();
         let rows: Vec<u32> = places.iter().map(|&place| row_at(place)).collect();
         // Equal class weights favour no class, so they leave the plain bootstrap.
-        let chances = class_weights
-            .filter(|weights| is_forest && weights.iter().any(|&weight| weight != weights[0]))
+        let chances = draw_factors
+            .filter(|weights| weights.iter().any(|&weight| weight != weights[0]))
             .map(|weights| draw_chances(&weights, &sizes));
-        let groups = outcomes.groups.as_deref().filter(|_| is_forest);
+        let groups = outcomes.groups.as_deref().filter(|_| params.ensemble.draws_groups());
+        let bagging = params.ensemble.bagging();
         Ok(Self {
-            scheme: Scheme::new(params, &rows, &sizes, groups, chances)?,
+            scheme: Scheme::new(bagging, &rows, &sizes, groups, chances)?,
             labels: (0..)
                 .zip(&sizes)
                 .flat_map(|(label, &size)| std::iter::repeat_n(label, size))
@@ -145,7 +149,8 @@ impl Sample {
             rows,
             places,
             weights,
-            with_replacement: params.bootstrap,
+            n_table_rows: n_rows,
+            with_replacement: bagging.bootstrap,
             rng: Rng::new(params.seed),
         })
     }
@@ -174,8 +179,16 @@ impl Sample {
         &self.weights
     }
 
+    /// Whether out-of-bag figures exist. They do not if a training row is listed twice, since it
+    /// could be in a bag and out of it at once.
+    pub fn has_out_of_bag(&self) -> bool {
+        let mut seen = vec![false; self.n_table_rows];
+        self.leaves_rows_out()
+            && self.rows.iter().all(|&row| !std::mem::replace(&mut seen[row as usize], true))
+    }
+
     /// Whether a tree can leave a row out of its bag.
-    pub fn leaves_rows_out(&self) -> bool {
+    fn leaves_rows_out(&self) -> bool {
         let partial =
             |n_draws: usize, size: usize| n_draws < size || (self.with_replacement && size > 1);
         match &self.scheme {
@@ -262,13 +275,14 @@ impl Sample {
 
 impl Scheme {
     fn new(
-        params: &Params,
+        bagging: Bagging,
         rows: &[u32],
         sizes: &[usize],
         groups: Option<&[u32]>,
         chances: Option<Vec<f64>>,
     ) -> Result<Self> {
-        let n_draws = params.max_samples.map_or(rows.len(), |size| size.of(rows.len(), f64::floor));
+        let n_draws =
+            bagging.max_samples.map_or(rows.len(), |size| size.of(rows.len(), f64::floor));
         ensure!(
             n_draws <= rows.len(),
             "max_samples is {n_draws} but there are {} training rows; lower it, or give a share",

@@ -9,6 +9,10 @@ pub enum Criterion {
     SquaredError,
 }
 
+impl Criterion {
+    pub const ALL: [Self; 3] = [Self::Gini, Self::Entropy, Self::SquaredError];
+}
+
 /// The limits on a tree's growth, as counts and weights for one set of training rows.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Growth {

@@ -5,25 +5,51 @@
 
 use std::ops::{AddAssign, Mul};
 
-use super::Fold;
 use crate::data::{Dataset, Target};
-use crate::forest::{Forest, Params, Sample, Settings};
-use crate::tree::{Child, Complexities, ROUNDING, Subtree, Tree};
-use crate::{Monitor, Result, ensure, parallel};
+use crate::forest::{Forest, Growth, Params, Settings};
+use crate::tree::{Child, Complexities, ROUNDING, Subtree};
+use crate::{Monitor, Result, Runner, ensure, parallel};
+
+/// The rows to grow a tree on, and the rows to score it on.
+type Fold = (Vec<u32>, Vec<u32>);
+
+/// Cross-validates each of the [`Complexities::subtrees`] of a lone tree. Each of `folds` lists
+/// training rows and test rows of the dataset. A step of progress is a fold.
+///
+/// Folds are taken a few at a time, since all those of leave-one-out would hold rows × rows.
+pub fn cp_errors<R: Runner>(
+    growth: &Growth<'_>,
+    mut folds: impl Iterator<Item = std::result::Result<Fold, R::Error>>,
+    runner: &R,
+) -> std::result::Result<Vec<CpError>, R::Error> {
+    let mut errors = runner.run(|_| CpErrors::new(growth))?;
+    let mut n_done = 0;
+    loop {
+        let batch = folds.by_ref().take(4 * runner.n_threads());
+        let batch = batch.collect::<std::result::Result<Vec<_>, _>>()?;
+        if batch.is_empty() {
+            return Ok(errors.finish());
+        }
+        runner.run(|monitor| errors.add(&batch, monitor))?;
+        n_done += batch.len();
+        runner.report(n_done)?;
+    }
+}
 
 /// Gathers the held-out losses of one tree's subtrees, some folds at a time.
 #[derive(Debug)]
-pub struct CpErrors<'a> {
+struct CpErrors<'a> {
     dataset: &'a Dataset,
-    /// The model's, less its `cp`.
+    /// The model's parameters without its `cp`, so that each fold's tree has every subtree.
     params: Params,
-    /// Sample weight times class weight, scaled to a mean of 1; 0 outside the training rows.
+    /// Each row's sample weight times its class weight, scaled to a mean of 1. It is 0 outside
+    /// the training rows.
     weights: Vec<f64>,
     /// Whether each row has been held out.
     held_out: Vec<bool>,
     subtrees: Vec<Subtree>,
     root_error: f64,
-    /// For each subtree, over all folds so far.
+    /// The sums of each subtree, over all the folds so far.
     sums: Vec<Sums>,
 }
 
@@ -35,7 +61,7 @@ pub struct CpError {
     pub std: f64,
 }
 
-/// Over held-out rows of weight w and loss l: Σw, Σwl, Σw², Σw²l and Σw²l².
+/// Sums over held-out rows, each of weight w and loss l. They are Σw, Σwl, Σw², Σw²l and Σw²l².
 #[derive(Clone, Copy, Debug, Default)]
 struct Sums([f64; 5]);
 
@@ -60,20 +86,14 @@ impl Mul<f64> for Sums {
 }
 
 impl<'a> CpErrors<'a> {
-    /// `tree` was fitted with `params` on `rows` of the dataset, or on all of them.
-    pub fn new(
-        dataset: &'a Dataset,
-        rows: Option<&[u32]>,
-        params: &Params,
-        tree: &Tree,
-    ) -> Result<Self> {
-        let sample = Sample::new(dataset.outcomes(), rows, params)?;
+    fn new(growth: &'a Growth<'_>) -> Result<Self> {
+        let (dataset, params, sample) = (growth.data().dataset(), growth.params(), growth.sample());
         let weight = |&row: &u32| sample.weights().of_row(row);
         let mean = sample.rows().iter().map(weight).sum::<f64>() / sample.rows().len() as f64;
         let mut weights = vec![0.0; dataset.n_rows()];
         sample.rows().iter().for_each(|row| weights[*row as usize] = weight(row) / mean);
 
-        let complexities = Complexities::cp(tree);
+        let complexities = Complexities::cp(&growth.forest().trees[0]);
         let subtrees = complexities.subtrees(params.cp.unwrap_or(0.0));
         Ok(Self {
             dataset,
@@ -86,9 +106,9 @@ impl<'a> CpErrors<'a> {
         })
     }
 
-    /// Grows and scores a tree for each fold. A step is a fold.
-    pub fn add(&mut self, folds: &[Fold<'_>], monitor: &Monitor) -> Result<()> {
-        for &row in folds.iter().flat_map(|fold| fold.test) {
+    /// Grows and scores a tree for each fold.
+    fn add(&mut self, folds: &[Fold], monitor: &Monitor) -> Result<()> {
+        for &row in folds.iter().flat_map(|(_, test)| test) {
             ensure!((row as usize) < self.held_out.len(), "a test row is beyond the table");
             self.held_out[row as usize] = true;
         }
@@ -106,7 +126,7 @@ impl<'a> CpErrors<'a> {
     ///
     /// With equal weights the standard error is rpart's. It does not change with the scale of
     /// the weights, nor shrink when repeats hold the same rows out again.
-    pub fn finish(&self) -> Vec<CpError> {
+    fn finish(&self) -> Vec<CpError> {
         let distinct = self.weights.iter().zip(&self.held_out).filter(|&(_, &held_out)| held_out);
         let distinct_weight: f64 = distinct.map(|(weight, _)| weight).sum();
         let unit = self.loss_unit() / self.root_error;
@@ -130,10 +150,10 @@ impl<'a> CpErrors<'a> {
     }
 
     /// How one fold's sums change from each subtree to the next.
-    fn score(&self, fold: &Fold<'_>, monitor: &Monitor) -> Result<Vec<Sums>> {
-        let model = Forest::fit(self.dataset, Some(fold.train), &self.params, 0..1, monitor)?;
+    fn score(&self, (train, test): &Fold, monitor: &Monitor) -> Result<Vec<Sums>> {
+        let model = Forest::fit(self.dataset, Some(train), &self.params, 0..1, monitor)?;
         let tree = &model.trees[0];
-        let by_node = self.sums_by_node(&model, fold.test, monitor)?;
+        let by_node = self.sums_by_node(&model, test, monitor)?;
 
         // A subtree stands for the geometric middle of its range of prices, per unit of weight.
         let complexities = Complexities::cp(tree);

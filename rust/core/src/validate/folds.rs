@@ -1,15 +1,21 @@
-//! Splits times candidates times trees, as one parallel job over columns encoded once.
+//! Fits every candidate on every fold, as one parallel job over columns that were encoded once.
+//!
+//! Candidates whose trees can be cut from the same larger trees form a *family*, which is grown
+//! once. Within a family, candidates that differ only in their number of trees form a *series*.
+//! They share one forest, and each is scored when that forest reaches its size.
 
-use super::votes::Votes;
-use crate::data::{Dataset, Source};
-use crate::forest::{Fitter, Forest, OutOfBag, Params, has_out_of_bag};
-use crate::limits::ensure_memory_for_trees;
+use std::sync::Arc;
+
+use crate::forest::{Fitter, Forest, Growth, OutOfBag, Params, Scope, TrainingData, Votes, listed};
+use crate::limits::{ensure_memory, ensure_memory_for_trees};
+use crate::tree::{Output, Tree};
 use crate::{Monitor, Result, ensure, parallel};
 
 /// Rows to train on, and rows to predict.
 #[derive(Clone, Copy, Debug)]
 pub struct Fold<'a> {
-    pub train: &'a [u32],
+    /// `None` stands for every row.
+    pub train: Option<&'a [u32]>,
     pub test: &'a [u32],
 }
 
@@ -18,138 +24,225 @@ pub struct Fold<'a> {
 pub struct Wanted {
     pub train: bool,
     pub out_of_bag: bool,
-    /// Otherwise trees are scored and dropped, and memory does not grow with their number.
-    pub forests: bool,
+    /// Unless the growth is kept, trees are scored and dropped, so their number costs no memory.
+    pub growth: bool,
 }
 
-/// One candidate on one fold. Predictions have an output for every class of the dataset.
-#[derive(Clone, Debug, Default)]
-pub struct Outcome {
+/// The result of one candidate on one fold.
+pub struct Outcome<'a> {
+    /// What the predictions hold. It lacks any class that the fold's training rows lack.
+    pub output: Output,
     pub test: Vec<f64>,
     pub train: Option<Vec<f64>>,
-    /// Its curve is empty unless the forest is kept.
+    /// Its curve is empty unless the growth is kept.
     pub out_of_bag: Option<OutOfBag>,
     pub n_leaves: usize,
-    pub forest: Option<Forest>,
+    pub growth: Option<Growth<'a>>,
 }
 
-/// Outcomes by fold, then by candidate. A step is one tree of one candidate on one fold.
-pub fn validate(
-    dataset: &Dataset,
-    source: &dyn Source,
+/// Sorts the candidates' indices into the families that share one growth.
+pub fn growth_families(candidates: &[Params]) -> Vec<Vec<usize>> {
+    group(candidates.len(), |a, b| candidates[a].shares_growth_with(&candidates[b]))
+}
+
+/// Returns the outcomes by fold, and then by candidate. A step of progress is one tree of one
+/// candidate on one fold.
+pub fn fit<'a>(
+    data: &TrainingData<'a>,
     folds: &[Fold<'_>],
     candidates: &[Params],
     wanted: Wanted,
     monitor: &Monitor,
-) -> Result<Vec<Vec<Outcome>>> {
-    let n_rows = dataset.n_rows();
-    ensure!(source.n_rows() == n_rows, "the dataset was encoded from other rows");
+) -> Result<Vec<Vec<Outcome<'a>>>> {
+    ensure_tests_in_table(data, folds)?;
+    let families = growth_families(candidates);
+    let jobs: Vec<_> =
+        folds.iter().flat_map(|&fold| families.iter().map(move |family| (fold, family))).collect();
+    let n_under_way = jobs.len().min(parallel::n_threads());
+    let results = parallel::map(jobs, |(fold, family)| {
+        let members = family.iter().map(|&candidate| &candidates[candidate]).collect();
+        let outcomes = Family { data, fold, members, wanted, n_under_way }.fit(None, monitor)?;
+        Ok(family.iter().copied().zip(outcomes).collect::<Vec<_>>())
+    })?;
+    let mut results = results.into_iter();
+    let next_fold = |_| in_order(results.by_ref().take(families.len()).flatten().collect());
+    Ok(folds.iter().map(next_fold).collect())
+}
+
+/// Does what [`fit`] does for one candidate on one fold, but grows only the trees after `grown`.
+/// Those must be the model's first trees, as in [`Growth::resume`].
+pub fn resume<'a>(
+    data: &TrainingData<'a>,
+    fold: Fold<'_>,
+    params: &Params,
+    grown: Forest,
+    wanted: Wanted,
+    monitor: &Monitor,
+) -> Result<Outcome<'a>> {
+    ensure_tests_in_table(data, &[fold])?;
+    let family = Family { data, fold, members: vec![params], wanted, n_under_way: 1 };
+    Ok(family.fit(Some(grown), monitor)?.swap_remove(0))
+}
+
+fn ensure_tests_in_table(data: &TrainingData<'_>, folds: &[Fold<'_>]) -> Result<()> {
+    let n_rows = data.dataset().n_rows();
     let mut tested = folds.iter().flat_map(|fold| fold.test);
     ensure!(
         tested.all(|&row| (row as usize) < n_rows),
         "a test row is beyond the table's {n_rows} rows"
     );
-
-    let families = group(candidates.len(), |a, b| candidates[a].shares_growth_with(&candidates[b]));
-    let jobs: Vec<_> = (0..folds.len())
-        .flat_map(|fold| families.iter().map(move |family| (fold, family)))
-        .collect();
-    let n_under_way = jobs.len().min(parallel::n_threads());
-    let results = parallel::map(&jobs, |&(fold, family)| {
-        let members: Vec<&Params> =
-            family.iter().map(|&candidate| &candidates[candidate]).collect();
-        run_family(dataset, source, folds[fold], &members, wanted, n_under_way, monitor)
-    })?;
-    let mut outcomes = vec![vec![Outcome::default(); candidates.len()]; folds.len()];
-    for ((fold, family), results) in jobs.into_iter().zip(results) {
-        family
-            .iter()
-            .zip(results)
-            .for_each(|(&candidate, outcome)| outcomes[fold][candidate] = outcome);
-    }
-    Ok(outcomes)
+    Ok(())
 }
 
-/// Grows the trees that `members` share, a wave at a time, and scores each member on them.
-fn run_family(
-    dataset: &Dataset,
-    source: &dyn Source,
-    fold: Fold<'_>,
-    members: &[&Params],
+/// The candidates that share one growth, on one fold.
+struct Family<'a, 'job> {
+    data: &'job TrainingData<'a>,
+    fold: Fold<'job>,
+    members: Vec<&'job Params>,
     wanted: Wanted,
+    /// The number of families that are fitted at the same time.
     n_under_way: usize,
-    monitor: &Monitor,
-) -> Result<Vec<Outcome>> {
-    let fitter = Fitter::new(dataset, Some(fold.train), members[0])?;
-    let out_of_bag = wanted.out_of_bag && has_out_of_bag(&fitter.sample, dataset.n_rows());
-    // Members that differ only in their number of trees are read off the longest as it passes.
-    let lines = group(members.len(), |a, b| members[a].has_same_trees_as(members[b]));
-    let longest = |line: &Vec<usize>| {
-        line.iter().map(|&member| members[member]).max_by_key(|params| params.n_trees())
-    };
-    let models: Vec<&Params> = lines.iter().filter_map(longest).collect();
-    let mut votes = Votes::new(
-        &fitter,
-        fold,
-        &models,
-        Wanted { out_of_bag: out_of_bag && !wanted.forests, ..wanted },
-    )?;
-    let mut kept = vec![Vec::new(); models.len()];
-    let mut n_leaves = vec![0; models.len()];
-    let mut outcomes = vec![Outcome::default(); members.len()];
+}
 
-    let wave = (4 * parallel::n_threads()).max(25);
-    let mut n_grown = 0;
-    while let Some(next_stop) =
-        members.iter().map(|params| params.n_trees()).filter(|&stop| stop > n_grown).min()
-    {
-        let trees = n_grown..next_stop.min(n_grown + wave);
-        n_grown = trees.end;
-        let grown = fitter.grow(&models, trees.clone(), monitor)?;
-        votes.add(source, &grown, trees.clone(), monitor)?;
-        let n_active = members.iter().filter(|params| params.n_trees() >= n_grown).count();
-        monitor.advance(n_active * trees.len() - grown.iter().map(Vec::len).sum::<usize>());
+/// The members of a family that differ only in their number of trees.
+struct Series<'job> {
+    members: Vec<usize>,
+    longest: &'job Params,
+    votes: Votes,
+    n_leaves: usize,
+    /// The trees so far, if the growth is kept.
+    kept: Vec<Tree>,
+}
 
-        for (model, (line, trees)) in lines.iter().zip(grown).enumerate() {
-            n_leaves[model] += trees.iter().map(|tree| tree.leaves().count()).sum::<usize>();
-            if wanted.forests {
-                if let (Some(tree), true) = (trees.first(), kept[model].is_empty()) {
-                    // Each family under way keeps its trees, and then copies them.
-                    let n_trees = (n_under_way + 1) * models[model].n_trees();
-                    ensure_memory_for_trees(
-                        n_trees,
-                        tree.size_in_bytes().saturating_mul(n_trees),
-                        "lower n_estimators, or set keep_models=False",
-                    )?;
-                    kept[model].reserve_exact(models[model].n_trees());
+impl<'a, 'job> Family<'a, 'job> {
+    /// Grows the shared trees a wave at a time, and returns each member's outcome. `grown` serves
+    /// as the first wave of a family of one.
+    fn fit(&self, grown: Option<Forest>, monitor: &Monitor) -> Result<Vec<Outcome<'a>>> {
+        let (dataset, wanted) = (self.data.dataset(), self.wanted);
+        let fitter = Arc::new(Fitter::new(dataset, self.fold.train, self.members[0])?);
+        if let Some(forest) = &grown {
+            fitter.ensure_grew(forest, self.members[0])?;
+        }
+        let mut scope = Scope::new(self.data, &fitter, self.fold.test, wanted.train);
+        if wanted.out_of_bag {
+            scope = scope.with_out_of_bag(wanted.growth);
+        }
+        let mut all_series = self.series(&fitter, &scope)?;
+        let models: Vec<&Params> = all_series.iter().map(|series| series.longest).collect();
+
+        // Waves bound the trees that are held at once, and they let a job that keeps many forests
+        // check its memory early. A plain fit needs neither.
+        let is_plain_fit = wanted.growth && !scope.predicts_rows();
+        let wave_size = if is_plain_fit { usize::MAX } else { (4 * parallel::n_threads()).max(25) };
+        let sizes = || self.members.iter().map(|params| params.n_trees());
+        let (mut grown, mut n_grown, mut outcomes) = (grown, 0, Vec::new());
+        while let Some(next_size) = sizes().filter(|&size| size > n_grown).min() {
+            let wave = if let Some(forest) = grown.take() {
+                n_grown = forest.trees.len();
+                vec![forest.trees]
+            } else {
+                let trees = n_grown..n_grown + wave_size.min(next_size - n_grown);
+                n_grown = trees.end;
+                let wave = fitter.grow(dataset, &models, trees.clone(), monitor)?;
+                // Growth counted each tree once for a series, and not once for each member.
+                let n_steps = sizes().filter(|&size| size >= n_grown).count() * trees.len();
+                monitor.advance(n_steps - wave.iter().map(Vec::len).sum::<usize>());
+                wave
+            };
+            let votes = all_series.iter_mut().map(|series| &mut series.votes);
+            scope
+                .add(&mut votes.zip(wave.iter().map(Vec::as_slice)).collect::<Vec<_>>(), monitor)?;
+
+            for (series, trees) in all_series.iter_mut().zip(wave) {
+                series.n_leaves += trees.iter().map(|tree| tree.leaves().count()).sum::<usize>();
+                if wanted.growth {
+                    if !is_plain_fit
+                        && series.kept.is_empty()
+                        && let Some(tree) = trees.first()
+                    {
+                        self.ensure_memory_to_keep(series, tree)?;
+                    }
+                    series.keep(trees);
                 }
-                kept[model].extend(trees);
-            }
-            for &member in line.iter().filter(|&&member| members[member].n_trees() == n_grown) {
-                let forest =
-                    wanted.forests.then(|| fitter.forest(members[member], kept[model].clone()));
-                let out_of_bag = match &forest {
-                    Some(forest) if out_of_bag => forest.out_of_bag(
-                        dataset,
-                        source,
-                        Some(fold.train),
-                        members[member],
-                        monitor,
-                    )?,
-                    _ => votes.out_of_bag(model, fold.train),
-                };
-                outcomes[member] = Outcome {
-                    test: votes.predictions(model, fold.test, n_grown),
-                    train: wanted.train.then(|| votes.predictions(model, fold.train, n_grown)),
-                    out_of_bag: out_of_bag
-                        .map(|figures| OutOfBag { values: votes.pad(figures.values), ..figures }),
-                    n_leaves: n_leaves[model],
-                    forest,
-                };
+                self.score_finished(series, n_grown, &fitter, &mut outcomes);
             }
         }
+        Ok(in_order(outcomes))
     }
-    Ok(outcomes)
+
+    fn series(&self, fitter: &Fitter, scope: &Scope<'_>) -> Result<Vec<Series<'job>>> {
+        let all = &self.members;
+        let groups = group(all.len(), |a, b| all[a].has_same_trees_as(all[b]));
+        if scope.predicts_rows() {
+            let n_sums = self.data.dataset().n_rows() * fitter.output(all[0]).width();
+            ensure_memory(n_sums * groups.len() * 32, "validate fewer candidates at a time")?;
+        }
+        let start = |members: Vec<usize>| {
+            let longest =
+                members.iter().map(|&member| all[member]).max_by_key(|params| params.n_trees());
+            let longest = longest.expect("a group has a member");
+            let votes = scope.new_votes(&fitter.output(longest))?;
+            Ok(Series { members, longest, votes, n_leaves: 0, kept: Vec::new() })
+        };
+        groups.into_iter().map(start).collect()
+    }
+
+    /// Each family under way keeps its trees, and may copy them for a shorter member.
+    fn ensure_memory_to_keep(&self, series: &Series<'_>, first_tree: &Tree) -> Result<()> {
+        let n_trees = (self.n_under_way + 1) * series.longest.n_trees();
+        let bytes = first_tree.size_in_bytes().saturating_mul(n_trees);
+        ensure_memory_for_trees(n_trees, bytes, "lower n_estimators, or set keep_models=False")
+    }
+
+    /// Adds the outcome of each member of `series` that has exactly `n_grown` trees.
+    fn score_finished(
+        &self,
+        series: &mut Series<'_>,
+        n_grown: usize,
+        fitter: &Arc<Fitter>,
+        outcomes: &mut Vec<(usize, Outcome<'a>)>,
+    ) {
+        let (Fold { train, test }, n_rows) = (self.fold, self.data.dataset().n_rows());
+        let mut forest = None;
+        for &member in &series.members {
+            let params = self.members[member];
+            if params.n_trees() != n_grown {
+                continue;
+            }
+            let growth = self.wanted.growth.then(|| {
+                let forest = forest.get_or_insert_with(|| {
+                    let is_last = n_grown == series.longest.n_trees();
+                    let trees = if is_last {
+                        std::mem::take(&mut series.kept)
+                    } else {
+                        series.kept.clone()
+                    };
+                    Arc::new(fitter.forest(params, trees))
+                });
+                Growth::from_parts(self.data, Arc::clone(fitter), params, Arc::clone(forest))
+            });
+            let outcome = Outcome {
+                output: fitter.output(params),
+                test: series.votes.predictions(test.iter().copied()),
+                train: self.wanted.train.then(|| series.votes.predictions(listed(train, n_rows))),
+                out_of_bag: series.votes.out_of_bag(train),
+                n_leaves: series.n_leaves,
+                growth,
+            };
+            outcomes.push((member, outcome));
+        }
+    }
+}
+
+impl Series<'_> {
+    fn keep(&mut self, trees: Vec<Tree>) {
+        if self.kept.is_empty() {
+            self.kept = trees;
+        } else {
+            self.kept.reserve_exact(self.longest.n_trees() - self.kept.len());
+            self.kept.extend(trees);
+        }
+    }
 }
 
 /// Sorts `0..n_items` into the classes of an equivalence, in order of first appearance.
@@ -162,4 +255,10 @@ fn group(n_items: usize, alike: impl Fn(usize, usize) -> bool) -> Vec<Vec<usize>
         }
     }
     groups
+}
+
+/// Sorts items by the index that each comes with.
+fn in_order<T>(mut items: Vec<(usize, T)>) -> Vec<T> {
+    items.sort_unstable_by_key(|&(index, _)| index);
+    items.into_iter().map(|(_, item)| item).collect()
 }

@@ -1,0 +1,112 @@
+//! A forest that knows how it was grown, and can grow further.
+
+use std::sync::Arc;
+
+use super::fit::Fitter;
+use super::votes::{Scope, Votes};
+use super::{Forest, OutOfBag, Params, Sample, TrainingData};
+use crate::{Monitor, Result, ensure};
+
+/// A model's trees, with the data, rows and parameters that they were grown from.
+///
+/// The trees are always the model's first, in order, so tree `i` was grown on bag `i` of the
+/// [`Sample`]. A tree's randomness depends only on the seed and on `i`. A forest that is grown in
+/// several steps therefore has the same bits as one that is grown at once.
+pub struct Growth<'a> {
+    data: TrainingData<'a>,
+    fitter: Arc<Fitter>,
+    params: Params,
+    forest: Arc<Forest>,
+    /// The out-of-bag votes of the trees that there were when they were last asked for.
+    votes: Option<Votes>,
+}
+
+impl<'a> Growth<'a> {
+    /// Grows all of a model's trees on `rows`, or on every row. A step of progress is a tree.
+    pub fn fit(
+        data: &TrainingData<'a>,
+        rows: Option<&[u32]>,
+        params: &Params,
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        let fitter = Arc::new(Fitter::new(data.dataset(), rows, params)?);
+        let forest = Arc::new(fitter.forest(params, Vec::new()));
+        let mut growth = Self::from_parts(data, fitter, params, forest);
+        growth.grow_to(params.n_trees(), monitor)?;
+        Ok(growth)
+    }
+
+    /// Takes over `forest`, whose trees must be the model's first, as [`Forest::fit`] grew them on
+    /// these rows. They may have been pruned since.
+    pub fn resume(
+        data: &TrainingData<'a>,
+        rows: Option<&[u32]>,
+        params: &Params,
+        forest: Arc<Forest>,
+    ) -> Result<Self> {
+        let fitter = Fitter::new(data.dataset(), rows, params)?;
+        fitter.ensure_grew(&forest, params)?;
+        let params = params.with_n_trees(forest.trees.len())?;
+        Ok(Self::from_parts(data, Arc::new(fitter), &params, forest))
+    }
+
+    pub(crate) fn from_parts(
+        data: &TrainingData<'a>,
+        fitter: Arc<Fitter>,
+        params: &Params,
+        forest: Arc<Forest>,
+    ) -> Self {
+        Self { data: data.clone(), fitter, params: params.clone(), forest, votes: None }
+    }
+
+    /// Adds trees until there are `n_trees`, which may be more than the parameters first asked
+    /// for. If this fails, the growth stays as it was. A step of progress is a new tree.
+    pub fn grow_to(&mut self, n_trees: usize, monitor: &Monitor) -> Result<()> {
+        let n_grown = self.forest.trees.len();
+        ensure!(n_trees >= n_grown, "the forest already has {n_grown} trees");
+        let params = self.params.with_n_trees(n_trees)?;
+        let grown = self.fitter.grow(self.data.dataset(), &[&params], n_grown..n_trees, monitor)?;
+        Arc::make_mut(&mut self.forest).trees.extend(grown.into_iter().flatten());
+        self.params = params;
+        Ok(())
+    }
+
+    /// Predicts each training row by the trees that did not draw it. Only the trees that were
+    /// added since the last call are walked.
+    ///
+    /// Returns `None` if no tree can leave a row out, or if a training row is listed twice.
+    pub fn out_of_bag(&mut self, monitor: &Monitor) -> Result<Option<OutOfBag>> {
+        let scope = Scope::new(&self.data, &self.fitter, &[], false).with_out_of_bag(true);
+        // The votes are taken out so that a pass which is cancelled midway leaves none behind.
+        let mut votes = match self.votes.take() {
+            Some(votes) => votes,
+            None => scope.new_votes(&self.forest.output)?,
+        };
+        let new_trees = &self.forest.trees[votes.n_trees()..];
+        scope.add(&mut [(&mut votes, new_trees)], monitor)?;
+        Ok(self.votes.insert(votes).out_of_bag(self.fitter.rows()))
+    }
+
+    pub fn forest(&self) -> &Arc<Forest> {
+        &self.forest
+    }
+
+    pub fn data(&self) -> &TrainingData<'a> {
+        &self.data
+    }
+
+    /// The training rows as they were given, or `None` for all rows.
+    pub fn rows(&self) -> Option<&[u32]> {
+        self.fitter.rows()
+    }
+
+    /// The parameters with which one fit gives the trees that there are now.
+    pub fn params(&self) -> &Params {
+        &self.params
+    }
+
+    /// The rows that the trees drew from, which can draw any tree's bag again.
+    pub fn sample(&self) -> &Sample {
+        &self.fitter.sample
+    }
+}

@@ -1,0 +1,255 @@
+//! Running sums of the trees' votes for rows of the training data.
+//!
+//! Held-out, training and out-of-bag predictions are all tallied here, in one pass over the table.
+//! Each row receives its trees in order, so the sums do not depend on how many trees a pass adds,
+//! nor on how the rows are divided among threads.
+
+use std::ops::Range;
+use std::sync::Mutex;
+
+use super::TrainingData;
+use super::fit::Fitter;
+use super::out_of_bag::{Loss, OutOfBag, Tally, TallyRows, Totals};
+use super::predict::{Blocks, add_votes};
+use super::row_set::{RowSet, listed};
+use crate::tree::{Output, TILE_ROWS, Tree, Voting};
+use crate::{Monitor, Result, parallel};
+
+/// The votes of one model's first trees.
+#[derive(Debug)]
+pub(crate) struct Votes {
+    width: usize,
+    voting: Voting,
+    n_trees: usize,
+    /// The sums of all the trees' votes, by row of the table, if any row is predicted.
+    sums: Option<Vec<f64>>,
+    out_of_bag: Option<Tally>,
+}
+
+impl Votes {
+    /// The number of trees that have voted.
+    pub fn n_trees(&self) -> usize {
+        self.n_trees
+    }
+
+    /// The mean vote for each of `rows`, which must be among those that the [`Scope`] predicts.
+    pub fn predictions(&self, rows: impl ExactSizeIterator<Item = u32>) -> Vec<f64> {
+        let Some(sums) = &self.sums else { return Vec::new() };
+        let mut means = Vec::with_capacity(rows.len() * self.width);
+        for row in rows {
+            let sums = &sums[row as usize * self.width..][..self.width];
+            means.extend(sums.iter().map(|sum| sum / self.n_trees as f64));
+        }
+        means
+    }
+
+    pub fn out_of_bag(&self, training: Option<&[u32]>) -> Option<OutOfBag> {
+        self.out_of_bag.as_ref().map(|tally| tally.figures(training))
+    }
+
+    /// Divides the sums among workers, `n_rows` rows to each.
+    fn blocks(&mut self, n_rows: usize) -> impl Iterator<Item = BlockVotes<'_>> {
+        let mut sums = self.sums.as_mut().map(|sums| sums.chunks_mut(n_rows * self.width));
+        let mut tallies = self.out_of_bag.as_mut().map(|tally| tally.blocks(n_rows));
+        let (width, voting) = (self.width, self.voting);
+        std::iter::repeat_with(move || BlockVotes {
+            width,
+            voting,
+            sums: sums.as_mut().and_then(Iterator::next),
+            out_of_bag: tallies.as_mut().and_then(Iterator::next),
+        })
+    }
+}
+
+/// The part of one model's [`Votes`] that belongs to one block of rows.
+struct BlockVotes<'a> {
+    width: usize,
+    voting: Voting,
+    sums: Option<&'a mut [f64]>,
+    out_of_bag: Option<TallyRows<'a>>,
+}
+
+/// Which rows get votes from the models that are grown on one set of training rows.
+pub(crate) struct Scope<'a> {
+    data: &'a TrainingData<'a>,
+    fitter: &'a Fitter,
+    /// The rows that every tree predicts, if there are any.
+    predicted: Option<RowSet>,
+    predicts_training_rows: bool,
+    /// Every row that gets a vote is in this range. The rest of a long table is not read.
+    span: Range<usize>,
+    tallies_out_of_bag: bool,
+    follows_curve: bool,
+}
+
+impl<'a> Scope<'a> {
+    /// Every tree predicts the `test` rows, and the training rows too if that is asked for.
+    pub fn new(
+        data: &'a TrainingData<'a>,
+        fitter: &'a Fitter,
+        test: &[u32],
+        predicts_training_rows: bool,
+    ) -> Self {
+        let n_rows = data.dataset().n_rows();
+        let training = listed(fitter.rows(), n_rows);
+        let predicted = (predicts_training_rows || !test.is_empty()).then(|| {
+            let n_training = if predicts_training_rows { training.len() } else { 0 };
+            RowSet::new(n_rows, training.take(n_training).chain(test.iter().copied()))
+        });
+        let span = fitter.rows().map_or(0..n_rows, |training| {
+            let rows = training.iter().chain(test).map(|&row| row as usize);
+            rows.clone().min().unwrap_or(0)..rows.max().map_or(0, |last| last + 1)
+        });
+        Self {
+            data,
+            fitter,
+            predicted,
+            predicts_training_rows,
+            span,
+            tallies_out_of_bag: false,
+            follows_curve: false,
+        }
+    }
+
+    /// Each tree also votes for the rows that it left out, where the sample has such rows.
+    /// `follows_curve` says whether to record the out-of-bag error after each tree.
+    pub fn with_out_of_bag(self, follows_curve: bool) -> Self {
+        Self { tallies_out_of_bag: self.fitter.sample.has_out_of_bag(), follows_curve, ..self }
+    }
+
+    pub fn predicts_rows(&self) -> bool {
+        self.predicted.is_some()
+    }
+
+    /// The votes of a model that has no trees yet.
+    pub fn new_votes(&self, output: &Output) -> Result<Votes> {
+        let (n_rows, width) = (self.data.dataset().n_rows(), output.width());
+        let tally = self.tallies_out_of_bag.then(|| Tally::new(n_rows, width, self.follows_curve));
+        Ok(Votes {
+            width,
+            voting: output.voting(),
+            n_trees: 0,
+            out_of_bag: tally.transpose()?,
+            sums: self.predicts_rows().then(|| vec![0.0; n_rows * width]),
+        })
+    }
+
+    /// Adds each model's next trees to its votes. The models share their bags, so all that are
+    /// given trees must have had the same number so far.
+    pub fn add(&self, models: &mut [(&mut Votes, &[Tree])], monitor: &Monitor) -> Result<()> {
+        /// A pass holds one bit for each row and tree, and at most this many.
+        const MAX_BITS: usize = 1 << 28;
+        let pass_size = (MAX_BITS / self.data.dataset().n_rows()).clamp(1, 1024);
+        let pass_size = pass_size.max(parallel::n_threads());
+        for first in (0..).step_by(pass_size) {
+            let mut pass: Vec<_> = models
+                .iter_mut()
+                .filter(|(_, trees)| first < trees.len())
+                .map(|(votes, trees)| {
+                    (&mut **votes, &trees[first..trees.len().min(first + pass_size)])
+                })
+                .collect();
+            if pass.is_empty() {
+                break;
+            }
+            if self.predicts_rows() || self.tallies_out_of_bag {
+                self.walk(&mut pass, monitor)?;
+            }
+            pass.iter_mut().for_each(|(votes, trees)| votes.n_trees += trees.len());
+        }
+        Ok(())
+    }
+
+    /// Makes one pass over the table.
+    fn walk(&self, models: &mut [(&mut Votes, &[Tree])], monitor: &Monitor) -> Result<()> {
+        let (source, sample) = (self.data.source(), &self.fitter.sample);
+        let trees: Vec<&[Tree]> = models.iter().map(|&(_, trees)| trees).collect();
+        let blocks = Blocks::new(source, &self.fitter.schema, trees.iter().copied().flatten())?;
+        let (first_bag, n_bags) =
+            (models[0].0.n_trees, trees.iter().map(|trees| trees.len()).max());
+        let n_bags = n_bags.filter(|_| self.tallies_out_of_bag).unwrap_or(0);
+        let left_out =
+            RowSet::left_out(sample, source.n_rows(), first_bag..first_bag + n_bags, monitor)?;
+        let loss = Loss::new(&self.data.dataset().outcomes().target, sample);
+        // For each model and tree, this is what the tree changes in the out-of-bag error.
+        let changes: Vec<Vec<_>> = trees
+            .iter()
+            .map(|trees| {
+                let n_points = if self.follows_curve { trees.len() } else { 0 };
+                (0..n_points).map(|_| Mutex::new(Totals::ZERO)).collect()
+            })
+            .collect();
+
+        let mut parts: Vec<_> =
+            models.iter_mut().map(|(votes, _)| votes.blocks(blocks.block_rows)).collect();
+        let work = blocks
+            .ranges()
+            .map(|block| (block, parts.iter_mut().filter_map(Iterator::next).collect::<Vec<_>>()))
+            .filter(|(block, _)| block.start < self.span.end && self.span.start < block.end);
+        parallel::map_with(work, Vec::new, |tiles, (block, mut parts)| {
+            blocks.read(block.clone(), tiles);
+            let (mut list, mut reached) = ([0; TILE_ROWS], [0; TILE_ROWS]);
+            let predicted: Vec<_> = blocks
+                .tiles(block.clone())
+                .map(|tile| {
+                    self.predicted
+                        .as_ref()
+                        .map_or(Vec::new(), |rows| rows.within(tile, &mut list).to_vec())
+                })
+                .collect();
+            // A bootstrap leaves about a third of the rows out.
+            let n_left_out = if self.tallies_out_of_bag { block.len() / 3 } else { 0 };
+            let n_walked = predicted.iter().map(Vec::len).sum::<usize>().max(n_left_out);
+            for ((votes, trees), changes) in parts.iter_mut().zip(&trees).zip(&changes) {
+                let (width, voting) = (votes.width, votes.voting);
+                for (index, tree) in trees.iter().enumerate() {
+                    monitor.check()?;
+                    tree.prefetch_for(n_walked);
+                    let mut change = changes.get(index).map(|_| Totals::ZERO);
+                    for ((tile, range), rows) in
+                        tiles.iter_mut().zip(blocks.tiles(block.clone())).zip(&predicted)
+                    {
+                        let (first_row, first) = (range.start, range.start - block.start);
+                        if let Some(sums) = &mut votes.sums {
+                            tile.leaves(tree, rows, &mut reached);
+                            add_votes(
+                                tree,
+                                voting,
+                                rows,
+                                &reached,
+                                width,
+                                &mut sums[first * width..],
+                            );
+                        }
+                        if let Some(tally) = &mut votes.out_of_bag {
+                            let rows = left_out[index].within(range, &mut list);
+                            if !self.predicts_training_rows {
+                                tile.leaves(tree, rows, &mut reached);
+                            }
+                            let mut tally = tally.starting_at(first);
+                            tally.add(tree, voting, rows, &reached);
+                            if let Some(change) = &mut change {
+                                loss.update(first_row, rows, tally, change);
+                            }
+                        }
+                    }
+                    if let Some(change) = &change {
+                        changes[index].lock().expect("merging does not panic").merge(change);
+                    }
+                }
+            }
+            Ok(())
+        })?;
+        drop(parts);
+
+        for ((votes, _), changes) in models.iter_mut().zip(changes) {
+            let changes = changes
+                .into_iter()
+                .map(|change| change.into_inner().expect("merging does not panic"));
+            if let Some(tally) = &mut votes.out_of_bag {
+                tally.extend_curve(changes);
+            }
+        }
+        Ok(())
+    }
+}

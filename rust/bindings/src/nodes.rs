@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::prelude::*;
 use rfcv_core::data::{Feature, Threshold};
-use rfcv_core::tree::{self, Node, NodeFork, NodeTable, Rule, Split, Test, Tree};
+use rfcv_core::tree::{self, Node, NodeSplit, NodeTable, Rule, Split, Test, Tree};
 
 use crate::forest::{PyForest, to_matrix};
 use crate::params::criterion_named;
@@ -70,7 +70,7 @@ impl PyNodes {
         let mut exact_thresholds = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
         let mut levels = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
         for (number, node) in nodes.iter().enumerate() {
-            let Some(NodeFork { right, feature, test, .. }) = &node.fork else { continue };
+            let Some(NodeSplit { right, feature, test, .. }) = &node.split else { continue };
             match test {
                 &Test::AtMost(limit) => {
                     threshold[number] = as_float(limit);
@@ -79,8 +79,8 @@ impl PyNodes {
                         Threshold::Integer(value) => Number::Integer(value),
                     };
                     if threshold[number].is_finite() {
-                        let (forks, values) = exact_thresholds.entry(*feature).or_default();
-                        forks.push(number);
+                        let (split_nodes, values) = exact_thresholds.entry(*feature).or_default();
+                        split_nodes.push(number);
                         values.push(exact);
                     }
                 }
@@ -99,12 +99,12 @@ impl PyNodes {
         };
         Ok(Self {
             parent: whole(|node| node.parent),
-            right: whole(|node| Some(node.fork.as_ref()?.right)),
+            right: whole(|node| Some(node.split.as_ref()?.right)),
             depth: whole(|node| Some(node.depth)),
-            feature: whole(|node| Some(node.fork.as_ref()?.feature)),
+            feature: whole(|node| Some(node.split.as_ref()?.feature)),
             threshold: threshold.into_pyarray(py).unbind(),
             missing_left: column(py, &nodes, |node| {
-                node.fork.as_ref().is_some_and(|fork| !fork.missing_right)
+                node.split.as_ref().is_some_and(|split| !split.missing_right)
             }),
             is_cut: column(py, &nodes, |node| node.is_cut),
             n_samples: column(py, &nodes, |node| node.n_rows.into()),
@@ -142,7 +142,8 @@ fn finite_thresholds<'a>(
     features: impl Iterator<Item = &'a usize>,
 ) -> BTreeMap<usize, Vec<f64>> {
     let mut thresholds: BTreeMap<_, _> = features.map(|&feature| (feature, Vec::new())).collect();
-    for Split { feature, rule, .. } in (0..tree.n_forks()).map(|fork| tree.split(fork)) {
+    for Split { feature, rule, .. } in (0..tree.n_splits()).map(|split_node| tree.split(split_node))
+    {
         if let (Some(values), Feature::Ordered(scale), Rule::Threshold(key)) =
             (thresholds.get_mut(&feature), &schema[feature], rule)
         {

@@ -93,7 +93,7 @@ proptest! {
                     prop_assert_eq!(tree.leaves().n_rows(leaf) as usize, rows.len());
                     prop_assert!(best.is_none() || risk(&rows) < 1e-9);
                 }
-                Child::Fork(fork) => {
+                Child::Split(fork) => {
                     let split = tree.split(fork);
                     let goes_right = |&(row, _): &Row| tree.goes_right(&split, Scale::Float.key_of_float(table.x[[row, split.feature]]));
                     let (right, left): (Vec<Row>, Vec<Row>) = rows.iter().copied().partition(goes_right);

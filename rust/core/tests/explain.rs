@@ -76,7 +76,7 @@ fn random_tree(rng: &mut Rng, n_features: usize, n_classes: usize) -> Tree {
             2 => Rule::Position(rng.below(N_KEYS) as u32),
             _ => Rule::Listed { keys: &[2, 3, 5, 7][rng.below(4)..], go_right: rng.below(2) == 0 },
         };
-        builder.fork(Split { feature, rule, missing_right: rng.below(2) == 0 });
+        builder.split(Split { feature, rule, missing_right: rng.below(2) == 0 });
         depths.extend([depth + 1; 2]);
     }
     let positions = Packed::new(&[0, 4, 7, 1, 3, 2, 6, 5]);
@@ -130,10 +130,11 @@ fn expect(
             let value = if votes { f64::from(share(output) > 0.5) } else { share(output) };
             [tree.leaves().weight(leaf), value]
         }
-        Child::Fork(fork) => {
-            let split = tree.split(fork);
-            let [left, right] = [false, true]
-                .map(|right| expect(forest, tree, tree.child(fork, right), row, known, output));
+        Child::Split(split_node) => {
+            let split = tree.split(split_node);
+            let [left, right] = [false, true].map(|right| {
+                expect(forest, tree, tree.child(split_node, right), row, known, output)
+            });
             let weight = left[0] + right[0];
             match (known >> split.feature & 1 == 1, tree.goes_right(&split, row[split.feature])) {
                 (true, true) => [weight, right[1]],
@@ -250,7 +251,7 @@ fn shap_values_are_right_on_a_path_of_150_features() {
     let mut builder = TreeBuilder::default();
     let mean = |mean| LeafValue::Mean { mean, variance: 0.0 };
     for feature in 0..N {
-        builder.fork(Split { feature, rule: Rule::Threshold(1), missing_right: false });
+        builder.split(Split { feature, rule: Rule::Threshold(1), missing_right: false });
         builder.leaf(1, SHARE.powi(feature as i32) * (1.0 - SHARE), mean(0.0));
     }
     let expected = SHARE.powi(N as i32);

@@ -97,7 +97,7 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
-    /// Takes the rows and the grid down together. A fork on the feature divides the grid and
+    /// Takes the rows and the grid down together. A split node on the feature divides the grid and
     /// sends every row both ways; any other divides the rows. So a leaf is reached once, with
     /// exactly the rows and values whose every pairing ends there.
     fn add_tree(&self, tree: &Tree, sums: &mut [f64]) -> Result<()> {
@@ -107,9 +107,9 @@ impl Job<'_> {
         let mut pending = vec![(tree.root(), 0..rows.len(), 0..values.len())];
         while let Some((node, row_span, value_span)) = pending.pop() {
             let (rows, values) = (&mut rows[row_span.clone()], &mut values[value_span.clone()]);
-            let fork = match node {
+            let split_node = match node {
                 _ if rows.is_empty() || values.is_empty() => continue,
-                Child::Fork(fork) => fork,
+                Child::Split(split_node) => split_node,
                 Child::Leaf(leaf) => {
                     for_each_output(self.forest, tree, leaf, |output, term| {
                         let term = term * rows.len() as f64;
@@ -119,7 +119,7 @@ impl Job<'_> {
                 }
             };
             self.monitor.check()?;
-            let split = tree.split(fork);
+            let split = tree.split(split_node);
             let ([left_rows, right_rows], [left_values, right_values]);
             if split.feature == self.feature {
                 let n_left = routing!(tree, split, goes_right => {
@@ -135,8 +135,8 @@ impl Job<'_> {
                 [left_rows, right_rows] = cut(row_span, n_left);
                 [left_values, right_values] = [value_span.clone(), value_span];
             }
-            pending.push((tree.child(fork, true), right_rows, right_values));
-            pending.push((tree.child(fork, false), left_rows, left_values));
+            pending.push((tree.child(split_node, true), right_rows, right_values));
+            pending.push((tree.child(split_node, false), left_rows, left_values));
         }
         self.monitor.advance(rows.len());
         Ok(())

@@ -1,6 +1,6 @@
 //! Finds the rows that end in another leaf when one of their cells is replaced.
 //!
-//! All rows go down the tree together. A row is walked again only from the first fork at which a
+//! All rows go down the tree together. A row is walked again only from the first split node at which a
 //! replacement turns it off its own path, so the work does not grow with the number of features.
 
 use std::hint::select_unpredictable;
@@ -15,7 +15,7 @@ use crate::{Monitor, Result};
 pub(super) const MAX_REPEATS: usize = 8;
 
 /// Rows, numbered from 0, with replacements for each cell of some features.
-pub(super) trait Cells {
+pub(super) trait Replacements {
     fn n_rows(&self) -> usize;
 
     /// How many replacements a cell has; at most [`MAX_REPEATS`].
@@ -79,27 +79,32 @@ pub(super) struct Detours {
 
 impl Detours {
     /// Fills [`Self::own_leaves`] and [`Self::arrivals`].
-    pub fn find(&mut self, tree: &Tree, cells: &impl Cells, monitor: &Monitor) -> Result<()> {
-        self.reset(tree, cells);
-        let mut pending = vec![(tree.root(), 0..cells.n_rows(), 0..0)];
+    pub fn find(
+        &mut self,
+        tree: &Tree,
+        input: &impl Replacements,
+        monitor: &Monitor,
+    ) -> Result<()> {
+        self.reset(tree, input);
+        let mut pending = vec![(tree.root(), 0..input.n_rows(), 0..0)];
         while let Some((node, rows, mut detours)) = pending.pop() {
-            let fork = match node {
+            let split_node = match node {
                 _ if rows.is_empty() && detours.is_empty() => continue,
-                Child::Fork(fork) => fork,
+                Child::Split(split_node) => split_node,
                 Child::Leaf(leaf) => {
                     self.arrive(leaf as u32, rows, detours);
                     continue;
                 }
             };
             monitor.check()?;
-            let split = tree.split(fork);
+            let split = tree.split(split_node);
             let (rows_left, detours_left) = routing!(tree, split, goes_right => {
-                self.divide(cells, split.feature, goes_right, rows.clone(), &mut detours)
+                self.divide(input, split.feature, goes_right, rows.clone(), &mut detours)
             });
             let [left_rows, right_rows] = cut(rows, rows_left);
             let [left_detours, right_detours] = cut(detours, detours_left);
-            pending.push((tree.child(fork, false), left_rows, left_detours));
-            pending.push((tree.child(fork, true), right_rows, right_detours));
+            pending.push((tree.child(split_node, false), left_rows, left_detours));
+            pending.push((tree.child(split_node, true), right_rows, right_detours));
         }
         for arrival in &mut self.arrivals {
             arrival.own_leaf = self.own_leaves[arrival.case.row()];
@@ -107,8 +112,8 @@ impl Detours {
         Ok(())
     }
 
-    fn reset(&mut self, tree: &Tree, cells: &impl Cells) {
-        let (n_rows, replaced) = (cells.n_rows(), cells.replaced_features());
+    fn reset(&mut self, tree: &Tree, input: &impl Replacements) {
+        let (n_rows, replaced) = (input.n_rows(), input.replaced_features());
         self.own_leaves.resize(n_rows, 0);
         self.arrivals.clear();
         self.rows.clear();
@@ -123,31 +128,31 @@ impl Detours {
         }
     }
 
-    /// Adds the detours that begin at a fork, and counts the rows and the detours that go left.
+    /// Adds the detours that begin at a split node, and counts the rows and the detours that go left.
     #[inline(always)]
     fn divide(
         &mut self,
-        cells: &impl Cells,
+        input: &impl Replacements,
         feature: usize,
         goes_right: impl Fn(Key) -> bool,
         rows: Range<usize>,
         detours: &mut Range<usize>,
     ) -> (usize, usize) {
-        let (own, rows) = (cells.own(feature), &mut self.rows[rows]);
+        let (own, rows) = (input.own(feature), &mut self.rows[rows]);
         self.stack.truncate(detours.end);
-        if cells.replaced_features().contains(&feature) {
-            let replacements = cells.replacements(feature);
+        if input.replaced_features().contains(&feature) {
+            let replacements = input.replacements(feature);
             let turned = &mut self.turned[self.offsets[feature]..];
             for block in rows.chunks(64 / MAX_REPEATS) {
                 let mut turning = 0;
-                for (place, &row) in block.iter().enumerate() {
+                for (index, &row) in block.iter().enumerate() {
                     let (row, mut others) = (row as usize, 0);
                     let right = goes_right(own(row));
-                    for repeat in 0..cells.n_repeats() {
+                    for repeat in 0..input.n_repeats() {
                         others |=
                             u8::from(goes_right(replacements(row, repeat)) != right) << repeat;
                     }
-                    turning |= u64::from(others & !turned[row]) << (place * MAX_REPEATS);
+                    turning |= u64::from(others & !turned[row]) << (index * MAX_REPEATS);
                 }
                 for bit in ones(turning) {
                     let (row, repeat) = (block[bit / MAX_REPEATS] as usize, bit % MAX_REPEATS);

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::detours::{Cells, Detours};
+use super::detours::{Detours, Replacements};
 use super::outputs::for_each_output;
 use crate::data::{Dataset, Key, RelativeWeights, Target};
 use crate::forest::{Bag, Forest, Growth};
@@ -41,7 +41,7 @@ pub fn out_of_bag_importance(growth: &Growth<'_>, monitor: &Monitor) -> Result<O
         let (bag, detours) = scratch;
         sample.draw(index, bag);
         let rows = sample.rows().iter().enumerate();
-        let rows = rows.filter(|&(place, _)| sample.is_out_of_bag(bag, place)).map(|(_, &row)| row);
+        let rows = rows.filter(|&(index, _)| sample.is_out_of_bag(bag, index)).map(|(_, &row)| row);
         let rng = Rng::new(growth.params().seed).stream(index as u64).stream(SHUFFLE);
         let left_out = LeftOutRows::new(forest, dataset, rows.collect(), rng);
         detours.find(tree, &left_out, monitor)?;
@@ -108,14 +108,14 @@ impl<'a> LeftOutRows<'a> {
         for arrival in &detours.arrivals {
             let row = self.rows[arrival.case.row()];
             let rise = loss(row, arrival.leaf) - loss(row, arrival.own_leaf);
-            let place = tree.features().partition_point(|&feature| feature < arrival.feature);
-            rises[place] += weights.of_row(row) / total * rise;
+            let index = tree.features().partition_point(|&feature| feature < arrival.feature);
+            rises[index] += weights.of_row(row) / total * rise;
         }
         rises
     }
 }
 
-impl Cells for LeftOutRows<'_> {
+impl Replacements for LeftOutRows<'_> {
     fn n_rows(&self) -> usize {
         self.rows.len()
     }

@@ -1,4 +1,4 @@
-//! Sends many rows through one fork.
+//! Sends many rows through one split node.
 
 use std::ops::Range;
 
@@ -44,13 +44,13 @@ pub(super) use routing;
 #[inline(always)]
 pub(super) fn test_block<T: Copy>(items: &[T], test: impl Fn(T) -> bool) -> u64 {
     let mut bits = 0;
-    for (place, &item) in items.iter().enumerate() {
-        bits |= u64::from(test(item)) << place;
+    for (index, &item) in items.iter().enumerate() {
+        bits |= u64::from(test(item)) << index;
     }
     bits
 }
 
-/// The places of the bits that are set, from the lowest.
+/// The indices of the bits that are set, from the lowest.
 #[inline(always)]
 pub(super) fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
@@ -66,8 +66,8 @@ pub(super) fn partition<T: Copy>(items: &mut [T], goes_right: impl Fn(T) -> bool
     let (mut first, mut n_left) = (0, 0);
     while first < items.len() {
         let block = &items[first..items.len().min(first + 64)];
-        for place in ones(test_block(block, |item| !goes_right(item))) {
-            items.swap(n_left, first + place);
+        for index in ones(test_block(block, |item| !goes_right(item))) {
+            items.swap(n_left, first + index);
             n_left += 1;
         }
         first += 64;

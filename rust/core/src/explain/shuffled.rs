@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::detours::{Arrival, Cells, Detours, MAX_REPEATS};
+use super::detours::{Arrival, Detours, MAX_REPEATS, Replacements};
 use super::outputs::for_each_output;
 use super::table::{Table, chunks, read_column, rows_per_table, side_by_side, used_columns};
 use crate::data::{Key, Source};
@@ -31,9 +31,9 @@ impl Shuffles<'_> {
         let len = n_rows.saturating_mul(repeats.len());
         ensure_memory(len.saturating_mul(size_of::<u32>()), REMEDY)?;
         let mut donors = Vec::with_capacity(len);
-        for (place, repeat) in repeats.enumerate() {
+        for (index, repeat) in repeats.enumerate() {
             donors.extend(0..n_rows as u32);
-            Rng::new(seed).stream(repeat as u64).shuffle(&mut donors[place * n_rows..]);
+            Rng::new(seed).stream(repeat as u64).shuffle(&mut donors[index * n_rows..]);
         }
         Ok(donors)
     }
@@ -94,7 +94,7 @@ pub fn predict_shuffled(
             for (feature, variants) in features.clone().zip(variants[1..].chunks_mut(n_repeats)) {
                 for (repeat, variant) in variants[repeats.clone()].iter_mut().enumerate() {
                     for (row, values) in variant.chunks_mut(n_outputs).enumerate() {
-                        let changes = &changes[chunk.place(row, feature, repeat) * n_outputs..];
+                        let changes = &changes[chunk.index(row, feature, repeat) * n_outputs..];
                         let sums = intact[row * n_outputs..].iter().zip(changes);
                         values
                             .iter_mut()
@@ -112,8 +112,8 @@ pub fn predict_shuffled(
 /// Few enough rows that their replacements stay in the cache, and enough to share the cost of
 /// visiting a tree's nodes.
 fn chunk_rows(forest: &Forest) -> usize {
-    let n_forks = forest.trees.first().map_or(0, Tree::n_forks);
-    (n_forks / 16).max(1024).min(rows_per_table(forest.schema.len()))
+    let n_splits = forest.trees.first().map_or(0, Tree::n_splits);
+    (n_splits / 16).max(1024).min(rows_per_table(forest.schema.len()))
 }
 
 /// What `rows` take from their donors, by row, column and repeat.
@@ -148,19 +148,19 @@ struct Chunk<'a> {
     table: &'a Table,
     features: Range<usize>,
     n_repeats: usize,
-    /// The replacements, each at its [`Self::place`].
+    /// The replacements, each at its [`Self::index`].
     keys: Vec<Key>,
 }
 
 impl Chunk<'_> {
     /// All of a row's are side by side, since they are wanted at about the same time.
     #[inline(always)]
-    fn place(&self, row: usize, feature: usize, repeat: usize) -> usize {
+    fn index(&self, row: usize, feature: usize, repeat: usize) -> usize {
         let Range { start, end } = self.features;
         (row * (end - start) + feature - start) * self.n_repeats + repeat
     }
 
-    /// The sums of the rows' own leaves, and their change at each [`Self::place`], in `unit`s.
+    /// The sums of the rows' own leaves, and their change at each [`Self::index`], in `unit`s.
     fn add_trees(
         &self,
         forest: &Forest,
@@ -178,8 +178,8 @@ impl Chunk<'_> {
                 add_leaf(forest, tree, leaf, per_unit, sums);
             }
             for &Arrival { case, feature, leaf, own_leaf } in &detours.arrivals {
-                let place = self.place(case.row(), feature as usize, case.repeat());
-                let sums = &mut changes[place * n_outputs..];
+                let index = self.index(case.row(), feature as usize, case.repeat());
+                let sums = &mut changes[index * n_outputs..];
                 add_leaf(forest, tree, leaf, per_unit, sums);
                 add_leaf(forest, tree, own_leaf, -per_unit, sums);
             }
@@ -196,7 +196,7 @@ fn add_leaf(forest: &Forest, tree: &Tree, leaf: u32, scale: f64, sums: &mut [i64
     });
 }
 
-impl Cells for Chunk<'_> {
+impl Replacements for Chunk<'_> {
     fn n_rows(&self) -> usize {
         self.table.n_rows()
     }
@@ -217,6 +217,6 @@ impl Cells for Chunk<'_> {
 
     #[inline(always)]
     fn replacements(&self, feature: usize) -> impl Fn(usize, usize) -> Key {
-        move |row, repeat| self.keys[self.place(row, feature, repeat)]
+        move |row, repeat| self.keys[self.index(row, feature, repeat)]
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Forest;
-use super::tile::{ALL_ROWS, STREAMING_FORKS, Tile, used_features};
+use super::tile::{ALL_ROWS, STREAMING_SPLITS, Tile, used_features};
 use crate::data::{Feature, Floats, Key, Number, Scale, Source, read_in_blocks};
 use crate::limits::ensure_memory;
 use crate::metrics::majority;
@@ -79,10 +79,10 @@ impl<'a> Blocks<'a> {
         const FEW_KEYS: usize = 1 << 16;
         const MANY_KEYS: usize = 1 << 19;
         check_width(source, schema)?;
-        let n_forks = trees.clone().next().map_or(0, Tree::n_forks);
+        let n_splits = trees.clone().next().map_or(0, Tree::n_splits);
         let tile_rows = Tile::rows_for(schema.len());
-        let n_keys = if n_forks > STREAMING_FORKS { MANY_KEYS } else { FEW_KEYS };
-        let wanted = (n_keys / schema.len()).min(4 * n_forks).max(tile_rows);
+        let n_keys = if n_splits > STREAMING_SPLITS { MANY_KEYS } else { FEW_KEYS };
+        let wanted = (n_keys / schema.len()).min(4 * n_splits).max(tile_rows);
         let n_blocks =
             source.n_rows().div_ceil(wanted).max(1).next_multiple_of(parallel::n_threads());
         let block_rows = source.n_rows().div_ceil(n_blocks).max(1);
@@ -248,7 +248,7 @@ impl Forest {
 
 const FLOAT: Feature = Feature::Ordered(Scale::Float);
 
-/// Walks a wide row where it lies, converting only the cells that forks ask for.
+/// Walks a wide row where it lies, converting only the cells that split nodes ask for.
 #[inline(always)]
 fn walk_floats<T: Number>(
     trees: &[Tree],

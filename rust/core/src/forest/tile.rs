@@ -6,9 +6,9 @@ use crate::data::{Feature, Key, MISSING, Source};
 use crate::simd;
 use crate::tree::{Keys, TILE_ROWS, Tree};
 
-/// A tree of more forks stays in the cache while tiles stream past it; a smaller one is itself
+/// A tree of more split nodes stays in the cache while tiles stream past it; a smaller one is itself
 /// streamed past tiles that stay.
-pub(super) const STREAMING_FORKS: usize = 20_000;
+pub(super) const STREAMING_SPLITS: usize = 20_000;
 
 /// `ALL_ROWS[..n]` lists a tile's rows.
 pub const ALL_ROWS: [u16; TILE_ROWS] = {
@@ -98,7 +98,7 @@ impl Tile {
             return;
         }
         let n_rows = self.n_rows;
-        if tree.n_forks() > STREAMING_FORKS && self.keys.len() < 128 * rows.len() {
+        if tree.n_splits() > STREAMING_SPLITS && self.keys.len() < 128 * rows.len() {
             simd::prefetch_all(&self.keys);
         }
         self.set_aside.clear();

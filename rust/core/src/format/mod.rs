@@ -122,7 +122,7 @@ fn read_trees(
     output: &Output,
     monitor: &Monitor,
 ) -> Result<Vec<Tree>> {
-    // A fork and a leaf take as little as 4 bytes in a file, and under 32 in memory.
+    // A split node and a leaf take as little as 4 bytes in a file, and under 32 in memory.
     let most_bytes = |block: &&[u8]| 8 * block.len();
     let mut trees = Vec::new();
     extend_in_batches(&mut trees, blocks, most_bytes, TO_LOAD, |block| {

@@ -39,7 +39,7 @@ fn every_kind() -> Forest {
         (4, Rule::Listed { keys: &[50], go_right: false }, 1, 1e100, LeafValue::Pure(0)),
     ];
     for (feature, rule, n_rows, weight, value) in steps {
-        tree.fork(Split { feature, rule, missing_right: n_rows % 2 == 0 });
+        tree.split(Split { feature, rule, missing_right: n_rows % 2 == 0 });
         tree.leaf(n_rows, weight, value);
     }
     tree.leaf(1, 1.0, LeafValue::Pure(0));
@@ -113,19 +113,19 @@ fn a_body_cut_short_is_invalid_under_a_good_checksum() {
 fn what_the_builder_allows_but_no_fit_gives_is_refused() {
     let stump = |feature, rule, n_rows, weight, value, n_classes| {
         let mut tree = TreeBuilder::default();
-        tree.fork(Split { feature, rule, missing_right: false });
+        tree.split(Split { feature, rule, missing_right: false });
         (0..2).for_each(|_| tree.leaf(n_rows, weight, value));
         refusal(&file(&forest(vec![tree.finish(Vec::new())], n_classes)))
     };
-    let fork = |feature, rule| stump(feature, rule, 1, 1.0, LeafValue::Pure(0), 2);
-    assert!(fork(5, Rule::Threshold(0)).contains("feature index is 5"));
-    assert!(fork(0, Rule::Threshold(Key::MIN)).contains("bad threshold"));
-    assert!(fork(0, Rule::Threshold(Key::MAX - 1)).contains("bad threshold"));
-    assert!(fork(3, Rule::Threshold(2)).contains("bad threshold"));
-    assert!(fork(0, Rule::Mask(4)).contains("cannot split feature 0"));
-    assert!(fork(4, Rule::Position(1)).contains("cannot split feature 4"));
-    assert!(fork(0, Rule::Listed { keys: &[2], go_right: true }).contains("cannot split"));
-    assert!(fork(3, Rule::Listed { keys: &[5], go_right: true }).contains("listed levels"));
+    let split = |feature, rule| stump(feature, rule, 1, 1.0, LeafValue::Pure(0), 2);
+    assert!(split(5, Rule::Threshold(0)).contains("feature index is 5"));
+    assert!(split(0, Rule::Threshold(Key::MIN)).contains("bad threshold"));
+    assert!(split(0, Rule::Threshold(Key::MAX - 1)).contains("bad threshold"));
+    assert!(split(3, Rule::Threshold(2)).contains("bad threshold"));
+    assert!(split(0, Rule::Mask(4)).contains("cannot split feature 0"));
+    assert!(split(4, Rule::Position(1)).contains("cannot split feature 4"));
+    assert!(split(0, Rule::Listed { keys: &[2], go_right: true }).contains("cannot split"));
+    assert!(split(3, Rule::Listed { keys: &[5], go_right: true }).contains("listed levels"));
 
     let leaf = |n_rows, weight, value, n_classes| {
         stump(0, Rule::Threshold(0), n_rows, weight, value, n_classes)

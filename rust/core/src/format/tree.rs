@@ -6,10 +6,10 @@ use crate::Result;
 use crate::data::{Feature, Key, MISSING, Scale, Threshold};
 use crate::tree::{Child, LevelOrder, Output, Rule, Split, Tree, TreeBuilder};
 
-/// Set in the first byte of a fork, and clear in that of a leaf.
-const FORK: u8 = 1;
+/// Set in the first byte of a split node, and clear in that of a leaf.
+const SPLIT_NODE: u8 = 1;
 const MISSING_RIGHT: u8 = 2;
-/// The rest of a fork's first byte gives its rule. Numbers up to 8 mean a threshold, and say how
+/// The rest of a split node's first byte gives its rule. Numbers up to 8 mean a threshold, and say how
 /// many of its high bytes follow: the others are 0, as most are in the midpoints of round values.
 const RULE_SHIFT: u8 = 2;
 const POSITION: u8 = 9;
@@ -25,13 +25,13 @@ pub(super) fn write(out: &mut Writer, tree: &Tree, schema: &[Feature]) {
     tree.orders().iter().for_each(|order| out.packed(&order.positions));
     for (node, _) in tree.preorder() {
         match node {
-            Child::Fork(fork) => write_fork(out, tree.split(fork), schema),
+            Child::Split(split_node) => write_split(out, tree.split(split_node), schema),
             Child::Leaf(leaf) => leaf::write(out, tree.leaves(), leaf),
         }
     }
 }
 
-fn write_fork(out: &mut Writer, split: Split<'_>, schema: &[Feature]) {
+fn write_split(out: &mut Writer, split: Split<'_>, schema: &[Feature]) {
     let rule = match split.rule {
         Rule::Threshold(key) => 8 - key.trailing_zeros() as u8 / 8,
         Rule::Position(_) => POSITION,
@@ -39,7 +39,7 @@ fn write_fork(out: &mut Writer, split: Split<'_>, schema: &[Feature]) {
         Rule::Listed { go_right: false, .. } => LISTED_LEFT,
         Rule::Listed { go_right: true, .. } => LISTED_RIGHT,
     };
-    out.byte(rule << RULE_SHIFT | (u8::from(split.missing_right) * MISSING_RIGHT) | FORK);
+    out.byte(rule << RULE_SHIFT | (u8::from(split.missing_right) * MISSING_RIGHT) | SPLIT_NODE);
     out.size(split.feature);
     match split.rule {
         Rule::Threshold(key) => out.raw(&key.to_le_bytes()[8 - usize::from(rule)..]),
@@ -68,10 +68,10 @@ pub(super) fn read(bytes: &[u8], schema: &[Feature], output: &Output) -> Result<
     while !builder.is_complete() {
         require!(!input.0.is_empty(), "a tree has a node without children");
         let head = input.byte()?;
-        if head & FORK == 0 {
+        if head & SPLIT_NODE == 0 {
             leaves.read(&mut input, head, &mut builder)?;
         } else {
-            builder.fork(read_fork(&mut input, head, schema, &orders, &mut keys)?);
+            builder.split(read_split(&mut input, head, schema, &orders, &mut keys)?);
         }
     }
     require!(input.0.is_empty(), "a tree has a node without a parent");
@@ -91,7 +91,7 @@ fn read_orders(input: &mut Reader<'_>, schema: &[Feature]) -> Result<Vec<LevelOr
     features.into_iter().map(read_order).collect()
 }
 
-fn read_fork<'a>(
+fn read_split<'a>(
     input: &mut Reader<'_>,
     head: u8,
     schema: &[Feature],

@@ -1,5 +1,5 @@
 use super::leaves::LeavesBuilder;
-use super::stored::Fork;
+use super::stored::SplitNode;
 use super::{LeafValue, LevelOrder, Rule, Split, Tree};
 use crate::limits::{MAX_FEATURES, MAX_ROWS};
 
@@ -7,9 +7,9 @@ use crate::limits::{MAX_FEATURES, MAX_ROWS};
 /// sequence of public calls can yield a tree with a cycle or a link out of range.
 #[derive(Debug, Default)]
 pub struct TreeBuilder {
-    forks: Vec<Fork>,
-    /// Forks with an unfinished subtree, and their own link once the left one is finished.
-    open: Vec<(Fork, Option<u32>)>,
+    split_nodes: Vec<SplitNode>,
+    /// Split nodes with an unfinished subtree, and their own link once the left one is finished.
+    open: Vec<(SplitNode, Option<u32>)>,
     root: Option<u32>,
     flags: u32,
     used: Vec<u64>,
@@ -18,39 +18,41 @@ pub struct TreeBuilder {
 }
 
 impl TreeBuilder {
-    /// Whether every fork has both of its children.
+    /// Whether every split node has both of its children.
     pub fn is_complete(&self) -> bool {
         self.root.is_some()
     }
 
     #[inline(always)]
-    pub fn fork(&mut self, split: Split<'_>) {
+    pub fn split(&mut self, split: Split<'_>) {
         assert!(!self.is_complete());
-        let fork = self.encode(split, [0; 2]);
-        self.open.push((fork, None));
+        let split_node = self.encode(split, [0; 2]);
+        self.open.push((split_node, None));
     }
 
     #[inline(always)]
-    fn encode(&mut self, split: Split<'_>, links: [u32; 2]) -> Fork {
+    fn encode(&mut self, split: Split<'_>, links: [u32; 2]) -> SplitNode {
         assert!(split.feature < MAX_FEATURES);
         let (kind, operand) = match split.rule {
             Rule::Threshold(key) => (0, key),
-            Rule::Position(position) => (Fork::POSITION, position.into()),
+            Rule::Position(position) => (SplitNode::POSITION, position.into()),
             // Bit 0 is where a missing key lands.
-            Rule::Mask(mask) => (Fork::MASK, (mask & !1 | u64::from(split.missing_right)) as i64),
+            Rule::Mask(mask) => {
+                (SplitNode::MASK, (mask & !1 | u64::from(split.missing_right)) as i64)
+            }
             Rule::Listed { keys, go_right } => {
                 self.lists.push((keys.to_vec(), go_right));
-                (Fork::LISTED, self.lists.len() as i64 - 1)
+                (SplitNode::LISTED, self.lists.len() as i64 - 1)
             }
         };
-        let flags = kind | (u32::from(split.missing_right) * Fork::MISSING_RIGHT);
+        let flags = kind | (u32::from(split.missing_right) * SplitNode::MISSING_RIGHT);
         self.flags |= flags;
         if self.used.len() <= split.feature / 64 {
             self.used.resize(split.feature / 64 + 1, 0);
         }
         self.used[split.feature / 64] |= 1 << (split.feature % 64);
-        let tag = (split.feature as u32) << Fork::FLAG_BITS | flags;
-        Fork { links, tag, operand }
+        let tag = (split.feature as u32) << SplitNode::FLAG_BITS | flags;
+        SplitNode { links, tag, operand }
     }
 
     #[inline(always)]
@@ -59,33 +61,35 @@ impl TreeBuilder {
         self.leaves.push(n_rows, weight, value);
         // The link to the subtree just finished; none if that is the leaf alone.
         let mut finished = None;
-        while let Some((fork, link)) = self.open.last_mut() {
+        while let Some((split_node, link)) = self.open.last_mut() {
             let Some(own) = *link else {
-                let own = self.forks.len() as u32 * Fork::WORDS;
-                self.forks.push(Fork { links: [finished.unwrap_or(own), own], ..*fork });
+                let own = self.split_nodes.len() as u32 * SplitNode::WORDS;
+                self.split_nodes
+                    .push(SplitNode { links: [finished.unwrap_or(own), own], ..*split_node });
                 *link = Some(own);
                 return;
             };
-            self.forks[(own / Fork::WORDS) as usize].links[1] = finished.unwrap_or(own);
+            self.split_nodes[(own / SplitNode::WORDS) as usize].links[1] = finished.unwrap_or(own);
             self.open.pop();
             finished = Some(own);
         }
         self.root = Some(finished.unwrap_or(0));
     }
 
-    /// Starts a tree for growth, which knows each fork's number and so needs no preorder. It then
-    /// places every fork, in any order, and appends the leaves from left to right.
-    pub(super) fn start_numbered(&mut self, n_forks: usize, root: usize) {
-        assert!(root < n_forks.max(1) && n_forks < MAX_ROWS);
-        self.forks.resize(n_forks, Fork::default());
-        self.root = Some(root as u32 * Fork::WORDS);
+    /// Starts a tree for growth, which knows each split node's number and so needs no preorder. It then
+    /// places every split node, in any order, and appends the leaves from left to right.
+    pub(super) fn start_numbered(&mut self, n_splits: usize, root: usize) {
+        assert!(root < n_splits.max(1) && n_splits < MAX_ROWS);
+        self.split_nodes.resize(n_splits, SplitNode::default());
+        self.root = Some(root as u32 * SplitNode::WORDS);
     }
 
-    /// A child that is a leaf is given as the fork's own number.
+    /// A child that is a leaf is given as the split node's own number.
     #[inline(always)]
-    pub(super) fn place_fork(&mut self, number: usize, children: [usize; 2], split: Split<'_>) {
-        assert!(children[0].max(children[1]) < self.forks.len());
-        self.forks[number] = self.encode(split, children.map(|child| child as u32 * Fork::WORDS));
+    pub(super) fn set_split(&mut self, number: usize, children: [usize; 2], split: Split<'_>) {
+        assert!(children[0].max(children[1]) < self.split_nodes.len());
+        self.split_nodes[number] =
+            self.encode(split, children.map(|child| child as u32 * SplitNode::WORDS));
     }
 
     #[inline(always)]
@@ -106,14 +110,14 @@ impl TreeBuilder {
         orders.retain(|order| features.binary_search(&(order.feature as u32)).is_ok());
         let tree = Tree {
             root: self.root.take().expect("the tree is complete"),
-            forks: self.forks.clone(),
+            split_nodes: self.split_nodes.clone(),
             flags: std::mem::take(&mut self.flags),
             features,
             orders,
             lists: std::mem::take(&mut self.lists),
             leaves: self.leaves.finish(),
         };
-        self.forks.clear();
+        self.split_nodes.clear();
         tree
     }
 }

@@ -17,8 +17,8 @@ pub fn impurity_importance(
         |by_feature, tree| {
             monitor.check()?;
             tree.summarise(|node, summary, children| {
-                if let (Child::Fork(fork), Some(children)) = (node, children) {
-                    by_feature[tree.split(fork).feature] +=
+                if let (Child::Split(split_node), Some(children)) = (node, children) {
+                    by_feature[tree.split(split_node).feature] +=
                         summary.impurity_decrease(children, criterion);
                 }
             });

@@ -18,7 +18,7 @@ pub use builder::TreeBuilder;
 pub(crate) use grow::{Draw, Grower, Training};
 pub use importance::impurity_importance;
 pub use leaves::{ClassShare, LeafValue, Leaves};
-pub use nodes::{Node, NodeFork, NodeTable, Test};
+pub use nodes::{Node, NodeSplit, NodeTable, Test};
 pub use output::{Output, Voting};
 pub use params::Criterion;
 pub(crate) use params::{Extent, Growth};

@@ -11,7 +11,7 @@ use crate::limits::ensure_memory;
 
 const REMEDY: &str = "prune the tree or limit max_depth";
 
-/// A tree's nodes down to some depth. They are in preorder, so a fork's left child is the next node.
+/// A tree's nodes down to some depth. They are in preorder, so a split node's left child is the next node.
 #[derive(Clone, Debug, Default)]
 pub struct NodeTable {
     pub nodes: Vec<Node>,
@@ -25,8 +25,8 @@ pub struct NodeTable {
 pub struct Node {
     pub parent: Option<usize>,
     pub depth: usize,
-    pub fork: Option<NodeFork>,
-    /// Whether the node has children that are too deep for the table. It then has no `fork`.
+    pub split: Option<NodeSplit>,
+    /// Whether the node has children that are too deep for the table. It then has no `split`.
     pub is_cut: bool,
     pub n_rows: u32,
     pub weight: f64,
@@ -34,7 +34,7 @@ pub struct Node {
 }
 
 #[derive(Clone, Debug)]
-pub struct NodeFork {
+pub struct NodeSplit {
     pub right: usize,
     pub feature: usize,
     pub test: Test,
@@ -45,7 +45,7 @@ pub struct NodeFork {
 pub enum Test {
     /// Values up to this one go left.
     AtMost(Threshold),
-    /// Of the levels that the forks above let through, those that go left and right.
+    /// Of the levels that the split nodes above let through, those that go left and right.
     Levels([Range<usize>; 2]),
 }
 
@@ -99,11 +99,11 @@ impl NodeTable {
 
         let mut numbers = vec![None; tree.n_nodes()];
         for (number, (node, _)) in (0u32..).zip(tree.preorder_to(max_depth)) {
-            numbers[node.place()] = Some(number);
+            numbers[node.index()] = Some(number);
         }
         // Only leaves store figures, so even the root's come from a pass over the whole tree.
         tree.summarise(|node, summary, _| {
-            let Some(number) = numbers[node.place()].map(|number| number as usize) else { return };
+            let Some(number) = numbers[node.index()].map(|number| number as usize) else { return };
             let row = &mut table.nodes[number];
             (row.n_rows, row.weight) = (summary.n_rows, summary.weight);
             row.impurity = summary.impurity(criterion);
@@ -128,15 +128,17 @@ impl NodeTable {
                 }
             };
             let number = self.add_node(parent);
-            let Child::Fork(fork) = node else { continue };
+            let Child::Split(split_node) = node else { continue };
             if self.nodes[number].depth == max_depth {
                 self.nodes[number].is_cut = true;
                 continue;
             }
-            let split = tree.split(fork);
+            let split = tree.split(split_node);
             let Split { feature, missing_right, .. } = split;
-            let [left, right] = [false, true]
-                .map(|right| Step::Visit { node: tree.child(fork, right), parent: Some(number) });
+            let [left, right] = [false, true].map(|right| Step::Visit {
+                node: tree.child(split_node, right),
+                parent: Some(number),
+            });
             let test = match (&schema[feature], split.rule) {
                 (Feature::Ordered(scale), Rule::Threshold(key)) => {
                     steps.extend([right, left]);
@@ -158,7 +160,7 @@ impl NodeTable {
                     Test::Levels([to_left, to_right])
                 }
             };
-            self.nodes[number].fork = Some(NodeFork { right: 0, feature, test, missing_right });
+            self.nodes[number].split = Some(NodeSplit { right: 0, feature, test, missing_right });
         }
         Ok(())
     }
@@ -167,8 +169,8 @@ impl NodeTable {
         let number = self.nodes.len();
         let depth = parent.map_or(0, |parent| self.nodes[parent].depth + 1);
         // The right child comes second, and so has the last word.
-        if let Some(fork) = parent.and_then(|parent| self.nodes[parent].fork.as_mut()) {
-            fork.right = number;
+        if let Some(split) = parent.and_then(|parent| self.nodes[parent].split.as_mut()) {
+            split.right = number;
         }
         self.nodes.push(Node { parent, depth, ..Node::default() });
         number

@@ -14,7 +14,7 @@ pub enum Pruning {
 /// Figures that differ by less than this share are taken to differ by rounding alone.
 pub(crate) const ROUNDING: f64 = 1e-12;
 
-/// Which of the forks below it a fork may count on to pay for it.
+/// Which of the split nodes below it a split node may count on to pay for it.
 #[derive(Clone, Copy, PartialEq)]
 enum Support {
     /// Any, which finds the exact weakest link.
@@ -24,12 +24,12 @@ enum Support {
     Children,
 }
 
-/// For each fork of a tree, the lowest price at which it is pruned away.
+/// For each split node of a tree, the lowest price at which it is pruned away.
 #[derive(Clone, Debug)]
 pub struct Complexities {
     /// Never above the parent's.
     prices: Vec<f64>,
-    /// The risk that each fork saves, taken alone.
+    /// The risk that each split node saves, taken alone.
     gains: Vec<f64>,
     leaf_risk: f64,
     root_risk: f64,
@@ -80,9 +80,9 @@ impl Complexities {
         )
     }
 
-    /// A fork falls together with those of its descendants that would outlast it alone, at the
-    /// price of their mean gain. Each subtree keeps its blocks of forks in a heap by that price,
-    /// and a fork absorbs the dearest until none is above its own: O(n log n) in all.
+    /// A split node falls together with those of its descendants that would outlast it alone, at the
+    /// price of their mean gain. Each subtree keeps its clusters of split nodes in a heap by that price,
+    /// and a split node absorbs the dearest until none is above its own: O(n log n) in all.
     fn new(
         tree: &Tree,
         support: Support,
@@ -90,29 +90,30 @@ impl Complexities {
         gain: impl Fn(&Summary, [&Summary; 2]) -> f64,
         unit: impl Fn(&Summary) -> f64,
     ) -> Self {
-        let mut gains = vec![0.0; tree.n_forks()];
-        let mut blocks = Blocks(vec![Block::default(); tree.n_forks()]);
+        let mut gains = vec![0.0; tree.n_splits()];
+        let mut clusters = SkewHeaps(vec![Cluster::default(); tree.n_splits()]);
         let mut heaps: Vec<Heap> = Vec::new();
         let mut leaf_risk = 0.0;
         let root = tree.summarise(|node, summary, children| {
-            let (Child::Fork(fork), Some(children)) = (node, children) else {
+            let (Child::Split(split_node), Some(children)) = (node, children) else {
                 leaf_risk += risk(summary);
                 return heaps.push(None);
             };
             let saved = gain(summary, children);
-            gains[fork] = if saved > ROUNDING * risk(summary) { saved } else { 0.0 };
-            let below = blocks.merge(heaps.pop().flatten(), heaps.pop().flatten());
-            heaps.push(blocks.absorb(fork, gains[fork], below, support));
+            gains[split_node] = if saved > ROUNDING * risk(summary) { saved } else { 0.0 };
+            let below = clusters.merge(heaps.pop().flatten(), heaps.pop().flatten());
+            heaps.push(clusters.absorb(split_node, gains[split_node], below, support));
         });
 
         let unit = unit(&root);
-        let relative = |block: &Block| if block.gain > 0.0 { block.price() / unit } else { 0.0 };
-        let mut prices: Vec<f64> = blocks.0.iter().map(relative).collect();
+        let relative =
+            |cluster: &Cluster| if cluster.gain > 0.0 { cluster.price() / unit } else { 0.0 };
+        let mut prices: Vec<f64> = clusters.0.iter().map(relative).collect();
         for (node, _) in tree.preorder() {
-            let Child::Fork(fork) = node else { continue };
+            let Child::Split(split_node) = node else { continue };
             for right in [false, true] {
-                if let Child::Fork(child) = tree.child(fork, right) {
-                    prices[child] = prices[child].min(prices[fork]);
+                if let Child::Split(child) = tree.child(split_node, right) {
+                    prices[child] = prices[child].min(prices[split_node]);
                 }
             }
         }
@@ -123,14 +124,14 @@ impl Complexities {
     /// The lowest price at which `node` is a leaf or gone.
     pub fn price(&self, node: Child) -> f64 {
         match node {
-            Child::Fork(fork) => self.prices[fork],
+            Child::Split(split_node) => self.prices[split_node],
             Child::Leaf(_) => f64::NEG_INFINITY,
         }
     }
 
     /// What is left at `price` of `tree`, the one that these complexities are of.
     pub fn prune(&self, tree: &Tree, price: f64) -> Tree {
-        tree.cut(|fork| self.prices[fork] <= price)
+        tree.cut(|split_node| self.prices[split_node] <= price)
     }
 
     /// The root's risk per unit of weight.
@@ -140,17 +141,18 @@ impl Complexities {
 
     /// Every subtree that a price of `floor` or more gives, from the root alone upwards.
     pub fn subtrees(&self, floor: f64) -> Vec<Subtree> {
-        let forks = by_ascending(&self.prices);
+        let split_nodes = by_ascending(&self.prices);
         let (mut price, mut risk) = (floor, self.leaf_risk);
         let mut subtrees = Vec::new();
         // Adding gains to the leaves' risk keeps the digits that subtracting them would lose.
-        for (n_pruned, &fork) in forks.iter().enumerate() {
-            if self.prices[fork] > price {
-                let (n_splits, relative_risk) = (forks.len() - n_pruned, risk / self.root_risk);
+        for (n_pruned, &split_node) in split_nodes.iter().enumerate() {
+            if self.prices[split_node] > price {
+                let (n_splits, relative_risk) =
+                    (split_nodes.len() - n_pruned, risk / self.root_risk);
                 subtrees.push(Subtree { price, n_splits, relative_risk });
-                price = self.prices[fork];
+                price = self.prices[split_node];
             }
-            risk += self.gains[fork];
+            risk += self.gains[split_node];
         }
         subtrees.push(Subtree { price, n_splits: 0, relative_risk: 1.0 });
         subtrees.reverse();
@@ -159,43 +161,43 @@ impl Complexities {
 }
 
 fn by_ascending(prices: &[f64]) -> Vec<usize> {
-    let mut forks: Vec<usize> = (0..prices.len()).collect();
-    forks.sort_by(|&a, &b| prices[a].total_cmp(&prices[b]));
-    forks
+    let mut split_nodes: Vec<usize> = (0..prices.len()).collect();
+    split_nodes.sort_by(|&a, &b| prices[a].total_cmp(&prices[b]));
+    split_nodes
 }
 
 /// Gives prices that differ only by rounding the lowest one's value, so that they fall together.
 fn level_ties(prices: &mut [f64]) {
     let mut lowest = 0.0;
-    for fork in by_ascending(prices) {
-        if prices[fork] > lowest * (1.0 + ROUNDING) {
-            lowest = prices[fork];
+    for split_node in by_ascending(prices) {
+        if prices[split_node] > lowest * (1.0 + ROUNDING) {
+            lowest = prices[split_node];
         }
-        prices[fork] = lowest;
+        prices[split_node] = lowest;
     }
 }
 
-/// The fork whose block is on top, if there is any.
+/// The split node whose cluster is on top, if there is any.
 type Heap = Option<u32>;
 
-/// Forks that are pruned at once, filed under the topmost.
+/// Split nodes that are pruned at once, filed under the topmost.
 #[derive(Clone, Copy, Default)]
-struct Block {
+struct Cluster {
     gain: f64,
-    n_forks: u32,
+    n_splits: u32,
     below: [Heap; 2],
 }
 
-impl Block {
+impl Cluster {
     fn price(&self) -> f64 {
-        self.gain / f64::from(self.n_forks)
+        self.gain / f64::from(self.n_splits)
     }
 }
 
-/// Skew heaps of blocks, dearest on top.
-struct Blocks(Vec<Block>);
+/// Skew heaps of clusters, dearest on top.
+struct SkewHeaps(Vec<Cluster>);
 
-impl Blocks {
+impl SkewHeaps {
     fn merge(&mut self, mut a: Heap, mut b: Heap) -> Heap {
         let (mut top, mut last) = (None, None::<u32>);
         loop {
@@ -221,19 +223,19 @@ impl Blocks {
         }
     }
 
-    /// Starts a block at `fork`, and returns the heap that its parent may draw on.
-    fn absorb(&mut self, fork: usize, gain: f64, mut heap: Heap, support: Support) -> Heap {
-        let mut block = Block { gain, n_forks: 1, below: [None; 2] };
+    /// Starts a cluster at `split_node`, and returns the heap that its parent may draw on.
+    fn absorb(&mut self, split_node: usize, gain: f64, mut heap: Heap, support: Support) -> Heap {
+        let mut cluster = Cluster { gain, n_splits: 1, below: [None; 2] };
         while let Some(top) = heap.map(|top| self.0[top as usize])
-            && top.price() * (1.0 + ROUNDING) >= block.price()
+            && top.price() * (1.0 + ROUNDING) >= cluster.price()
         {
-            block.gain += top.gain;
-            block.n_forks += top.n_forks;
+            cluster.gain += top.gain;
+            cluster.n_splits += top.n_splits;
             heap = self.merge(top.below[0], top.below[1]);
         }
         let left_over = heap.filter(|_| support == Support::Descendants);
-        self.0[fork] = Block { below: [left_over, None], ..block };
-        Some(fork as u32)
+        self.0[split_node] = Cluster { below: [left_over, None], ..cluster };
+        Some(split_node as u32)
     }
 }
 
@@ -248,16 +250,18 @@ impl Tree {
         complexities.prune(self, price)
     }
 
-    /// The tree in which the chosen forks have become leaves.
+    /// The tree in which the chosen split nodes have become leaves.
     pub fn cut(&self, chosen: impl Fn(usize) -> bool) -> Self {
         let mut kept = Vec::new();
-        let mut ends = vec![false; self.n_forks()];
+        let mut ends = vec![false; self.n_splits()];
         let mut pending = vec![self.root()];
         while let Some(node) = pending.pop() {
             kept.push(node);
             match node {
-                Child::Fork(fork) if chosen(fork) => ends[fork] = true,
-                Child::Fork(fork) => pending.extend([true, false].map(|r| self.child(fork, r))),
+                Child::Split(split_node) if chosen(split_node) => ends[split_node] = true,
+                Child::Split(split_node) => {
+                    pending.extend([true, false].map(|r| self.child(split_node, r)))
+                }
                 Child::Leaf(_) => {}
             }
         }
@@ -267,15 +271,15 @@ impl Tree {
         let mut kept = kept.into_iter().peekable();
         let mut shares = Vec::new();
         self.summarise(|node, summary, _| {
-            while let Some(&Child::Fork(fork)) = kept.peek()
-                && !ends[fork]
+            while let Some(&Child::Split(split_node)) = kept.peek()
+                && !ends[split_node]
             {
-                builder.fork(self.split(fork));
+                builder.split(self.split(split_node));
                 kept.next();
             }
             let value = match kept.next_if_eq(&node) {
                 Some(Child::Leaf(leaf)) => self.leaves.value(leaf),
-                Some(Child::Fork(_)) => summary.value(&mut shares),
+                Some(Child::Split(_)) => summary.value(&mut shares),
                 None => return,
             };
             builder.leaf(summary.n_rows, summary.weight, value);
@@ -294,8 +298,9 @@ mod tests {
     /// The least cost of any subtree at `node`, and the fewest splits that reach it.
     fn best(tree: &Tree, risks: &[(Child, f64)], node: Child, price: f64) -> (f64, usize) {
         let own = risks.iter().find(|(other, _)| *other == node).unwrap().1;
-        let Child::Fork(fork) = node else { return (own, 0) };
-        let [a, b] = [false, true].map(|right| best(tree, risks, tree.child(fork, right), price));
+        let Child::Split(split_node) = node else { return (own, 0) };
+        let [a, b] =
+            [false, true].map(|right| best(tree, risks, tree.child(split_node, right), price));
         let split = a.0 + b.0 + price;
         if split < own - 1e-9 { (split, a.1 + b.1 + 1) } else { (own, 0) }
     }
@@ -320,7 +325,7 @@ mod tests {
                 let above = row.checked_sub(1).map_or(2.0, |row| subtrees[row].price);
                 for cp in [subtree.price, 0.001 * subtree.price + 0.999 * above] {
                     let pruned = tree.pruned(Pruning::Cp(cp), Criterion::Gini);
-                    prop_assert_eq!(pruned.n_forks(), subtree.n_splits);
+                    prop_assert_eq!(pruned.n_splits(), subtree.n_splits);
                     let risks = risks(&pruned, error).into_iter();
                     let leaves = risks.filter(|(node, _)| matches!(node, Child::Leaf(_)));
                     let risk: f64 = leaves.map(|(_, risk)| risk).sum();
@@ -336,7 +341,7 @@ mod tests {
             let weight = tree.summarise(|_, _, _| ()).weight;
             let risks = risks(&tree, |node| node.weight * node.impurity(criterion));
             let (_, n_splits) = best(&tree, &risks, tree.root(), alpha * weight);
-            prop_assert_eq!(tree.pruned(Pruning::CcpAlpha(alpha), criterion).n_forks(), n_splits);
+            prop_assert_eq!(tree.pruned(Pruning::CcpAlpha(alpha), criterion).n_splits(), n_splits);
         }
 
         #[test]
@@ -350,7 +355,7 @@ mod tests {
     #[test]
     fn a_deep_chain_is_pruned_without_recursion() {
         let tree = chain(200_000);
-        assert_eq!(tree.pruned(Pruning::Cp(0.0), Criterion::Gini).n_forks(), 199_999);
-        assert_eq!(tree.pruned(Pruning::Cp(0.5), Criterion::Gini).n_forks(), 0);
+        assert_eq!(tree.pruned(Pruning::Cp(0.0), Criterion::Gini).n_splits(), 199_999);
+        assert_eq!(tree.pruned(Pruning::Cp(0.5), Criterion::Gini).n_splits(), 0);
     }
 }

@@ -15,7 +15,7 @@ pub(crate) fn random_tree(seed: u64, max_leaves: usize, n_classes: u32) -> Tree 
     let mut pending = vec![1 + rng.below(max_leaves)];
     while let Some(n_leaves) = pending.pop() {
         if n_leaves > 1 {
-            builder.fork(split(rng.below(3), rng.below(100)));
+            builder.split(split(rng.below(3), rng.below(100)));
             let left = 1 + rng.below(n_leaves - 1);
             pending.extend([n_leaves - left, left]);
         } else if n_classes == 0 {
@@ -39,12 +39,12 @@ pub(crate) fn random_tree(seed: u64, max_leaves: usize, n_classes: u32) -> Tree 
     builder.finish(Vec::new())
 }
 
-/// The tree for two classes that alternate along one feature: each fork peels off one row.
+/// The tree for two classes that alternate along one feature: each split node peels off one row.
 pub(crate) fn chain(n_rows: usize) -> Tree {
     let mut builder = TreeBuilder::default();
     for row in 0..n_rows {
         if row + 1 < n_rows {
-            builder.fork(split(0, row));
+            builder.split(split(0, row));
         }
         builder.leaf(1, 1.0, LeafValue::Pure(row as u32 % 2));
     }

@@ -1,13 +1,13 @@
 //! The stored tree, which is also the layout that prediction walks.
 //!
-//! Forks and leaves are each numbered from left to right, so fork `i` lies between leaves `i`
+//! Split nodes and leaves are each numbered from left to right, so split node `i` lies between leaves `i`
 //! and `i + 1`. A child that is a leaf therefore needs no link, and its link points back at the
-//! fork itself: a walk that has arrived stays in place, and needs no branch to stop.
+//! split node itself: a walk that has arrived stays in place, and needs no branch to stop.
 
 use super::Leaves;
 use crate::data::{Key, MISSING, Packed, unpack};
 
-/// How a fork sends a row left or right.
+/// How a split node sends a row left or right.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Rule<'a> {
     /// Left if the key is at most this. [`Key::MAX`] splits on missingness alone.
@@ -29,16 +29,16 @@ pub struct Split<'a> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Child {
-    Fork(usize),
+    Split(usize),
     Leaf(usize),
 }
 
 impl Child {
-    /// The node's number from left to right, where leaves and forks alternate.
-    pub fn place(self) -> usize {
+    /// The node's number from left to right, where leaves and split nodes alternate.
+    pub fn index(self) -> usize {
         match self {
             Self::Leaf(leaf) => 2 * leaf,
-            Self::Fork(fork) => 2 * fork + 1,
+            Self::Split(split_node) => 2 * split_node + 1,
         }
     }
 }
@@ -67,15 +67,15 @@ impl LevelOrder {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[repr(C, packed(4))]
-pub(super) struct Fork {
-    /// Each child's offset in 32-bit words from the first fork.
+pub(super) struct SplitNode {
+    /// Each child's offset in 32-bit words from the first split node.
     pub links: [u32; 2],
-    /// The feature, shifted left by [`Fork::FLAG_BITS`], and the flags.
+    /// The feature, shifted left by [`SplitNode::FLAG_BITS`], and the flags.
     pub tag: u32,
     pub operand: i64,
 }
 
-impl Fork {
+impl SplitNode {
     pub const WORDS: u32 = (size_of::<Self>() / 4) as u32;
     pub const FLAG_BITS: u32 = 8;
     pub const MISSING_RIGHT: u32 = 1;
@@ -87,11 +87,11 @@ impl Fork {
 /// A fitted tree. Only [`super::TreeBuilder`] makes one, so its links are always sound.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tree {
-    pub(super) forks: Vec<Fork>,
+    pub(super) split_nodes: Vec<SplitNode>,
     pub(super) root: u32,
-    /// The union of all forks' flags.
+    /// The union of all split nodes' flags.
     pub(super) flags: u32,
-    /// The features that forks read, in ascending order.
+    /// The features that split nodes read, in ascending order.
     pub(super) features: Vec<u32>,
     pub(super) orders: Vec<LevelOrder>,
     pub(super) lists: Vec<(Vec<u32>, bool)>,
@@ -103,12 +103,12 @@ impl Tree {
         &self.leaves
     }
 
-    pub fn n_forks(&self) -> usize {
-        self.forks.len()
+    pub fn n_splits(&self) -> usize {
+        self.split_nodes.len()
     }
 
     pub fn n_nodes(&self) -> usize {
-        2 * self.forks.len() + 1
+        2 * self.split_nodes.len() + 1
     }
 
     /// The features that the tree splits on, in ascending order.
@@ -122,36 +122,40 @@ impl Tree {
     }
 
     pub fn root(&self) -> Child {
-        if self.forks.is_empty() {
+        if self.split_nodes.is_empty() {
             Child::Leaf(0)
         } else {
-            Child::Fork((self.root / Fork::WORDS) as usize)
+            Child::Split((self.root / SplitNode::WORDS) as usize)
         }
     }
 
     #[inline]
-    pub fn child(&self, fork: usize, right: bool) -> Child {
-        let links = self.forks[fork].links;
-        let target = (links[usize::from(right)] / Fork::WORDS) as usize;
-        if target == fork { Child::Leaf(fork + usize::from(right)) } else { Child::Fork(target) }
+    pub fn child(&self, split_node: usize, right: bool) -> Child {
+        let links = self.split_nodes[split_node].links;
+        let target = (links[usize::from(right)] / SplitNode::WORDS) as usize;
+        if target == split_node {
+            Child::Leaf(split_node + usize::from(right))
+        } else {
+            Child::Split(target)
+        }
     }
 
     #[inline]
-    pub fn split(&self, fork: usize) -> Split<'_> {
-        let Fork { tag, operand, .. } = self.forks[fork];
-        let rule = match tag & (Fork::MASK | Fork::POSITION | Fork::LISTED) {
-            Fork::MASK => Rule::Mask(operand as u64),
-            Fork::POSITION => Rule::Position(operand as u32),
-            Fork::LISTED => {
+    pub fn split(&self, split_node: usize) -> Split<'_> {
+        let SplitNode { tag, operand, .. } = self.split_nodes[split_node];
+        let rule = match tag & (SplitNode::MASK | SplitNode::POSITION | SplitNode::LISTED) {
+            SplitNode::MASK => Rule::Mask(operand as u64),
+            SplitNode::POSITION => Rule::Position(operand as u32),
+            SplitNode::LISTED => {
                 let (keys, go_right) = &self.lists[operand as usize];
                 Rule::Listed { keys, go_right: *go_right }
             }
             _ => Rule::Threshold(operand),
         };
         Split {
-            feature: (tag >> Fork::FLAG_BITS) as usize,
+            feature: (tag >> SplitNode::FLAG_BITS) as usize,
             rule,
-            missing_right: tag & Fork::MISSING_RIGHT != 0,
+            missing_right: tag & SplitNode::MISSING_RIGHT != 0,
         }
     }
 
@@ -178,9 +182,9 @@ impl Tree {
         loop {
             match node {
                 Child::Leaf(leaf) => return leaf,
-                Child::Fork(fork) => {
-                    let split = self.split(fork);
-                    node = self.child(fork, self.goes_right(&split, key_of(split.feature)));
+                Child::Split(split_node) => {
+                    let split = self.split(split_node);
+                    node = self.child(split_node, self.goes_right(&split, key_of(split.feature)));
                 }
             }
         }
@@ -196,10 +200,11 @@ impl Tree {
         let mut pending = vec![(self.root(), 0)];
         std::iter::from_fn(move || {
             let (node, depth) = pending.pop()?;
-            if let Child::Fork(fork) = node
+            if let Child::Split(split_node) = node
                 && depth < max_depth
             {
-                pending.extend([true, false].map(|right| (self.child(fork, right), depth + 1)));
+                pending
+                    .extend([true, false].map(|right| (self.child(split_node, right), depth + 1)));
             }
             Some((node, depth))
         })
@@ -209,7 +214,7 @@ impl Tree {
         let orders: usize = self.orders.iter().map(|order| order.positions.size_in_bytes()).sum();
         let lists: usize = self.lists.iter().map(|(keys, _)| size_of_val(&keys[..])).sum();
         size_of::<Self>()
-            + size_of_val(&self.forks[..])
+            + size_of_val(&self.split_nodes[..])
             + size_of_val(&self.features[..])
             + orders
             + lists

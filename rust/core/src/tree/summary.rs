@@ -121,7 +121,7 @@ fn whole_if_close(weight: f64) -> f64 {
 
 impl Tree {
     /// Visits every node, children before parents and left before right, with its summary and,
-    /// if it is a fork, those of its children. Returns the root's summary.
+    /// if it is a split node, those of its children. Returns the root's summary.
     pub fn summarise(
         &self,
         mut visit: impl FnMut(Child, &Summary, Option<[&Summary; 2]>),
@@ -140,15 +140,15 @@ impl Tree {
                     visit(node, &stack[height], None);
                     height += 1;
                 }
-                Child::Fork(_) if children_done => {
+                Child::Split(_) if children_done => {
                     height -= 1;
                     let (left, right) = (&stack[height - 1], &stack[height]);
                     parent.merge(left, right);
                     visit(node, &parent, Some([left, right]));
                     std::mem::swap(&mut stack[height - 1], &mut parent);
                 }
-                Child::Fork(fork) => {
-                    let [left, right] = [false, true].map(|right| self.child(fork, right));
+                Child::Split(split_node) => {
+                    let [left, right] = [false, true].map(|right| self.child(split_node, right));
                     pending.extend([(node, true), (right, false), (left, false)]);
                 }
             }

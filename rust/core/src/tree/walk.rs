@@ -1,19 +1,19 @@
 //! The fast walk: many rows down one tree, or one row down many trees, without branches.
 //!
-//! A step reads a fork, compares a key, and follows a link. Steps of different rows are
+//! A step reads a split node, compares a key, and follows a link. Steps of different rows are
 //! interleaved so that their loads overlap, and rows that have arrived drop out every few steps.
 #![allow(unsafe_code)]
 
 use super::Tree;
-use super::stored::Fork;
+use super::stored::SplitNode;
 use crate::data::Key;
 use crate::simd;
 
 /// The most rows that one call walks.
 pub const TILE_ROWS: usize = 1024;
 
-/// A tree of more forks than this spills from the fastest cache, and is worth prefetching.
-const CACHED_FORKS: usize = 2000;
+/// A tree of more split nodes than this spills from the fastest cache, and is worth prefetching.
+const CACHED_SPLITS: usize = 2000;
 /// Rows are stepped this many at a time.
 const GROUP: usize = 4;
 /// Rows that have arrived leave the list after this many steps.
@@ -28,27 +28,27 @@ pub(crate) struct Keys<'a> {
     pub has_missing: bool,
 }
 
-/// One step from the fork at word `at`. Returns whether the row goes right, and the link taken.
+/// One step from the split node at word `at`. Returns whether the row goes right, and the link taken.
 ///
 /// # Safety
-/// `words` is a tree's first fork, and `at` its root or a link that this function returned,
-/// which `TreeBuilder` makes the offset of a fork.
+/// `words` is a tree's first split node, and `at` its root or a link that this function returned,
+/// which `TreeBuilder` makes the offset of a split node.
 #[inline(always)]
 unsafe fn step<const MISSING: bool, const MASKS: bool>(
     words: *const u32,
     at: u32,
     key_of: impl Fn(usize) -> Key,
 ) -> (bool, u32) {
-    // SAFETY: as the caller promises. `Fork` is aligned as `u32` is.
-    let Fork { links: [left, right], tag, operand } =
-        unsafe { *words.add(at as usize).cast::<Fork>() };
-    let key = key_of((tag >> Fork::FLAG_BITS) as usize);
+    // SAFETY: as the caller promises. `SplitNode` is aligned as `u32` is.
+    let SplitNode { links: [left, right], tag, operand } =
+        unsafe { *words.add(at as usize).cast::<SplitNode>() };
+    let key = key_of((tag >> SplitNode::FLAG_BITS) as usize);
     // Missing is the lowest key. Taking 1 from both sides wraps it round to the highest.
-    let wrap = if MISSING { Key::from(tag & Fork::MISSING_RIGHT) } else { 0 };
+    let wrap = if MISSING { Key::from(tag & SplitNode::MISSING_RIGHT) } else { 0 };
     let (mut value, mut threshold) = (key.wrapping_sub(wrap), operand.wrapping_sub(wrap));
     if MASKS {
-        // All ones in a fork with a mask, whose bit for the key is then compared with 0.
-        let is_mask = Key::from((tag << (31 - Fork::MASK.ilog2())) as i32 >> 31);
+        // All ones in a split node with a mask, whose bit for the key is then compared with 0.
+        let is_mask = Key::from((tag << (31 - SplitNode::MASK.ilog2())) as i32 >> 31);
         value ^= (value ^ (operand.wrapping_shr(key as u32) & 1)) & is_mask;
         threshold &= !is_mask;
     }
@@ -58,19 +58,19 @@ unsafe fn step<const MISSING: bool, const MASKS: bool>(
 /// The leaf that the link at this word stands for.
 #[inline(always)]
 fn leaf_of(link: u32) -> u32 {
-    link / Fork::WORDS + link % Fork::WORDS
+    link / SplitNode::WORDS + link % SplitNode::WORDS
 }
 
 impl Tree {
     /// Whether the fast walk applies.
     pub(crate) fn is_branch_free(&self) -> bool {
-        !self.forks.is_empty() && self.flags & Fork::LISTED == 0
+        !self.split_nodes.is_empty() && self.flags & SplitNode::LISTED == 0
     }
 
     /// Asks for the whole tree if so many rows are about to visit much of it.
     pub(crate) fn prefetch_for(&self, n_rows: usize) {
-        if 16 * n_rows >= self.forks.len() {
-            simd::prefetch_all(&self.forks);
+        if 16 * n_rows >= self.split_nodes.len() {
+            simd::prefetch_all(&self.split_nodes);
             self.leaves.prefetch();
         }
     }
@@ -92,9 +92,9 @@ impl Tree {
                 && rows.len() <= TILE_ROWS
         );
         assert!(usize::from(rows.iter().fold(0, |max, &row| row.max(max))) < keys.stride);
-        // SAFETY: the tree has forks, and the assertions above put every key it reads in range.
+        // SAFETY: the tree has split nodes, and the assertions above put every key it reads in range.
         unsafe {
-            match (keys.has_missing, self.flags & Fork::MASK != 0) {
+            match (keys.has_missing, self.flags & SplitNode::MASK != 0) {
                 (false, false) => self.walk_rows::<false, false>(keys, rows, leaves),
                 (true, false) => self.walk_rows::<true, false>(keys, rows, leaves),
                 (false, true) => self.walk_rows::<false, true>(keys, rows, leaves),
@@ -115,7 +115,7 @@ impl Tree {
     ) {
         // SAFETY: as the caller promises.
         simd::run!(_ => unsafe {
-            match self.forks.len() > CACHED_FORKS {
+            match self.split_nodes.len() > CACHED_SPLITS {
                 true => self.walk_rows_with::<MISSING, MASKS, true>(keys, rows, links),
                 false => self.walk_rows_with::<MISSING, MASKS, false>(keys, rows, links),
             }
@@ -125,7 +125,7 @@ impl Tree {
     /// Writes the word of each row's last link to `links[row]`.
     ///
     /// # Safety
-    /// The tree has a fork, and `keys` holds each of `rows` for each of the tree's features.
+    /// The tree has a split node, and `keys` holds each of `rows` for each of the tree's features.
     #[inline(always)]
     unsafe fn walk_rows_with<const MISSING: bool, const MASKS: bool, const PREFETCH: bool>(
         &self,
@@ -134,7 +134,7 @@ impl Tree {
         links: &mut [u32; TILE_ROWS],
     ) {
         let (words, first_key, stride) =
-            (self.forks.as_ptr().cast::<u32>(), keys.keys.as_ptr(), keys.stride);
+            (self.split_nodes.as_ptr().cast::<u32>(), keys.keys.as_ptr(), keys.stride);
         let advance = |at: u32, row: u16| {
             // SAFETY: `at` is the root or a link, and `row` is 0 or one of `rows`. The read is
             // volatile only to keep the compiler from using vector gathers, which are slower.
@@ -149,25 +149,25 @@ impl Tree {
             (right, next)
         };
         // Entries past the live ones are stale but sound, so a last group need not be full.
-        let (mut live_rows, mut live_forks) = ([0; TILE_ROWS], [self.root; TILE_ROWS]);
+        let (mut live_rows, mut live_nodes) = ([0; TILE_ROWS], [self.root; TILE_ROWS]);
         live_rows[..rows.len()].copy_from_slice(rows);
         let mut n_live = rows.len();
         while n_live > 0 {
             for _ in 1..PASSES {
                 let groups =
-                    live_forks.as_chunks_mut::<GROUP>().0[..n_live.div_ceil(GROUP)].iter_mut();
-                for (forks, rows) in groups.zip(live_rows.as_chunks::<GROUP>().0) {
+                    live_nodes.as_chunks_mut::<GROUP>().0[..n_live.div_ceil(GROUP)].iter_mut();
+                for (split_nodes, rows) in groups.zip(live_rows.as_chunks::<GROUP>().0) {
                     for lane in 0..GROUP {
-                        forks[lane] = advance(forks[lane], rows[lane]).1;
+                        split_nodes[lane] = advance(split_nodes[lane], rows[lane]).1;
                     }
                 }
             }
             let mut n_kept = 0;
             for index in 0..n_live.min(TILE_ROWS) {
-                let (at, row) = (live_forks[index], live_rows[index]);
+                let (at, row) = (live_nodes[index], live_rows[index]);
                 let (right, next) = advance(at, row);
                 links[usize::from(row) % TILE_ROWS] = at + u32::from(right);
-                (live_rows[n_kept % TILE_ROWS], live_forks[n_kept % TILE_ROWS]) = (row, next);
+                (live_rows[n_kept % TILE_ROWS], live_nodes[n_kept % TILE_ROWS]) = (row, next);
                 n_kept += usize::from(next != at);
             }
             n_live = n_kept;
@@ -189,17 +189,17 @@ pub(crate) fn leaves_of_row(
         let mut n_live = 0;
         for (index, tree) in group.iter().enumerate() {
             if tree.is_branch_free() & tree.orders.is_empty() {
-                live[n_live] = (tree.forks.as_ptr().cast::<u32>(), tree.root, index as u8);
+                live[n_live] = (tree.split_nodes.as_ptr().cast::<u32>(), tree.root, index as u8);
                 n_live += 1;
             } else {
-                links[index] = tree.walk(tree.root(), key_of) as u32 * Fork::WORDS;
+                links[index] = tree.walk(tree.root(), key_of) as u32 * SplitNode::WORDS;
             }
         }
         while n_live > 0 {
             let mut n_kept = 0;
             for entry in 0..n_live.min(TREES) {
                 let (words, at, index) = live[entry];
-                // SAFETY: `words` is a tree's first fork, and `at` its root or a link.
+                // SAFETY: `words` is a tree's first split node, and `at` its root or a link.
                 let (right, next) = unsafe { step::<true, true>(words, at, key_of) };
                 links[usize::from(index) % TREES] = at + u32::from(right);
                 live[n_kept % TREES] = (words, next, index);

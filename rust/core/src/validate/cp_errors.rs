@@ -164,13 +164,13 @@ impl<'a> CpErrors<'a> {
             |node| 1 + middles.partition_point(|&middle| middle >= complexities.price(node));
 
         let mut steps = vec![Sums::default(); self.subtrees.len() + 1];
-        steps[0] = by_node[tree.root().place()];
-        for fork in 0..tree.n_forks() {
-            if complexities.price(Child::Fork(fork)) > 0.0 {
-                let mut change = by_node[Child::Fork(fork).place()] * -1.0;
-                change += by_node[tree.child(fork, false).place()];
-                change += by_node[tree.child(fork, true).place()];
-                steps[first_to_split(Child::Fork(fork))] += change;
+        steps[0] = by_node[tree.root().index()];
+        for fork in 0..tree.n_splits() {
+            if complexities.price(Child::Split(fork)) > 0.0 {
+                let mut change = by_node[Child::Split(fork).index()] * -1.0;
+                change += by_node[tree.child(fork, false).index()];
+                change += by_node[tree.child(fork, true).index()];
+                steps[first_to_split(Child::Split(fork))] += change;
             }
         }
         Ok(steps)
@@ -181,7 +181,7 @@ impl<'a> CpErrors<'a> {
         let tree = &model.trees[0];
         let mut predictions = vec![0.0; tree.n_nodes()];
         tree.summarise(|node, summary, _| {
-            predictions[node.place()] = match (model.output.classes(), summary.majority()) {
+            predictions[node.index()] = match (model.output.classes(), summary.majority()) {
                 (Some(codes), Some(majority)) => codes[majority.class as usize].into(),
                 _ => summary.mean,
             };
@@ -197,9 +197,9 @@ impl<'a> CpErrors<'a> {
             monitor.check()?;
             let mut node = tree.root();
             loop {
-                let loss = loss(row as usize, predictions[node.place()]);
-                sums[node.place()] += Sums::of_row(self.weights[row as usize], loss);
-                let Child::Fork(fork) = node else { break };
+                let loss = loss(row as usize, predictions[node.index()]);
+                sums[node.index()] += Sums::of_row(self.weights[row as usize], loss);
+                let Child::Split(fork) = node else { break };
                 let split = tree.split(fork);
                 let key = self.dataset.keys(&model.schema, split.feature)(row);
                 node = tree.child(fork, tree.goes_right(&split, key));

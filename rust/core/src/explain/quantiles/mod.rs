@@ -203,7 +203,7 @@ impl Quantiles {
                     if let Some(&[ahead, _]) = spans.get(row + 1) {
                         simd::prefetch(members.ranks.as_ptr().wrapping_add(ahead as usize));
                     }
-                    let [start, end] = spans[row].map(|place| place as usize);
+                    let [start, end] = spans[row].map(|index| index as usize);
                     self.weigh(
                         members.ranks[start] as usize,
                         &members.ranks[start + 1..end],

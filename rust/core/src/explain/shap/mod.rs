@@ -5,12 +5,12 @@
 //! expected prediction. That is a polynomial of degree below `d`, the most distinct features on
 //! a path, so `d / 2` Gauss-Legendre points, rounded up, integrate it exactly.
 //!
-//! At a fork, let `r` be the right side's share of the weight, `z` the product of the shares of
+//! At a split node, let `r` be the right side's share of the weight, `z` the product of the shares of
 //! the branches above that test the same feature, and `u = t + (1 - t) z`. Let `m` be `1 - r` if
 //! the row goes right, `-r` if it goes left, and 0 if it failed one of those earlier tests. Then
 //!
-//! - a walk that has reached the fork goes right with chance `r + m t / u`;
-//! - the fork adds `m z / u²`, times the chance of reaching it, times the right subtree's
+//! - a walk that has reached the split node goes right with chance `r + m t / u`;
+//! - the split node adds `m z / u²`, times the chance of reaching it, times the right subtree's
 //!   expectation less the left one's, to its feature's integrand.
 //!
 //! Chances multiply on the way down and expectations are averaged on the way up. Nothing is ever
@@ -63,9 +63,9 @@ pub fn shap_values(forest: &Forest, source: &dyn Source, monitor: &Monitor) -> R
     let (n_rows, per_row) = (source.n_rows(), forest.schema.len() * forest.n_outputs());
     let len = n_rows.saturating_mul(per_row);
 
-    // Each group of trees has sums of its own, so it should have several forks for each.
-    let n_forks: usize = forest.trees.iter().map(Tree::n_forks).sum();
-    let group_size = forest.trees.len().div_ceil((n_forks / per_row / 4).clamp(1, MAX_GROUPS));
+    // Each group of trees has sums of its own, so it should have several split nodes for each.
+    let n_splits: usize = forest.trees.iter().map(Tree::n_splits).sum();
+    let group_size = forest.trees.len().div_ceil((n_splits / per_row / 4).clamp(1, MAX_GROUPS));
     let chunk_rows = chunk_rows(n_rows, per_row, forest.trees.len().div_ceil(group_size));
     // Each thread holds a chunk's sums for one group of trees, and their running total.
     let n_numbers = len.saturating_add(2 * parallel::n_threads() * chunk_rows * per_row);
@@ -163,12 +163,12 @@ fn add_trees<S: Simd>(
     Ok(())
 }
 
-/// Lists by fork which of at most 64 rows go right.
+/// Lists by split node which of at most 64 rows go right.
 #[inline(always)]
 fn find_rights(tree: &Tree, table: &Table, rows: Range<usize>, rights: &mut Vec<u64>) {
     rights.clear();
-    for fork in 0..tree.n_forks() {
-        let split = tree.split(fork);
+    for split_node in 0..tree.n_splits() {
+        let split = tree.split(split_node);
         let keys = &table.column(split.feature)[rows.clone()];
         rights.push(routing!(tree, split, goes_right => test_block(keys, goes_right)));
     }

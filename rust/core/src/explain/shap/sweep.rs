@@ -19,9 +19,9 @@ pub(super) const MAX_POINTS: usize = 8;
 /// A number for each quadrature point and each of [`LANES`] rows.
 type Lanes<S> = [f64x8<S>; MAX_POINTS];
 
-/// A fork on the path, in the symbols of the parent module.
+/// A split node on the path, in the symbols of the parent module.
 #[derive(Clone, Copy)]
-struct Level<S: Simd> {
+struct PathNode<S: Simd> {
     /// Each side's share of the training weight: `1 - r` and `r`.
     shares: [f64; 2],
     /// `z`
@@ -48,7 +48,7 @@ pub(super) struct Strip<'a> {
     pub forest: &'a Forest,
     pub tree: &'a Tree,
     pub tour: &'a Tour,
-    /// By fork, the rows that go right.
+    /// By split node, the rows that go right.
     pub rights: &'a [u64],
 }
 
@@ -56,10 +56,10 @@ pub(super) struct Sweep<S: Simd> {
     simd: S,
     /// The number of vectors that hold a strip's rows.
     width: usize,
-    levels: Vec<Level<S>>,
+    levels: Vec<PathNode<S>>,
     /// By level, `m`.
     pulls: Vec<f64x8<S>>,
-    /// By level, the chance of reaching its fork.
+    /// By level, the chance of reaching its split node.
     reaches: Vec<Lanes<S>>,
     /// For each subtree whose parent is still open, its nonzero outputs in ascending order.
     /// Subtrees near the leaves hold few classes, however many the forest has.
@@ -75,7 +75,7 @@ impl<S: Simd> Sweep<S> {
     #[inline(always)]
     pub fn new(simd: S, width: usize) -> Self {
         let (zero, one) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 1.0));
-        let top = Level {
+        let top = PathNode {
             shares: [1.0; 2],
             prior: 1.0,
             takers: [u64::MAX; 2],
@@ -117,10 +117,16 @@ impl<S: Simd> Sweep<S> {
         let mut level = 0;
         for &next in &tour.moves {
             match next {
-                Move::Enter { fork, branch, earlier } => {
+                Move::Enter { split_node, branch, earlier } => {
                     level += 1;
-                    let fork = fork as usize;
-                    self.open(level, tour.covers[fork], rights[fork], earlier, (at, weight));
+                    let split_node = split_node as usize;
+                    self.open(
+                        level,
+                        tour.covers[split_node],
+                        rights[split_node],
+                        earlier,
+                        (at, weight),
+                    );
                     self.descend(branch, points.len());
                 }
                 Move::Leaf(leaf) => {
@@ -176,7 +182,7 @@ impl<S: Simd> Sweep<S> {
         let takers = [passed & !rights, passed & rights];
         let inverse = one / ((one - at) * prior + at);
         let (known, credit) = (at * inverse, weight * prior * inverse * inverse);
-        self.levels[level] = Level { shares, prior, takers, known, credit };
+        self.levels[level] = PathNode { shares, prior, takers, known, credit };
 
         let (to_left, to_right) = (f64x8::splat(simd, -shares[1]), f64x8::splat(simd, shares[0]));
         let [mut left, mut right] = takers;
@@ -187,7 +193,7 @@ impl<S: Simd> Sweep<S> {
         }
     }
 
-    /// Works out the chance of reaching the fork below `branch`.
+    /// Works out the chance of reaching the split node below `branch`.
     #[inline(always)]
     fn descend(&mut self, branch: Branch, n_points: usize) {
         let (width, first) = (self.width, branch.level() * self.width);
@@ -208,8 +214,8 @@ impl<S: Simd> Sweep<S> {
     #[inline(always)]
     fn close(&mut self, level: usize, n_points: usize, sums: &mut [f64]) {
         const NONE: (usize, Expected) = (usize::MAX, Expected::Constant(0.0));
-        let middle = self.starts.pop().expect("a fork has a right subtree");
-        let start = *self.starts.last().expect("a fork has a left subtree");
+        let middle = self.starts.pop().expect("a split_node has a right subtree");
+        let start = *self.starts.last().expect("a split_node has a left subtree");
         let (mut next_left, mut next_right, end) = (start, middle, self.finished.len());
         let n_rows = self.width * LANES;
         while next_left < middle || next_right < end {
@@ -239,7 +245,7 @@ impl<S: Simd> Sweep<S> {
         sums: &mut [f64],
     ) -> usize {
         let (simd, width) = (self.simd, self.width);
-        let fork = Fork {
+        let blender = Blender {
             level: &self.levels[level],
             pulls: &self.pulls[level * width..][..width],
             reaches: &self.reaches[level * width..][..width],
@@ -252,24 +258,24 @@ impl<S: Simd> Sweep<S> {
                 if own == self.pool.len() {
                     self.pool.resize(own + width, self.reaches[0]);
                 }
-                fork.blend(&mut self.pool[own..], sums, |_, _, _| sides);
+                blender.blend(&mut self.pool[own..], sums, |_, _, _| sides);
                 own
             }
             [Expected::Pooled(own), Expected::Constant(right)] => {
                 let right = f64x8::splat(simd, right);
-                fork.blend(&mut self.pool[own..], sums, |left, _, _| [left, right]);
+                blender.blend(&mut self.pool[own..], sums, |left, _, _| [left, right]);
                 own
             }
             [Expected::Constant(left), Expected::Pooled(own)] => {
                 let left = f64x8::splat(simd, left);
-                fork.blend(&mut self.pool[own..], sums, |right, _, _| [left, right]);
+                blender.blend(&mut self.pool[own..], sums, |right, _, _| [left, right]);
                 own
             }
             [Expected::Pooled(own), Expected::Pooled(other)] => {
                 let spans = [own..own + width, other..other + width];
                 let [lefts, rights] =
                     self.pool.get_disjoint_mut(spans).expect("subtrees share no space");
-                fork.blend(lefts, sums, |left, vector, point| [left, rights[vector][point]]);
+                blender.blend(lefts, sums, |left, vector, point| [left, rights[vector][point]]);
                 self.vacant.push(other);
                 own
             }
@@ -277,14 +283,14 @@ impl<S: Simd> Sweep<S> {
     }
 }
 
-struct Fork<'a, S: Simd> {
-    level: &'a Level<S>,
+struct Blender<'a, S: Simd> {
+    level: &'a PathNode<S>,
     pulls: &'a [f64x8<S>],
     reaches: &'a [Lanes<S>],
     n_points: usize,
 }
 
-impl<S: Simd> Fork<'_, S> {
+impl<S: Simd> Blender<'_, S> {
     /// `sides` gives the children's expectations from what `own` holds at a vector and point.
     #[inline(always)]
     fn blend(

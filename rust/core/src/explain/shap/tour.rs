@@ -4,22 +4,22 @@ use crate::tree::{Child, Tree};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Move {
-    /// Down to a fork.
+    /// Down to a split node.
     Enter {
-        fork: u32,
+        split_node: u32,
         /// The branch that leads here.
         branch: Branch,
         /// The last branch above that tests the same feature.
         earlier: Branch,
     },
     Leaf(u32),
-    /// Back up from the fork whose two subtrees have just been visited.
+    /// Back up from the split node whose two subtrees have just been visited.
     Leave {
         feature: u32,
     },
 }
 
-/// One side of a fork on the path. The root is at level 1, below [`Branch::TOP`].
+/// One side of a split node on the path. The root is at level 1, below [`Branch::TOP`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Branch(u32);
 
@@ -46,9 +46,9 @@ impl Branch {
 #[derive(Debug)]
 pub(super) struct Tour {
     pub moves: Vec<Move>,
-    /// By fork, the training weight on each side.
+    /// By split node, the training weight on each side.
     pub covers: Vec<[f64; 2]>,
-    /// The most forks on one path.
+    /// The most split nodes on one path.
     pub depth: usize,
     /// The most distinct features on one path.
     pub max_distinct: usize,
@@ -59,7 +59,7 @@ pub(super) struct Tour {
 
 #[derive(Clone, Copy, Debug)]
 struct Open {
-    fork: usize,
+    split_node: usize,
     feature: usize,
     earlier: Branch,
 }
@@ -73,21 +73,21 @@ impl Tour {
     pub fn plan(&mut self, tree: &Tree) {
         let Self { moves, covers, depth, max_distinct, latest, path } = self;
         moves.clear();
-        covers.resize(tree.n_forks(), [0.0; 2]);
+        covers.resize(tree.n_splits(), [0.0; 2]);
         (*depth, *max_distinct) = (0, 0);
         let (mut node, mut branch, mut n_distinct) = (tree.root(), Branch::TOP, 0);
         loop {
             let leaf = loop {
-                let fork = match node {
-                    Child::Fork(fork) => fork,
+                let split_node = match node {
+                    Child::Split(split_node) => split_node,
                     Child::Leaf(leaf) => break leaf,
                 };
-                let feature = tree.split(fork).feature;
+                let feature = tree.split(split_node).feature;
                 let earlier = latest[feature];
-                moves.push(Move::Enter { fork: fork as u32, branch, earlier });
-                path.push(Open { fork, feature, earlier });
+                moves.push(Move::Enter { split_node: split_node as u32, branch, earlier });
+                path.push(Open { split_node, feature, earlier });
                 n_distinct += usize::from(earlier == Branch::TOP);
-                (node, branch) = (tree.child(fork, false), Branch::new(path.len(), false));
+                (node, branch) = (tree.child(split_node, false), Branch::new(path.len(), false));
                 latest[feature] = branch;
             };
             moves.push(Move::Leaf(leaf as u32));
@@ -95,16 +95,16 @@ impl Tour {
             *max_distinct = n_distinct.max(*max_distinct);
             let mut cover = tree.leaves().weight(leaf);
             loop {
-                let Some(&Open { fork, feature, earlier }) = path.last() else { return };
-                // Fork i lies between leaves i and i + 1, so leaf i ends its left subtree.
-                if fork == leaf {
-                    covers[fork][0] = cover;
-                    (node, branch) = (tree.child(fork, true), Branch::new(path.len(), true));
+                let Some(&Open { split_node, feature, earlier }) = path.last() else { return };
+                // Split node i lies between leaves i and i + 1, so leaf i ends its left subtree.
+                if split_node == leaf {
+                    covers[split_node][0] = cover;
+                    (node, branch) = (tree.child(split_node, true), Branch::new(path.len(), true));
                     latest[feature] = branch;
                     break;
                 }
-                covers[fork][1] = cover;
-                cover += covers[fork][0];
+                covers[split_node][1] = cover;
+                cover += covers[split_node][0];
                 moves.push(Move::Leave { feature: feature as u32 });
                 path.pop();
                 latest[feature] = earlier;

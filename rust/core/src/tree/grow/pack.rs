@@ -124,7 +124,7 @@ impl Packer {
                 }
                 Some(levels) => Rule::Position(threshold.min(level_key(levels.len())) as u32),
             };
-            self.builder.place_fork(
+            self.builder.set_split(
                 number,
                 children,
                 Split { feature, rule, missing_right: found.missing_right },

@@ -130,7 +130,7 @@ impl PyForest {
     }
 
     fn read_levels(&self, py: Python<'_>, source: &PySource) -> PyResult<()> {
-        run_inline(py, |_| self.0.read_levels(source.view()))
+        run_inline(py, |_| self.0.predictor().read_levels(source.view()))
     }
 
     fn unseen_columns(&self, source: &PySource) -> Vec<usize> {
@@ -143,7 +143,8 @@ impl PyForest {
         source: &PySource,
         n_threads: usize,
     ) -> PyResult<Bound<'py, PyArray2<i64>>> {
-        let cells = run(py, n_threads, None, |monitor| self.0.apply(source.view(), monitor))?;
+        let cells =
+            run(py, n_threads, None, |monitor| self.0.predictor().apply(source.view(), monitor))?;
         Ok(to_matrix(py, cells, self.0.trees.len()))
     }
 }

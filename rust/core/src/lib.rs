@@ -1,7 +1,7 @@
 //! Exact CART trees, random forests and cross-validation.
 //!
 //! Modules depend only on those above them in this list: `data`, `resample`, `metrics`, `tree`,
-//! `forest`, `explain`, `validate`, `format`.
+//! `predict`, `forest`, `explain`, `validate`, `format`.
 //!
 //! Work is parallel when called inside a [`rayon::ThreadPool`], and sequential otherwise. The
 //! results are the same bits either way, and at every instruction level.
@@ -15,6 +15,7 @@ pub mod limits;
 pub mod metrics;
 mod monitor;
 pub mod parallel;
+pub mod predict;
 pub mod resample;
 pub mod rng;
 pub mod simd;

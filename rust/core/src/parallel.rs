@@ -1,5 +1,6 @@
 //! Parallel loops that never touch rayon's global pool, which hangs in a forked child.
 
+use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
@@ -9,6 +10,23 @@ use crate::Result;
 /// The size of the pool that this thread belongs to, or 1 outside any.
 pub fn n_threads() -> usize {
     rayon::current_thread_index().map_or(1, |_| rayon::current_num_threads())
+}
+
+/// Cuts `range` into consecutive pieces of `size`. The last may be shorter.
+pub fn chunks(
+    range: Range<usize>,
+    size: usize,
+) -> impl ExactSizeIterator<Item = Range<usize>> + Send {
+    let end = range.end;
+    range.step_by(size).map(move |start| start..end.min(start + size))
+}
+
+/// Yields the first item of every list, then the second of every list, and so on. Applied to the
+/// `chunks_mut` of several arrays, it gives each job its part of all of them.
+pub fn side_by_side<I: Iterator>(lists: impl Iterator<Item = I>) -> Vec<Vec<I::Item>> {
+    let mut lists: Vec<I> = lists.collect();
+    let next = || lists.iter_mut().map(Iterator::next).collect::<Option<Vec<_>>>();
+    std::iter::from_fn(next).take_while(|items| !items.is_empty()).collect()
 }
 
 /// Applies `work` to each item and returns the results in order, or an error that one gave.

@@ -8,9 +8,10 @@ use proptest::prelude::*;
 use rfcv_core::data::{Dataset, Matrix, Outcomes, Scale};
 use rfcv_core::forest::{
     Bagging, ClassWeight, Ensemble, Forest, Growth, MaxFeatures, Params, Settings, Size,
-    TrainingData, add_vote,
+    TrainingData,
 };
-use rfcv_core::tree::{Criterion, TILE_ROWS};
+use rfcv_core::predict::TILE_ROWS;
+use rfcv_core::tree::Criterion;
 use rfcv_core::validate::{self, Fold, Wanted};
 use rfcv_core::{Monitor, simd};
 
@@ -44,9 +45,10 @@ fn assert_same_everywhere(table: &Table, params: &Params) {
 fn plain_prediction(forest: &Forest, cells: ArrayView2<'_, f64>) -> Vec<f64> {
     let predict = |row: ArrayView1<'_, f64>| {
         let mut sums = vec![0.0; forest.n_outputs()];
-        for tree in &forest.trees {
+        for voter in forest.predictor().voters() {
+            let tree = voter.tree;
             let leaf = tree.walk(tree.root(), |feature| Scale::Float.key_of_float(row[feature]));
-            add_vote(tree.leaves(), leaf, forest.output.voting(), &mut sums);
+            voter.add_vote(leaf, &mut sums);
         }
         sums.into_iter().map(|sum| sum / forest.trees.len() as f64)
     };

@@ -53,7 +53,7 @@ fn predict_and_explain(model: &Model, n_rows: usize, monitor: &Monitor) -> Resul
     let rows = Rows { schema: &forest.schema, n_rows };
     assert!(forest.predict(&rows, monitor)?.iter().all(|value| value.is_finite()));
 
-    let reached = forest.apply(&rows, monitor)?;
+    let reached = forest.predictor().apply(&rows, monitor)?;
     for (index, tree) in forest.trees.iter().enumerate() {
         let nodes: Vec<Child> = tree.preorder().map(|(node, _)| node).collect();
         for row in 0..n_rows {

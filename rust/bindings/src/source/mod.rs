@@ -12,8 +12,9 @@ use rfcv_core::data::frame::Frame;
 use rfcv_core::data::{
     Feature, Key, MISSING, NumericLevels, Sightings, Source, Watched, level_key, read_in_blocks,
 };
-use rfcv_core::forest::{Forest, used_features};
+use rfcv_core::forest::Forest;
 use rfcv_core::parallel;
+use rfcv_core::predict::used_features;
 
 pub use layout::PyLayout;
 

@@ -2,13 +2,15 @@
 
 use std::cmp::Reverse;
 
-use super::outputs::{for_each_output, sum_over_trees};
-use super::route::{cut, partition, routing};
-use super::table::{Table, chunks, read_column, rows_per_table, used_columns};
+use super::partition::{cut, partition};
+use super::sums::sum_over_trees;
+use super::table::{Table, read_column, rows_per_table, used_columns};
 use crate::data::{Feature, Key, MISSING, Source, UNSEEN};
 use crate::forest::Forest;
 use crate::limits::ensure_memory;
-use crate::tree::{Child, Tree};
+use crate::parallel::chunks;
+use crate::predict::Voter;
+use crate::tree::{Child, routing};
 use crate::{Monitor, Result, ensure};
 
 /// Rows of `source` whose values of `feature` make a grid, in ascending order.
@@ -70,13 +72,13 @@ pub fn partial_dependence(
     for rows in chunks(0..source.n_rows(), rows_per_table(forest.schema.len())) {
         let table = Table::read(forest, source, &columns, rows);
         let job = Job { forest, table: &table, feature, grid: &grid, monitor };
-        let sums = sum_over_trees(forest, 1, len, |trees, sums| {
-            trees.iter().try_for_each(|tree| job.add_tree(tree, sums))
+        let sums = sum_over_trees(forest, 1, len, |mut trees, sums| {
+            trees.try_for_each(|tree| job.add_tree(forest.predictor().voter(tree), sums))
         })?;
         totals.iter_mut().zip(sums).for_each(|(total, sum)| *total += sum);
     }
-    let n_terms = source.n_rows() as f64 * forest.trees.len() as f64;
-    Ok(totals.iter().map(|total| total / n_terms).collect())
+    forest.predictor().aggregation().over_rows(source.n_rows()).finish(&mut totals);
+    Ok(totals)
 }
 
 fn check(forest: &Forest, source: &dyn Source, feature: usize) -> Result<()> {
@@ -100,8 +102,8 @@ impl Job<'_> {
     /// Takes the rows and the grid down together. A split node on the feature divides the grid and
     /// sends every row both ways; any other divides the rows. So a leaf is reached once, with
     /// exactly the rows and values whose every pairing ends there.
-    fn add_tree(&self, tree: &Tree, sums: &mut [f64]) -> Result<()> {
-        let n_outputs = self.forest.n_outputs();
+    fn add_tree(&self, voter: Voter<'_>, sums: &mut [f64]) -> Result<()> {
+        let (tree, n_outputs) = (voter.tree, self.forest.n_outputs());
         let mut rows: Vec<u32> = (0..self.table.n_rows() as u32).collect();
         let mut values: Vec<usize> = (0..self.grid.len()).collect();
         let mut pending = vec![(tree.root(), 0..rows.len(), 0..values.len())];
@@ -111,7 +113,7 @@ impl Job<'_> {
                 _ if rows.is_empty() || values.is_empty() => continue,
                 Child::Split(split_node) => split_node,
                 Child::Leaf(leaf) => {
-                    for_each_output(self.forest, tree, leaf, |output, term| {
+                    voter.for_each_vote(leaf, |output, term| {
                         let term = term * rows.len() as f64;
                         values.iter().for_each(|value| sums[value * n_outputs + output] += term);
                     });

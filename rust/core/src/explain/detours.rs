@@ -6,9 +6,9 @@
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use super::route::{cut, ones, partition, routing};
+use super::partition::{cut, ones, partition};
 use crate::data::Key;
-use crate::tree::{Child, Tree};
+use crate::tree::{Child, Tree, routing};
 use crate::{Monitor, Result};
 
 /// A row's repeats are the bits of one byte.

@@ -4,10 +4,10 @@
 use std::ops::Range;
 
 use super::detours::{Detours, Replacements};
-use super::outputs::for_each_output;
 use crate::data::{Dataset, Key, RelativeWeights, Target};
 use crate::forest::{Bag, Forest, Growth};
 use crate::limits::ensure_memory;
+use crate::predict::Voter;
 use crate::rng::Rng;
 use crate::tree::Tree;
 use crate::{Monitor, Result, parallel};
@@ -46,8 +46,9 @@ pub fn out_of_bag_importance(growth: &Growth<'_>, monitor: &Monitor) -> Result<O
         let left_out = LeftOutRows::new(forest, dataset, rows.collect(), rng);
         detours.find(tree, &left_out, monitor)?;
         monitor.advance(1);
-        Ok((!left_out.rows.is_empty())
-            .then(|| (tree, left_out.rises(tree, detours, sample.weights()))))
+        Ok((!left_out.rows.is_empty()).then(|| {
+            (tree, left_out.rises(forest.predictor().voter(index), detours, sample.weights()))
+        }))
     })?;
     let rises: Vec<_> = rises.into_iter().flatten().collect();
     Ok((!rises.is_empty()).then(|| summarise(&rises, forest.schema.len())))
@@ -86,8 +87,8 @@ impl<'a> LeftOutRows<'a> {
     }
 
     /// The rise in the weighted mean loss, for each of the tree's features.
-    fn rises(&self, tree: &Tree, detours: &Detours, weights: &RelativeWeights) -> Vec<f64> {
-        let (forest, outcomes) = (self.forest, self.dataset.outcomes());
+    fn rises(&self, voter: Voter<'_>, detours: &Detours, weights: &RelativeWeights) -> Vec<f64> {
+        let (forest, tree, outcomes) = (self.forest, voter.tree, self.dataset.outcomes());
         let classes = forest.output.classes().unwrap_or_default();
         let total: f64 = self.rows.iter().map(|&row| weights.of_row(row)).sum();
         let loss = |row: u32, leaf: u32| match &outcomes.target {
@@ -97,7 +98,7 @@ impl<'a> LeftOutRows<'a> {
             }
             Target::Classes { codes, .. } => {
                 let mut loss = 0.5;
-                for_each_output(forest, tree, leaf as usize, |class, share| {
+                voter.for_each_vote(leaf as usize, |class, share| {
                     let truth = f64::from(classes[class] == codes[row as usize]);
                     loss += share * (share / 2.0 - truth);
                 });

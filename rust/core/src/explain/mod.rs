@@ -4,11 +4,11 @@
 mod dependence;
 mod detours;
 mod importance;
-mod outputs;
+mod partition;
 mod quantiles;
-mod route;
 mod shap;
 mod shuffled;
+mod sums;
 mod table;
 
 pub use dependence::{grid_rows, partial_dependence};

@@ -4,14 +4,15 @@
 use std::ops::Range;
 
 use super::detours::{Arrival, Detours, MAX_REPEATS, Replacements};
-use super::outputs::for_each_output;
-use super::table::{Table, chunks, read_column, rows_per_table, side_by_side, used_columns};
+use super::table::{Table, read_column, rows_per_table, used_columns};
 use crate::data::{Key, Source};
 use crate::forest::Forest;
 use crate::limits::ensure_memory;
+use crate::parallel::{self, chunks, side_by_side};
+use crate::predict::{self, Voter};
 use crate::rng::Rng;
-use crate::tree::{Output, Tree};
-use crate::{Monitor, Result, ensure, parallel};
+use crate::tree::Tree;
+use crate::{Monitor, Result, ensure};
 
 const REMEDY: &str = "use fewer rows";
 
@@ -77,7 +78,7 @@ pub fn predict_shuffled(
     let variants = predictions.chunks_mut(n_rows * n_outputs);
     let parts = side_by_side(variants.map(|variant| variant.chunks_mut(size * n_outputs)));
     let unit = unit(forest);
-    let mean = |sum: i64| sum as f64 * unit / forest.trees.len() as f64;
+    let aggregation = forest.predictor().aggregation();
     let jobs = chunks(0..n_rows, size).zip(parts);
     parallel::map_with(jobs, Detours::default, |detours, (rows, mut variants)| {
         let table = Table::read(forest, source, &columns, rows.clone());
@@ -90,17 +91,21 @@ pub fn predict_shuffled(
                 keys: replacements(&shuffled, donors, n_rows, rows.clone()),
             };
             let (intact, changes) = chunk.add_trees(forest, unit, detours, monitor)?;
-            variants[0].iter_mut().zip(&intact).for_each(|(value, &sum)| *value = mean(sum));
+            variants[0]
+                .iter_mut()
+                .zip(&intact)
+                .for_each(|(value, &sum)| *value = sum as f64 * unit);
+            aggregation.finish(variants[0]);
             for (feature, variants) in features.clone().zip(variants[1..].chunks_mut(n_repeats)) {
                 for (repeat, variant) in variants[repeats.clone()].iter_mut().enumerate() {
                     for (row, values) in variant.chunks_mut(n_outputs).enumerate() {
                         let changes = &changes[chunk.index(row, feature, repeat) * n_outputs..];
                         let sums = intact[row * n_outputs..].iter().zip(changes);
-                        values
-                            .iter_mut()
-                            .zip(sums)
-                            .for_each(|(value, (sum, change))| *value = mean(sum + change));
+                        values.iter_mut().zip(sums).for_each(|(value, (sum, change))| {
+                            *value = (sum + change) as f64 * unit
+                        });
                     }
+                    aggregation.finish(variant);
                 }
             }
         }
@@ -135,12 +140,9 @@ fn replacements(
 /// Leaves are added as whole multiples of this power of two. Taking one leaf out of a sum and
 /// putting another in is then exact, so predictions that should tie still do.
 fn unit(forest: &Forest) -> f64 {
-    let means = forest.trees.iter().flat_map(|tree| tree.leaves().means());
-    let least = match forest.output {
-        Output::Value => 1e-280,
-        Output::Classes { .. } => 1.0,
-    };
-    let largest = means.fold(least, |largest: f64, mean| largest.max(mean.abs()));
+    /// This keeps the unit and its reciprocal finite when every vote is zero or nearly so.
+    const LEAST: f64 = 1e-280;
+    let largest = forest.predictor().voters().map(Voter::largest_vote).fold(LEAST, f64::max);
     libm::ldexp(1.0, libm::frexp(largest * forest.trees.len() as f64).1 - 61)
 }
 
@@ -171,17 +173,17 @@ impl Chunk<'_> {
         let (n_rows, n_outputs, per_unit) = (self.n_rows(), forest.n_outputs(), 1.0 / unit);
         let mut intact = vec![0; n_rows * n_outputs];
         let mut changes = vec![0; self.keys.len() * n_outputs];
-        for tree in &forest.trees {
-            tree.prefetch_for(n_rows * self.n_repeats);
-            detours.find(tree, self, monitor)?;
+        for voter in forest.predictor().voters() {
+            predict::prefetch(voter.tree, n_rows * self.n_repeats);
+            detours.find(voter.tree, self, monitor)?;
             for (sums, &leaf) in intact.chunks_mut(n_outputs).zip(&detours.own_leaves) {
-                add_leaf(forest, tree, leaf, per_unit, sums);
+                add_leaf(voter, leaf, per_unit, sums);
             }
             for &Arrival { case, feature, leaf, own_leaf } in &detours.arrivals {
                 let index = self.index(case.row(), feature as usize, case.repeat());
                 let sums = &mut changes[index * n_outputs..];
-                add_leaf(forest, tree, leaf, per_unit, sums);
-                add_leaf(forest, tree, own_leaf, -per_unit, sums);
+                add_leaf(voter, leaf, per_unit, sums);
+                add_leaf(voter, own_leaf, -per_unit, sums);
             }
             monitor.advance(n_rows * self.n_repeats);
         }
@@ -190,10 +192,8 @@ impl Chunk<'_> {
 }
 
 #[inline(always)]
-fn add_leaf(forest: &Forest, tree: &Tree, leaf: u32, scale: f64, sums: &mut [i64]) {
-    for_each_output(forest, tree, leaf as usize, |output, value| {
-        sums[output] += (value * scale) as i64
-    });
+fn add_leaf(voter: Voter<'_>, leaf: u32, scale: f64, sums: &mut [i64]) {
+    voter.for_each_vote(leaf as usize, |output, value| sums[output] += (value * scale) as i64);
 }
 
 impl Replacements for Chunk<'_> {

@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use crate::Result;
 use crate::data::{Feature, Key, Source};
-use crate::forest::{Forest, check_width, used_features};
+use crate::forest::Forest;
+use crate::parallel::chunks;
+use crate::predict::{check_width, used_features};
 
 /// The most cells that a worker's table, or its sums, should hold.
 pub(super) const MAX_CELLS: usize = 1 << 21;
@@ -53,20 +55,4 @@ pub(super) fn read_column(source: &dyn Source, column: usize, feature: &Feature)
     let mut keys = vec![0; source.n_rows()];
     source.read(column, feature, 0, &mut keys);
     keys
-}
-
-/// Cuts `range` into consecutive pieces of `size`; the last may be shorter.
-pub(super) fn chunks(
-    range: Range<usize>,
-    size: usize,
-) -> impl ExactSizeIterator<Item = Range<usize>> + Send {
-    let end = range.end;
-    range.step_by(size).map(move |start| start..end.min(start + size))
-}
-
-/// The first item of every list, then the second of every list, and so on.
-pub(super) fn side_by_side<I: Iterator>(lists: impl Iterator<Item = I>) -> Vec<Vec<I::Item>> {
-    let mut lists: Vec<I> = lists.collect();
-    let next = || lists.iter_mut().map(Iterator::next).collect::<Option<Vec<_>>>();
-    std::iter::from_fn(next).take_while(|items| !items.is_empty()).collect()
 }

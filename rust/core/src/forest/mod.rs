@@ -5,10 +5,8 @@ mod fit;
 mod growth;
 mod out_of_bag;
 mod params;
-mod predict;
 mod row_set;
 mod sample;
-mod tile;
 mod training_data;
 mod votes;
 
@@ -18,17 +16,15 @@ pub(crate) use fit::Fitter;
 pub use growth::Growth;
 pub use out_of_bag::OutOfBag;
 pub use params::{Bagging, ClassWeight, Ensemble, MaxFeatures, Params, Settings, Size, Task};
-pub(crate) use predict::{Blocks, check_width};
-pub use predict::{add_vote, for_each_vote};
 pub(crate) use row_set::listed;
 pub use sample::{Bag, Sample};
-pub use tile::{ALL_ROWS, Tile, used_features};
 pub use training_data::{AsSource, TrainingData};
 pub(crate) use votes::{Scope, Votes};
 
-use crate::data::Feature;
+use crate::data::{Feature, Source};
+use crate::predict::Predictor;
 use crate::tree::{Output, Tree};
-use crate::{Error, Result, ensure};
+use crate::{Error, Monitor, Result, ensure};
 
 /// A fitted model.
 #[derive(Clone, Debug, PartialEq)]
@@ -44,6 +40,17 @@ impl Forest {
     /// The number of values predicted per row.
     pub fn n_outputs(&self) -> usize {
         self.output.width()
+    }
+
+    /// The view of the model through which it predicts.
+    #[inline]
+    pub fn predictor(&self) -> Predictor<'_> {
+        Predictor { schema: &self.schema, output: &self.output, trees: &self.trees }
+    }
+
+    /// Predicts a value, or a probability for each class, row after row.
+    pub fn predict(&self, source: &dyn Source, monitor: &Monitor) -> Result<Vec<f64>> {
+        self.predictor().predict(source, monitor)
     }
 
     /// The same model with other trees.

@@ -2,13 +2,12 @@
 
 use super::Sample;
 use super::exact_sum::ExactSum;
-use super::predict::add_votes;
 use super::row_set::listed;
 use crate::Result;
 use crate::data::Target;
 use crate::limits::ensure_memory;
 use crate::metrics::majority;
-use crate::tree::{TILE_ROWS, Tree, Voting};
+use crate::predict::{Aggregation, Reached, Voter};
 
 /// The out-of-bag figures of a forest. Rows are in the order in which the training rows were given.
 #[derive(Clone, Debug, PartialEq)]
@@ -85,8 +84,9 @@ impl Tally {
         let rows = listed(training, self.n_trees.len()).map(|row| row as usize);
         let mut values = Vec::with_capacity(rows.len() * self.width);
         for row in rows.clone() {
-            let sums = &self.sums[row * self.width..][..self.width];
-            values.extend(sums.iter().map(|sum| sum / f64::from(self.n_trees[row])));
+            let start = values.len();
+            values.extend_from_slice(&self.sums[row * self.width..][..self.width]);
+            Aggregation::of_trees(self.n_trees[row] as usize).finish(&mut values[start..]);
         }
         OutOfBag {
             values,
@@ -97,21 +97,11 @@ impl Tally {
 }
 
 impl TallyRows<'_> {
+    /// Adds one tree's votes for the rows that have `reached` its leaves.
     #[inline(always)]
-    pub fn starting_at(&mut self, first: usize) -> TallyRows<'_> {
-        TallyRows {
-            width: self.width,
-            sums: &mut self.sums[first * self.width..],
-            n_trees: &mut self.n_trees[first..],
-            losses: self.losses.as_mut().map(|losses| &mut losses[first..]),
-        }
-    }
-
-    /// Adds one tree's votes for `rows`, each of which reached the leaf `reached[row]`.
-    #[inline(always)]
-    pub fn add(&mut self, tree: &Tree, voting: Voting, rows: &[u16], reached: &[u32; TILE_ROWS]) {
-        add_votes(tree, voting, rows, reached, self.width, self.sums);
-        rows.iter().for_each(|&row| self.n_trees[usize::from(row)] += 1);
+    pub fn add(&mut self, voter: Voter<'_>, reached: Reached<'_>) {
+        voter.add_votes(reached, self.sums);
+        reached.iter().for_each(|(row, _)| self.n_trees[row] += 1);
     }
 }
 
@@ -143,22 +133,24 @@ impl<'a> Loss<'a> {
         Self { target, sample }
     }
 
-    /// Scores `rows` again, since they have just had a vote, and adds the difference to `change`.
-    /// Both `rows` and `tally` count from `first_row` of the table.
+    /// Scores the rows that have just had a vote again, and adds the difference to `change`.
+    /// Both `reached` and `tally` count from `first_row` of the table.
     #[inline(always)]
     pub fn update(
         &self,
         first_row: usize,
-        rows: &[u16],
-        tally: TallyRows<'_>,
+        reached: Reached<'_>,
+        tally: &mut TallyRows<'_>,
         change: &mut Totals,
     ) {
         let TallyRows { width, sums, n_trees, losses: Some(losses) } = tally else { return };
-        let classes = self.sample.classes();
-        for row in rows.iter().map(|&row| usize::from(row)) {
+        let (classes, width) = (self.sample.classes(), *width);
+        for (row, _) in reached.iter() {
             let loss = match self.target {
                 Target::Values(values) => {
-                    let error = sums[row] / f64::from(n_trees[row]) - values[first_row + row];
+                    let mut prediction = [sums[row]];
+                    Aggregation::of_trees(n_trees[row] as usize).finish(&mut prediction);
+                    let error = prediction[0] - values[first_row + row];
                     error * error
                 }
                 Target::Classes { codes, .. } => {

@@ -10,16 +10,15 @@ use std::sync::Mutex;
 use super::TrainingData;
 use super::fit::Fitter;
 use super::out_of_bag::{Loss, OutOfBag, Tally, TallyRows, Totals};
-use super::predict::{Blocks, add_votes};
-use super::row_set::{RowSet, listed};
-use crate::tree::{Output, TILE_ROWS, Tree, Voting};
+use super::row_set::listed;
+use crate::predict::{Aggregation, Reached, RowSet, Selection, Traversal, Voter};
+use crate::tree::{Output, Tree};
 use crate::{Monitor, Result, parallel};
 
 /// The votes of one model's first trees.
 #[derive(Debug)]
 pub(crate) struct Votes {
-    width: usize,
-    voting: Voting,
+    output: Output,
     n_trees: usize,
     /// The sums of all the trees' votes, by row of the table, if any row is predicted.
     sums: Option<Vec<f64>>,
@@ -35,11 +34,12 @@ impl Votes {
     /// The mean vote for each of `rows`, which must be among those that the [`Scope`] predicts.
     pub fn predictions(&self, rows: impl ExactSizeIterator<Item = u32>) -> Vec<f64> {
         let Some(sums) = &self.sums else { return Vec::new() };
-        let mut means = Vec::with_capacity(rows.len() * self.width);
+        let width = self.output.width();
+        let mut means = Vec::with_capacity(rows.len() * width);
         for row in rows {
-            let sums = &sums[row as usize * self.width..][..self.width];
-            means.extend(sums.iter().map(|sum| sum / self.n_trees as f64));
+            means.extend_from_slice(&sums[row as usize * width..][..width]);
         }
+        Aggregation::of_trees(self.n_trees).finish(&mut means);
         means
     }
 
@@ -49,12 +49,11 @@ impl Votes {
 
     /// Divides the sums among workers, `n_rows` rows to each.
     fn blocks(&mut self, n_rows: usize) -> impl Iterator<Item = BlockVotes<'_>> {
-        let mut sums = self.sums.as_mut().map(|sums| sums.chunks_mut(n_rows * self.width));
+        let output = &self.output;
+        let mut sums = self.sums.as_mut().map(|sums| sums.chunks_mut(n_rows * output.width()));
         let mut tallies = self.out_of_bag.as_mut().map(|tally| tally.blocks(n_rows));
-        let (width, voting) = (self.width, self.voting);
         std::iter::repeat_with(move || BlockVotes {
-            width,
-            voting,
+            output,
             sums: sums.as_mut().and_then(Iterator::next),
             out_of_bag: tallies.as_mut().and_then(Iterator::next),
         })
@@ -63,8 +62,7 @@ impl Votes {
 
 /// The part of one model's [`Votes`] that belongs to one block of rows.
 struct BlockVotes<'a> {
-    width: usize,
-    voting: Voting,
+    output: &'a Output,
     sums: Option<&'a mut [f64]>,
     out_of_bag: Option<TallyRows<'a>>,
 }
@@ -126,8 +124,7 @@ impl<'a> Scope<'a> {
         let (n_rows, width) = (self.data.dataset().n_rows(), output.width());
         let tally = self.tallies_out_of_bag.then(|| Tally::new(n_rows, width, self.follows_curve));
         Ok(Votes {
-            width,
-            voting: output.voting(),
+            output: output.clone(),
             n_trees: 0,
             out_of_bag: tally.transpose()?,
             sums: self.predicts_rows().then(|| vec![0.0; n_rows * width]),
@@ -164,7 +161,9 @@ impl<'a> Scope<'a> {
     fn walk(&self, models: &mut [(&mut Votes, &[Tree])], monitor: &Monitor) -> Result<()> {
         let (source, sample) = (self.data.source(), &self.fitter.sample);
         let trees: Vec<&[Tree]> = models.iter().map(|&(_, trees)| trees).collect();
-        let blocks = Blocks::new(source, &self.fitter.schema, trees.iter().copied().flatten())?;
+        let all_trees = trees.iter().copied().flatten();
+        let traversal = Traversal::new(source, &self.fitter.schema, all_trees, monitor)?
+            .within(self.span.clone());
         let (first_bag, n_bags) =
             (models[0].0.n_trees, trees.iter().map(|trees| trees.len()).max());
         let n_bags = n_bags.filter(|_| self.tallies_out_of_bag).unwrap_or(0);
@@ -181,57 +180,42 @@ impl<'a> Scope<'a> {
             .collect();
 
         let mut parts: Vec<_> =
-            models.iter_mut().map(|(votes, _)| votes.blocks(blocks.block_rows)).collect();
-        let work = blocks
-            .ranges()
-            .map(|block| (block, parts.iter_mut().filter_map(Iterator::next).collect::<Vec<_>>()))
-            .filter(|(block, _)| block.start < self.span.end && self.span.start < block.end);
-        parallel::map_with(work, Vec::new, |tiles, (block, mut parts)| {
-            blocks.read(block.clone(), tiles);
-            let (mut list, mut reached) = ([0; TILE_ROWS], [0; TILE_ROWS]);
-            let predicted: Vec<_> = blocks
-                .tiles(block.clone())
-                .map(|tile| {
-                    self.predicted
-                        .as_ref()
-                        .map_or(Vec::new(), |rows| rows.within(tile, &mut list).to_vec())
-                })
-                .collect();
-            // A bootstrap leaves about a third of the rows out.
-            let n_left_out = if self.tallies_out_of_bag { block.len() / 3 } else { 0 };
-            let n_walked = predicted.iter().map(Vec::len).sum::<usize>().max(n_left_out);
-            for ((votes, trees), changes) in parts.iter_mut().zip(&trees).zip(&changes) {
-                let (width, voting) = (votes.width, votes.voting);
+            models.iter_mut().map(|(votes, _)| votes.blocks(traversal.block_rows())).collect();
+        let by_block = std::iter::repeat_with(|| {
+            parts.iter_mut().filter_map(Iterator::next).collect::<Vec<_>>()
+        });
+        traversal.for_each_block(by_block, |block, parts| {
+            let first_row = block.rows().start;
+            let (mut predicted, mut out_of_bag) = (Selection::default(), Selection::default());
+            if let Some(rows) = &self.predicted {
+                block.select(rows, &mut predicted);
+            }
+            for ((mut votes, trees), changes) in parts.into_iter().zip(&trees).zip(&changes) {
                 for (index, tree) in trees.iter().enumerate() {
-                    monitor.check()?;
-                    tree.prefetch_for(n_walked);
+                    let voter = Voter::new(tree, votes.output);
                     let mut change = changes.get(index).map(|_| Totals::ZERO);
-                    for ((tile, range), rows) in
-                        tiles.iter_mut().zip(blocks.tiles(block.clone())).zip(&predicted)
-                    {
-                        let (first_row, first) = (range.start, range.start - block.start);
-                        if let Some(sums) = &mut votes.sums {
-                            tile.leaves(tree, rows, &mut reached);
-                            add_votes(
-                                tree,
-                                voting,
-                                rows,
-                                &reached,
-                                width,
-                                &mut sums[first * width..],
-                            );
+                    let is_tallied = votes.out_of_bag.is_some();
+                    if is_tallied {
+                        block.select(&left_out[index], &mut out_of_bag);
+                    }
+                    let mut add_out_of_bag = |reached: Reached<'_>| {
+                        let Some(tally) = &mut votes.out_of_bag else { return };
+                        tally.add(voter, reached);
+                        if let Some(change) = &mut change {
+                            loss.update(first_row, reached, tally, change);
                         }
-                        if let Some(tally) = &mut votes.out_of_bag {
-                            let rows = left_out[index].within(range, &mut list);
-                            if !self.predicts_training_rows {
-                                tile.leaves(tree, rows, &mut reached);
+                    };
+                    // If the training rows are predicted, that walk serves the left-out ones too.
+                    if let Some(sums) = &mut votes.sums {
+                        block.walk_selected(tree, &predicted, |reached| {
+                            voter.add_votes(reached, sums);
+                            if is_tallied && self.predicts_training_rows {
+                                add_out_of_bag(reached.only(&out_of_bag));
                             }
-                            let mut tally = tally.starting_at(first);
-                            tally.add(tree, voting, rows, &reached);
-                            if let Some(change) = &mut change {
-                                loss.update(first_row, rows, tally, change);
-                            }
-                        }
+                        })?;
+                    }
+                    if is_tallied && !self.predicts_training_rows {
+                        block.walk_selected(tree, &out_of_bag, add_out_of_bag)?;
                     }
                     if let Some(change) = &change {
                         changes[index].lock().expect("merging does not panic").merge(change);

@@ -90,7 +90,7 @@ impl Leaves {
     }
 
     /// Asks for what votes are taken from.
-    pub(super) fn prefetch(&self) {
+    pub(crate) fn prefetch(&self) {
         prefetch_all(&self.values.means);
         prefetch_all(&self.values.labels);
         prefetch_all(&self.values.mixed_spans);

@@ -8,11 +8,11 @@ mod nodes;
 mod output;
 mod params;
 mod prune;
+mod route;
 #[cfg(test)]
 pub(crate) mod samples;
 mod stored;
 mod summary;
-mod walk;
 
 pub use builder::TreeBuilder;
 pub(crate) use grow::{Draw, Grower, Training};
@@ -24,7 +24,7 @@ pub use params::Criterion;
 pub(crate) use params::{Extent, Growth};
 pub(crate) use prune::ROUNDING;
 pub use prune::{Complexities, Pruning, Subtree};
+pub(crate) use route::routing;
+pub(crate) use stored::SplitNode;
 pub use stored::{Child, LevelOrder, Rule, Split, Tree};
 pub use summary::{ClassWeight, Summary};
-pub use walk::TILE_ROWS;
-pub(crate) use walk::{Keys, leaves_of_row};

@@ -67,7 +67,7 @@ impl LevelOrder {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[repr(C, packed(4))]
-pub(super) struct SplitNode {
+pub(crate) struct SplitNode {
     /// Each child's offset in 32-bit words from the first split node.
     pub links: [u32; 2],
     /// The feature, shifted left by [`SplitNode::FLAG_BITS`], and the flags.
@@ -121,6 +121,21 @@ impl Tree {
         &self.orders
     }
 
+    /// The split nodes as they are stored. Every link among them is the offset of one of them.
+    pub(crate) fn split_nodes(&self) -> &[SplitNode] {
+        &self.split_nodes
+    }
+
+    /// The link to the root, if the tree has a split node.
+    pub(crate) fn root_link(&self) -> u32 {
+        self.root
+    }
+
+    /// Whether any split node has this one of [`SplitNode`]'s flags.
+    pub(crate) fn has_flag(&self, flag: u32) -> bool {
+        self.flags & flag != 0
+    }
+
     pub fn root(&self) -> Child {
         if self.split_nodes.is_empty() {
             Child::Leaf(0)
@@ -156,37 +171,6 @@ impl Tree {
             feature: (tag >> SplitNode::FLAG_BITS) as usize,
             rule,
             missing_right: tag & SplitNode::MISSING_RIGHT != 0,
-        }
-    }
-
-    /// Where `split` sends a row whose cell in the split's feature is `key`.
-    #[inline]
-    pub fn goes_right(&self, split: &Split<'_>, key: Key) -> bool {
-        match split.rule {
-            _ if key == MISSING => split.missing_right,
-            Rule::Threshold(threshold) => key > threshold,
-            Rule::Position(last_left) => {
-                let order = self.orders.partition_point(|order| order.feature < split.feature);
-                self.orders[order].position(key) > last_left.into()
-            }
-            Rule::Mask(mask) => mask >> (key & 63) & 1 == 1,
-            Rule::Listed { keys, go_right } => {
-                keys.binary_search(&(key as u32)).is_ok() == go_right
-            }
-        }
-    }
-
-    /// The leaf that one row reaches from `node`, by a plain walk.
-    #[inline]
-    pub fn walk(&self, mut node: Child, key_of: impl Fn(usize) -> Key) -> usize {
-        loop {
-            match node {
-                Child::Leaf(leaf) => return leaf,
-                Child::Split(split_node) => {
-                    let split = self.split(split_node);
-                    node = self.child(split_node, self.goes_right(&split, key_of(split.feature)));
-                }
-            }
         }
     }
 

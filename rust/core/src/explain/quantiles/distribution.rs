@@ -2,7 +2,7 @@
 
 use std::mem::take;
 
-use crate::explain::route::ones;
+use crate::explain::partition::ones;
 
 /// Mostly zero, so two levels of bits record where it is not.
 #[derive(Debug)]

@@ -9,12 +9,14 @@ mod distribution;
 use std::sync::Arc;
 
 use self::distribution::Distribution;
-use super::table::{MAX_CELLS, chunks, side_by_side};
+use super::table::MAX_CELLS;
 use crate::data::{Outcomes, Packed, RelativeWeights, Source, Target};
-use crate::forest::{ALL_ROWS, Blocks, Forest, Tile};
+use crate::forest::Forest;
 use crate::limits::{MAX_MAGNITUDE, MAX_ROWS, ensure_memory, ensure_memory_for_trees};
-use crate::tree::{Output, TILE_ROWS, Tree};
-use crate::{Monitor, Result, ensure, parallel, simd};
+use crate::parallel::{self, side_by_side};
+use crate::predict::Traversal;
+use crate::tree::Output;
+use crate::{Monitor, Result, ensure, simd};
 
 /// A regression forest with the training targets in each of its leaves.
 #[derive(Debug, PartialEq)]
@@ -87,14 +89,14 @@ impl Quantiles {
         Self::ensure_memory(&forest, n_cells, "use fewer trees, or store_quantiles=False")?;
         rows.sort_by(|&a, &b| values[a as usize].total_cmp(&values[b as usize]));
 
-        let blocks = Blocks::new(source, &forest.schema, forest.trees.iter())?;
+        let traversal = Traversal::new(source, &forest.schema, forest.trees.iter(), monitor)?;
         let mut by_tree = vec![vec![0; n_rows]; forest.trees.len()];
-        let parts = side_by_side(by_tree.iter_mut().map(|all| all.chunks_mut(blocks.block_rows)));
-        parallel::map_with(blocks.ranges().zip(parts), Vec::new, |tiles, (block, parts)| {
-            blocks.read(block, tiles);
+        let parts = by_tree.iter_mut().map(|leaves| leaves.chunks_mut(traversal.block_rows()));
+        traversal.for_each_block(side_by_side(parts), |block, parts| {
             forest.trees.iter().zip(parts).try_for_each(|(tree, leaves)| {
-                for_each_leaf(tiles, tree, |row, leaf| leaves[row] = leaf);
-                monitor.check()
+                block.walk(tree, |reached| {
+                    reached.iter().for_each(|(row, leaf)| leaves[row] = leaf as u32);
+                })
             })
         })?;
         let leaves = parallel::map(by_tree, |leaves| {
@@ -175,46 +177,54 @@ impl Quantiles {
         levels: &[f64],
         monitor: &Monitor,
     ) -> Result<Vec<f64>> {
-        let blocks = Blocks::new(source, &self.forest.schema, self.forest.trees.iter())?;
+        let (forest, n_trees) = (&self.forest, self.members.len());
+        let traversal = Traversal::new(source, &forest.schema, forest.trees.iter(), monitor)?
+            .with_blocks_of_at_most(MAX_CELLS / 2 / n_trees);
         ensure!(!levels.is_empty(), "quantiles is empty; give one or more, such as [0.05, 0.95]");
         for level in levels {
             ensure!((0.0..=1.0).contains(level), "quantiles must be from 0 to 1, not {level}");
         }
         let len = source.n_rows().saturating_mul(levels.len());
         ensure_memory(len.saturating_mul(size_of::<f64>()), "predict fewer rows at a time")?;
-        let (n_trees, goals) = (self.members.len(), self.goals(levels));
+        let goals = self.goals(levels);
         let mut quantiles = vec![0.0; len];
-        let size = blocks.block_rows.min(MAX_CELLS / 2 / n_trees).max(1);
-        let jobs = chunks(0..source.n_rows(), size).zip(quantiles.chunks_mut(size * levels.len()));
-        let scratch = || (vec![], Distribution::new(self.targets.len()), vec![]);
-        parallel::map_with(jobs, scratch, |(tiles, distribution, spans), (rows, quantiles)| {
-            blocks.read(rows.clone(), tiles);
-            spans.resize(rows.len() * n_trees, [0; 2]);
-            let trees = self.forest.trees.iter().zip(&self.members);
-            for ((tree, members), spans) in trees.zip(spans.chunks_mut(rows.len())) {
-                if 16 * rows.len() >= members.starts.len() {
-                    simd::prefetch_all(&members.starts);
-                }
-                for_each_leaf(tiles, tree, |row, leaf| spans[row] = members.span(leaf as usize));
-            }
-            for (row, quantiles) in quantiles.chunks_mut(levels.len()).enumerate() {
-                monitor.check()?;
-                for (members, spans) in self.members.iter().zip(spans.chunks_exact(rows.len())) {
-                    if let Some(&[ahead, _]) = spans.get(row + 1) {
-                        simd::prefetch(members.ranks.as_ptr().wrapping_add(ahead as usize));
+        let parts = quantiles.chunks_mut(traversal.block_rows() * levels.len());
+        let scratch = || (Distribution::new(self.targets.len()), vec![]);
+        traversal.for_each_block_with(
+            parts,
+            scratch,
+            |(distribution, spans), block, quantiles| {
+                let rows = block.rows();
+                spans.resize(rows.len() * n_trees, [0; 2]);
+                let trees = self.forest.trees.iter().zip(&self.members);
+                for ((tree, members), spans) in trees.zip(spans.chunks_mut(rows.len())) {
+                    if 16 * rows.len() >= members.starts.len() {
+                        simd::prefetch_all(&members.starts);
                     }
-                    let [start, end] = spans[row].map(|index| index as usize);
-                    self.weigh(
-                        members.ranks[start] as usize,
-                        &members.ranks[start + 1..end],
-                        distribution,
-                    );
+                    block.walk(tree, |reached| {
+                        reached.iter().for_each(|(row, leaf)| spans[row] = members.span(leaf));
+                    })?;
                 }
-                self.read_off(distribution, &goals, quantiles);
-            }
-            monitor.advance(rows.len() * n_trees);
-            Ok(())
-        })?;
+                for (row, quantiles) in quantiles.chunks_mut(levels.len()).enumerate() {
+                    monitor.check()?;
+                    for (members, spans) in self.members.iter().zip(spans.chunks_exact(rows.len()))
+                    {
+                        if let Some(&[ahead, _]) = spans.get(row + 1) {
+                            simd::prefetch(members.ranks.as_ptr().wrapping_add(ahead as usize));
+                        }
+                        let [start, end] = spans[row].map(|index| index as usize);
+                        self.weigh(
+                            members.ranks[start] as usize,
+                            &members.ranks[start + 1..end],
+                            distribution,
+                        );
+                    }
+                    self.read_off(distribution, &goals, quantiles);
+                }
+                monitor.advance(rows.len() * n_trees);
+                Ok(())
+            },
+        )?;
         Ok(quantiles)
     }
 
@@ -266,17 +276,4 @@ impl Quantiles {
 
 fn gather<T: Copy>(values: &[T], rows: &[u32]) -> Vec<T> {
     rows.iter().map(|&row| values[row as usize]).collect()
-}
-
-/// Visits each row of a block, counted from its first, with the leaf that it reaches.
-#[inline(always)]
-fn for_each_leaf(tiles: &mut [Tile], tree: &Tree, mut visit: impl FnMut(usize, u32)) {
-    let (mut first, mut reached) = (0, [0; TILE_ROWS]);
-    tree.prefetch_for(tiles.iter().map(Tile::n_rows).sum());
-    for tile in tiles {
-        let n_rows = tile.n_rows();
-        tile.leaves(tree, &ALL_ROWS[..n_rows], &mut reached);
-        (first..).zip(&reached[..n_rows]).for_each(|(row, &leaf)| visit(row, leaf));
-        first += n_rows;
-    }
 }

@@ -26,14 +26,15 @@ use fearless_simd::Simd;
 
 use self::sweep::{LANES, MAX_POINTS, STRIP_ROWS, Strip, Sweep};
 use self::tour::Tour;
-use super::outputs::{for_each_output, sum_over_trees};
-use super::route::{routing, test_block};
-use super::table::{MAX_CELLS, Table, chunks, used_columns};
+use super::partition::test_block;
+use super::sums::sum_over_trees;
+use super::table::{MAX_CELLS, Table, used_columns};
 use crate::data::Source;
 use crate::forest::Forest;
 use crate::limits::ensure_memory;
-use crate::tree::Tree;
-use crate::{Monitor, Result, parallel, simd};
+use crate::parallel::{self, chunks};
+use crate::tree::{Output, Tree, routing};
+use crate::{Monitor, Result, simd};
 
 /// Enough rows to make up for planning each tree's tour anew.
 const CHUNK_ROWS: usize = 8 * STRIP_ROWS;
@@ -42,17 +43,18 @@ const MAX_GROUPS: usize = 32;
 /// The mean prediction over the trees' training weight, by output: what Shapley values start from.
 pub fn expected_value(forest: &Forest) -> Vec<f64> {
     let mut expected = vec![0.0; forest.n_outputs()];
-    for tree in &forest.trees {
-        let leaves = tree.leaves();
+    for voter in forest.predictor().voters() {
+        let leaves = voter.tree.leaves();
         let total: f64 = (0..leaves.count()).map(|leaf| leaves.weight(leaf)).sum();
         let mut sums = vec![0.0; expected.len()];
         for leaf in 0..leaves.count() {
             let weight = leaves.weight(leaf);
-            for_each_output(forest, tree, leaf, |output, value| sums[output] += weight * value);
+            voter.for_each_vote(leaf, |output, value| sums[output] += weight * value);
         }
         expected.iter_mut().zip(sums).for_each(|(expected, sum)| *expected += sum / total);
     }
-    expected.iter().map(|sum| sum / forest.trees.len() as f64).collect()
+    forest.predictor().aggregation().finish(&mut expected);
+    expected
 }
 
 /// Shapley values by row, feature and output. A row's values do not depend on the other rows.
@@ -95,7 +97,10 @@ fn chunk_rows(n_rows: usize, per_row: usize, n_groups: usize) -> usize {
 
 /// Probabilities sum to one, so the first class's values follow from the others'.
 fn explained_outputs(forest: &Forest) -> Range<usize> {
-    usize::from(forest.output.classes().is_some())..forest.n_outputs()
+    match &forest.output {
+        Output::Value => 0..1,
+        Output::Classes { codes, .. } => 1..codes.len(),
+    }
 }
 
 /// How a chunk's sums are laid out: by strip, feature, explained output, and row of the strip.
@@ -119,12 +124,13 @@ impl Layout {
 
     fn write(&self, forest: &Forest, sums: &[f64], values: &mut [f64]) {
         let (n_outputs, explained) = (forest.n_outputs(), explained_outputs(forest));
+        let aggregation = forest.predictor().aggregation();
         for (row, values) in values.chunks_mut(forest.schema.len() * n_outputs).enumerate() {
             let mut index = row / self.strip_rows * self.per_strip + row % self.strip_rows;
             for outputs in values.chunks_mut(n_outputs) {
                 let (implied, outputs) = outputs.split_at_mut(explained.start);
                 for value in outputs.iter_mut() {
-                    *value = sums[index] / forest.trees.len() as f64;
+                    *value = aggregation.contribution(sums[index]);
                     index += self.strip_rows;
                 }
                 implied.fill(outputs.iter().fold(0.0, |rest, value| rest - value));
@@ -137,7 +143,7 @@ impl Layout {
 fn add_trees<S: Simd>(
     simd: S,
     forest: &Forest,
-    trees: &[Tree],
+    trees: Range<usize>,
     table: &Table,
     layout: &Layout,
     sums: &mut [f64],
@@ -146,13 +152,14 @@ fn add_trees<S: Simd>(
     let mut tour = Tour::new(forest.schema.len());
     let mut sweep = Sweep::new(simd, layout.strip_rows / LANES);
     let mut rights = Vec::new();
-    for tree in trees {
+    for voter in trees.map(|tree| forest.predictor().voter(tree)) {
+        let tree = voter.tree;
         tour.plan(tree);
         let points = quadrature::points(tour.max_distinct.div_ceil(2).max(1));
         let per_sweep = points.len().div_ceil(points.len().div_ceil(MAX_POINTS));
         for (index, rows) in chunks(0..table.n_rows(), layout.strip_rows).enumerate() {
             find_rights(tree, table, rows.clone(), &mut rights);
-            let strip = Strip { forest, tree, tour: &tour, rights: &rights };
+            let strip = Strip { forest, voter, tour: &tour, rights: &rights };
             let sums = &mut sums[index * layout.per_strip..][..layout.per_strip];
             for points in points.chunks(per_sweep) {
                 sweep.run(&strip, points, sums, monitor)?;

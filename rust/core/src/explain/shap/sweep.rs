@@ -5,9 +5,8 @@ use fearless_simd::{f64x8, mask64x8};
 
 use super::quadrature::Point;
 use super::tour::{Branch, Move, Tour};
-use crate::explain::outputs::for_each_output;
 use crate::forest::Forest;
-use crate::tree::Tree;
+use crate::predict::Voter;
 use crate::{Monitor, Result};
 
 pub(super) const LANES: usize = 8;
@@ -46,7 +45,7 @@ enum Expected {
 /// One tree and the rows that go round it.
 pub(super) struct Strip<'a> {
     pub forest: &'a Forest,
-    pub tree: &'a Tree,
+    pub voter: Voter<'a>,
     pub tour: &'a Tour,
     /// By split node, the rows that go right.
     pub rights: &'a [u64],
@@ -106,7 +105,7 @@ impl<S: Simd> Sweep<S> {
         sums: &mut [f64],
         monitor: &Monitor,
     ) -> Result<()> {
-        let Strip { forest, tree, tour, rights } = *strip;
+        let Strip { forest, voter, tour, rights } = *strip;
         self.make_room(tour.depth + 1);
         let (mut at, mut weight) = (f64x8::splat(self.simd, 1.0), f64x8::splat(self.simd, 0.0));
         for (lane, point) in points.iter().enumerate() {
@@ -132,7 +131,7 @@ impl<S: Simd> Sweep<S> {
                 Move::Leaf(leaf) => {
                     monitor.check()?;
                     self.starts.push(self.finished.len());
-                    for_each_output(forest, tree, leaf as usize, |output, value| {
+                    voter.for_each_vote(leaf as usize, |output, value| {
                         if let Some(output) = output.checked_sub(explained.start) {
                             self.finished.push((output, Expected::Constant(value)));
                         }

@@ -1,41 +1,6 @@
-//! Sends many rows through one split node.
+//! Divides many rows between the two sides of a split.
 
 use std::ops::Range;
-
-/// `routing!(tree, split, goes_right => body)` compiles `body` once per kind of rule, with
-/// `goes_right` bound to [`crate::tree::Tree::goes_right`] for that split, so that a loop over
-/// rows holds no branch on the rule.
-macro_rules! routing {
-    ($tree:expr, $split:expr, $goes_right:ident => $body:expr) => {{
-        use $crate::data::{Key, MISSING};
-        use $crate::tree::Rule;
-        let (tree, split) = ($tree, $split);
-        let above = move |key: Key, last_left: Key| {
-            (key > last_left) | (split.missing_right & (key == MISSING))
-        };
-        match split.rule {
-            Rule::Threshold(threshold) => {
-                let $goes_right = |key: Key| above(key, threshold);
-                $body
-            }
-            Rule::Mask(mask) => {
-                let $goes_right = |key: Key| mask >> (key & 63) & 1 == 1;
-                $body
-            }
-            Rule::Position(last_left) => {
-                let orders = tree.orders();
-                let order = &orders[orders.partition_point(|order| order.feature < split.feature)];
-                let $goes_right = |key: Key| above(order.position(key), last_left.into());
-                $body
-            }
-            Rule::Listed { .. } => {
-                let $goes_right = |key: Key| tree.goes_right(&split, key);
-                $body
-            }
-        }
-    }};
-}
-pub(super) use routing;
 
 /// A bit for each of at most 64 items.
 ///

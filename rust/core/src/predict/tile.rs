@@ -2,16 +2,17 @@
 
 use std::ops::Range;
 
+use super::walk::{self, Keys, TILE_ROWS};
 use crate::data::{Feature, Key, MISSING, Source};
 use crate::simd;
-use crate::tree::{Keys, TILE_ROWS, Tree};
+use crate::tree::Tree;
 
-/// A tree of more split nodes stays in the cache while tiles stream past it; a smaller one is itself
-/// streamed past tiles that stay.
+/// A tree with more split nodes than this is kept in the cache while many tiles stream past it.
+/// For a smaller tree, the tiles are kept in the cache and the trees stream past.
 pub(super) const STREAMING_SPLITS: usize = 20_000;
 
 /// `ALL_ROWS[..n]` lists a tile's rows.
-pub const ALL_ROWS: [u16; TILE_ROWS] = {
+pub(super) const ALL_ROWS: [u16; TILE_ROWS] = {
     let mut rows = [0; TILE_ROWS];
     let mut row = 0;
     while row < TILE_ROWS {
@@ -21,28 +22,13 @@ pub const ALL_ROWS: [u16; TILE_ROWS] = {
     rows
 };
 
-/// The features that some trees split on, ascending. A tile reads only these.
-pub fn used_features<'a>(trees: impl IntoIterator<Item = &'a Tree>, n_features: usize) -> Vec<u32> {
-    let mut used = vec![false; n_features];
-    let mut n_used = 0;
-    for tree in trees {
-        for &feature in tree.features() {
-            n_used += usize::from(!std::mem::replace(&mut used[feature as usize], true));
-        }
-        if n_used == n_features {
-            break;
-        }
-    }
-    (0..n_features as u32).filter(|&feature| used[feature as usize]).collect()
-}
-
 /// The keys of up to [`TILE_ROWS`] rows, column by column.
 #[derive(Debug, Default)]
-pub struct Tile {
+pub(super) struct Tile {
     keys: Vec<Key>,
     n_rows: usize,
     has_missing: bool,
-    /// The keys of columns that hold a tree's positions for the length of a walk.
+    /// During a walk, a column with a level order holds positions, and its keys wait here.
     set_aside: Vec<Key>,
 }
 
@@ -79,19 +65,19 @@ impl Tile {
     }
 
     #[inline(always)]
-    pub fn column(&self, feature: usize) -> &[Key] {
+    fn column(&self, feature: usize) -> &[Key] {
         &self.keys[feature * self.n_rows..][..self.n_rows]
     }
 
     #[inline(always)]
-    pub fn key(&self, feature: usize, row: usize) -> Key {
+    fn key(&self, feature: usize, row: usize) -> Key {
         self.keys[feature * self.n_rows + row]
     }
 
     /// Writes the leaf that each of `rows`, all distinct, reaches to `leaves[row]`. The other
     /// elements of `leaves` end up with any value.
     pub fn leaves(&mut self, tree: &Tree, rows: &[u16], leaves: &mut [u32; TILE_ROWS]) {
-        if !tree.is_branch_free() {
+        if !walk::is_branch_free(tree) {
             for row in rows.iter().map(|&row| usize::from(row)) {
                 leaves[row] = tree.walk(tree.root(), |feature| self.key(feature, row)) as u32;
             }
@@ -107,7 +93,8 @@ impl Tile {
             self.set_aside.extend_from_slice(column);
             order.replace_keys(column);
         }
-        tree.leaves_of_rows(
+        walk::leaves_of_rows(
+            tree,
             Keys { keys: &self.keys, stride: n_rows, has_missing: self.has_missing },
             rows,
             leaves,

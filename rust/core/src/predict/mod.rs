@@ -1,0 +1,25 @@
+//! Takes rows down fitted trees, and turns the leaves that they reach into predictions.
+//!
+//! - [`Traversal`] is the one loop over rows and trees. Prediction, out-of-bag scoring,
+//!   validation and quantiles all learn from it which leaf each row reaches.
+//! - [`Voter`] and [`Aggregation`] say what a leaf adds to a row's sums, and how those sums
+//!   become a prediction.
+//! - [`Predictor`] puts the two together for a whole model.
+//!
+//! Only the private modules `tile` and `walk` know how rows and trees are laid out in memory
+//! while they are walked, so a different layout changes no caller.
+
+mod predictor;
+mod row_set;
+mod tile;
+mod traversal;
+mod votes;
+mod walk;
+
+pub use predictor::Predictor;
+pub(crate) use row_set::RowSet;
+pub use traversal::used_features;
+pub(crate) use traversal::{Reached, Selection, Traversal, check_width};
+pub use votes::{Aggregation, Voter};
+pub use walk::TILE_ROWS;
+pub(crate) use walk::prefetch;

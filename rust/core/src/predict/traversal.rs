@@ -1,0 +1,248 @@
+//! The one loop that takes many rows down many trees.
+//!
+//! The rows are cut into blocks, and each worker takes one block at a time through every tree. A
+//! tree is thus fetched into the cache once for each block. Within a block the rows are walked a
+//! tile at a time. A row meets the trees in their order, however the rows are divided, so results
+//! do not depend on the number of threads.
+
+use std::ops::Range;
+
+use super::RowSet;
+use super::tile::{ALL_ROWS, STREAMING_SPLITS, Tile};
+use super::walk::{self, TILE_ROWS};
+use crate::data::{Feature, Source};
+use crate::parallel::{self, chunks};
+use crate::tree::Tree;
+use crate::{Monitor, Result, ensure};
+
+/// A plan for taking the rows of a source down some trees.
+///
+/// A caller cuts its results into parts of [`Self::block_rows`] rows, passes them to
+/// [`Self::for_each_block`], and there calls [`Block::walk`] for each tree.
+pub(crate) struct Traversal<'a> {
+    source: &'a dyn Source,
+    schema: &'a [Feature],
+    monitor: &'a Monitor,
+    /// The features that the trees split on. No other column is read.
+    features: Vec<u32>,
+    tile_rows: usize,
+    block_rows: usize,
+    /// Blocks that have none of these rows are skipped.
+    wanted_rows: Range<usize>,
+}
+
+impl<'a> Traversal<'a> {
+    /// `trees` must include every tree that will be walked.
+    pub fn new<'t>(
+        source: &'a dyn Source,
+        schema: &'a [Feature],
+        trees: impl Iterator<Item = &'t Tree> + Clone,
+        monitor: &'a Monitor,
+    ) -> Result<Self> {
+        /// A block of this many keys stays in a core's own cache, which suits small trees.
+        const FEW_KEYS: usize = 1 << 16;
+        /// A large tree is costly to fetch, so a block of this many keys shares that cost.
+        const MANY_KEYS: usize = 1 << 19;
+        check_width(source, schema)?;
+        let n_rows = source.n_rows();
+        let n_splits = trees.clone().next().map_or(0, Tree::n_splits);
+        let tile_rows = Tile::rows_for(schema.len());
+        let n_keys = if n_splits > STREAMING_SPLITS { MANY_KEYS } else { FEW_KEYS };
+        let most_rows = (n_keys / schema.len()).min(4 * n_splits).max(tile_rows);
+        let n_blocks = n_rows.div_ceil(most_rows).max(1).next_multiple_of(parallel::n_threads());
+        Ok(Self {
+            source,
+            schema,
+            monitor,
+            features: used_features(trees, schema.len()),
+            tile_rows,
+            block_rows: n_rows.div_ceil(n_blocks).max(1),
+            wanted_rows: 0..n_rows,
+        })
+    }
+
+    /// Keeps blocks to `n_rows` rows or fewer, for a caller that needs much memory for each row.
+    pub fn with_blocks_of_at_most(self, n_rows: usize) -> Self {
+        Self { block_rows: self.block_rows.min(n_rows).max(1), ..self }
+    }
+
+    /// Skips the blocks that lie outside `rows`, so that a window of a long table reads little.
+    pub fn within(self, rows: Range<usize>) -> Self {
+        Self { wanted_rows: rows, ..self }
+    }
+
+    /// The number of rows in every block but the last.
+    pub fn block_rows(&self) -> usize {
+        self.block_rows
+    }
+
+    /// Reads each block and calls `work` with it and its item of `parts`, in parallel.
+    pub fn for_each_block<P: Send>(
+        &self,
+        parts: impl IntoIterator<Item = P, IntoIter: Send>,
+        work: impl Fn(&mut Block<'_>, P) -> Result<()> + Sync,
+    ) -> Result<()> {
+        self.for_each_block_with(parts, || (), |(), block, part| work(block, part))
+    }
+
+    /// As [`Self::for_each_block`], with scratch space that is made once for each worker.
+    pub fn for_each_block_with<P: Send, S>(
+        &self,
+        parts: impl IntoIterator<Item = P, IntoIter: Send>,
+        scratch: impl Fn() -> S + Sync,
+        work: impl Fn(&mut S, &mut Block<'_>, P) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let Range { start, end } = self.wanted_rows;
+        let jobs = chunks(0..self.source.n_rows(), self.block_rows).zip(parts);
+        let jobs = jobs.filter(|(rows, _)| rows.start < end && start < rows.end);
+        let new_worker = || {
+            (
+                Block { traversal: self, rows: 0..0, tiles: Vec::new(), leaves: [0; TILE_ROWS] },
+                scratch(),
+            )
+        };
+        parallel::map_with(jobs, new_worker, |(block, scratch), (rows, part)| {
+            block.read(rows);
+            work(scratch, block, part)
+        })
+        .map(drop)
+    }
+}
+
+/// Consecutive rows of the source, read and ready to be walked.
+pub(crate) struct Block<'a> {
+    traversal: &'a Traversal<'a>,
+    rows: Range<usize>,
+    tiles: Vec<Tile>,
+    /// The leaf of each row of the tile that was walked last.
+    leaves: [u32; TILE_ROWS],
+}
+
+impl Block<'_> {
+    /// The rows of the source that the block holds.
+    pub fn rows(&self) -> Range<usize> {
+        self.rows.clone()
+    }
+
+    fn read(&mut self, rows: Range<usize>) {
+        let Traversal { source, schema, ref features, tile_rows, .. } = *self.traversal;
+        self.rows = rows.clone();
+        self.tiles.resize_with(rows.len().div_ceil(tile_rows), Tile::default);
+        for (tile, rows) in self.tiles.iter_mut().zip(chunks(rows, tile_rows)) {
+            tile.read(source, schema, features, rows);
+        }
+    }
+
+    /// Makes `selection` hold those of the block's rows that are in `set`.
+    pub fn select(&self, set: &RowSet, selection: &mut Selection) {
+        selection.0.resize(self.tiles.len(), (0, [0; TILE_ROWS]));
+        let tiles = chunks(self.rows(), self.traversal.tile_rows);
+        for ((len, list), rows) in selection.0.iter_mut().zip(tiles) {
+            *len = set.list(rows, list);
+        }
+    }
+
+    /// Takes every row down `tree`, and passes the leaves to `visit`, some rows at a time.
+    #[inline(always)]
+    pub fn walk(&mut self, tree: &Tree, visit: impl FnMut(Reached<'_>)) -> Result<()> {
+        self.walk_tiles(tree, None, visit)
+    }
+
+    /// As [`Self::walk`], for the rows that [`Self::select`] chose from this block.
+    #[inline(always)]
+    pub fn walk_selected(
+        &mut self,
+        tree: &Tree,
+        selection: &Selection,
+        visit: impl FnMut(Reached<'_>),
+    ) -> Result<()> {
+        self.walk_tiles(tree, Some(selection), visit)
+    }
+
+    #[inline(always)]
+    fn walk_tiles(
+        &mut self,
+        tree: &Tree,
+        selection: Option<&Selection>,
+        mut visit: impl FnMut(Reached<'_>),
+    ) -> Result<()> {
+        walk::prefetch(tree, selection.map_or(self.rows.len(), Selection::n_rows));
+        for (index, tile) in self.tiles.iter_mut().enumerate() {
+            self.traversal.monitor.check()?;
+            let rows = selection.map_or(&ALL_ROWS[..tile.n_rows()], |rows| rows.of_tile(index));
+            tile.leaves(tree, rows, &mut self.leaves);
+            let first_row = index * self.traversal.tile_rows;
+            visit(Reached { tile: index, first_row, rows, leaves: &self.leaves });
+        }
+        Ok(())
+    }
+}
+
+/// Some of a block's rows. For each tile, it holds their number and a list that starts with them.
+#[derive(Default)]
+pub(crate) struct Selection(Vec<(usize, [u16; TILE_ROWS])>);
+
+impl Selection {
+    fn n_rows(&self) -> usize {
+        self.0.iter().map(|(len, _)| len).sum()
+    }
+
+    #[inline(always)]
+    fn of_tile(&self, tile: usize) -> &[u16] {
+        let (len, list) = &self.0[tile];
+        &list[..*len]
+    }
+}
+
+/// The leaves that some rows of a block have reached in one tree.
+#[derive(Clone, Copy)]
+pub(crate) struct Reached<'a> {
+    tile: usize,
+    /// The index of the tile's first row in the block.
+    first_row: usize,
+    /// The rows that were walked, as indices into `leaves`.
+    rows: &'a [u16],
+    leaves: &'a [u32; TILE_ROWS],
+}
+
+impl<'a> Reached<'a> {
+    /// Each row's index in the block, with its leaf.
+    #[inline(always)]
+    pub fn iter(self) -> impl Iterator<Item = (usize, usize)> + 'a {
+        self.rows.iter().map(move |&row| {
+            let row = usize::from(row);
+            (self.first_row + row, self.leaves[row % TILE_ROWS] as usize)
+        })
+    }
+
+    /// Keeps only the rows of `selection`, all of which must have been walked.
+    #[inline(always)]
+    pub fn only(self, selection: &'a Selection) -> Self {
+        Self { rows: selection.of_tile(self.tile), ..self }
+    }
+}
+
+/// The features that any of `trees` splits on, in ascending order.
+pub fn used_features<'a>(trees: impl IntoIterator<Item = &'a Tree>, n_features: usize) -> Vec<u32> {
+    let mut used = vec![false; n_features];
+    let mut n_used = 0;
+    for tree in trees {
+        for &feature in tree.features() {
+            n_used += usize::from(!std::mem::replace(&mut used[feature as usize], true));
+        }
+        if n_used == n_features {
+            break;
+        }
+    }
+    (0..n_features as u32).filter(|&feature| used[feature as usize]).collect()
+}
+
+pub(crate) fn check_width(source: &dyn Source, schema: &[Feature]) -> Result<()> {
+    ensure!(
+        source.n_features() == schema.len(),
+        "X has {} features, but the model has {}",
+        source.n_features(),
+        schema.len()
+    );
+    Ok(())
+}

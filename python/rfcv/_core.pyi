@@ -512,6 +512,23 @@ def predict_shuffled(
     `donors` holds the shuffles end to end. Gives ((1 + features * repeats) * rows, outputs).
     """
 
+def permutation_importance(
+    forest: Forest,
+    source: Source,
+    weights: _Floats | None,
+    n_repeats: int,
+    seed: int,
+    merit: Callable[[_Floats], float],
+    max_predictions: int,
+    n_threads: int,
+    progress: _Progress,
+) -> _Floats:
+    """(2, features): the mean and standard deviation of the fall in `merit` over the repeats.
+
+    `merit` gets (rows, outputs) on the calling thread. Rows of weight 0 are not shuffled. About
+    `max_predictions` numbers are held at once. Progress counts features * repeats shuffles.
+    """
+
 def out_of_bag_importance(
     forest: Forest,
     dataset: Dataset,

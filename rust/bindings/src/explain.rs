@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1};
 use pyo3::prelude::*;
-use rfcv_core::explain::{self, Quantiles, Shuffles};
+use rfcv_core::explain::{self, Permutation, Quantiles, Shuffles};
 
 use crate::dataset::{PyDataset, to_vec};
 use crate::forest::{PyForest, to_matrix};
-use crate::run::{run, run_inline, run_sized};
+use crate::run::{run, run_inline, run_sized, to_py_err};
 use crate::source::PySource;
 
 type Matrix<'py> = Bound<'py, PyArray2<f64>>;
@@ -20,7 +20,8 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(grid_rows, module)?)?;
     module.add_function(wrap_pyfunction!(partial_dependence, module)?)?;
     module.add_function(wrap_pyfunction!(shuffled_rows, module)?)?;
-    module.add_function(wrap_pyfunction!(predict_shuffled, module)?)
+    module.add_function(wrap_pyfunction!(predict_shuffled, module)?)?;
+    module.add_function(wrap_pyfunction!(permutation_importance, module)?)
 }
 
 #[pyfunction]
@@ -99,6 +100,36 @@ fn predict_shuffled<'py>(
         explain::predict_shuffled(&forest.0, source.view(), &shuffles, monitor)
     })?;
     Ok(to_matrix(py, predictions, forest.0.n_outputs()))
+}
+
+#[pyfunction]
+#[expect(clippy::too_many_arguments)]
+fn permutation_importance<'py>(
+    forest: &PyForest,
+    source: &PySource,
+    weights: Option<PyReadonlyArray1<'_, f64>>,
+    n_repeats: usize,
+    seed: u64,
+    merit: &Bound<'py, PyAny>,
+    max_predictions: usize,
+    n_threads: usize,
+    progress: Option<Py<PyAny>>,
+) -> PyResult<Matrix<'py>> {
+    let (py, forest, weights) = (merit.py(), &forest.0, weights.map(to_vec));
+    let permutation = Permutation::new(
+        forest,
+        source.view(),
+        weights.as_deref(),
+        n_repeats,
+        seed,
+        max_predictions,
+    )
+    .map_err(to_py_err)?;
+    let found = permutation.importance(
+        |batch| run(py, n_threads, progress.as_ref(), |monitor| batch.predict(monitor)),
+        |outputs| merit.call1((to_matrix(py, outputs.to_vec(), forest.n_outputs()),))?.extract(),
+    )?;
+    Ok(to_matrix(py, [found.mean, found.std].concat(), forest.schema.len()))
 }
 
 #[pyclass(frozen, name = "Quantiles", module = "rfcv._core")]

@@ -10,7 +10,7 @@ pub enum Error {
     Cancelled,
 }
 
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Returns [`Error::Invalid`] with the formatted message unless the condition holds.
 #[macro_export]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use proptest::prelude::*;
 use rfcv_core::data::{Feature, Key, MISSING, Packed, Scale, Source};
 use rfcv_core::explain::{
-    Shuffles, expected_value, partial_dependence, predict_shuffled, shap_values,
+    Permutation, Shuffles, expected_value, partial_dependence, predict_shuffled, shap_values,
 };
 use rfcv_core::forest::Forest;
 use rfcv_core::rng::Rng;
@@ -240,6 +240,46 @@ proptest! {
             }
         }
         assert_close(&found, &expected);
+    }
+
+    #[test]
+    fn permutation_importance_is_the_fall_in_merit(
+        (forest, keys) in forests(),
+        n_repeats in 1..8_usize,
+        max_predictions in 0..3000_usize,
+    ) {
+        let n_rows = keys.n_rows();
+        let weights: Vec<f64> = (0..n_rows).map(|row| f64::from(row % 3 < 2)).collect();
+        let counted: Vec<usize> = (0..n_rows).filter(|&row| weights[row] > 0.0).collect();
+        let merit = |outputs: &[f64]| -> f64 {
+            outputs.iter().zip(1..).map(|(output, index)| output / f64::from(index)).sum()
+        };
+        let merit_of = |keys: &Keys| merit(&forest.predict(keys, &Monitor::default()).unwrap());
+
+        let mut n_done = 0;
+        let found = Permutation::new(&forest, &keys, Some(&weights), n_repeats, 7, max_predictions)?
+            .importance(
+                |batch| {
+                    let monitor = Monitor::default();
+                    batch.predict(&monitor).inspect(|_| n_done = monitor.done())
+                },
+                |outputs| Ok(merit(outputs)),
+            )?;
+        prop_assert_eq!(n_done as usize, keys.n_features() * n_repeats);
+
+        let orders = Shuffles::draw(counted.len(), 0..n_repeats, 7)?;
+        for feature in 0..keys.n_features() {
+            let drops = orders.chunks(counted.len()).map(|order| {
+                let mut shuffled = Keys(keys.0.clone());
+                for (&row, &index) in counted.iter().zip(order) {
+                    shuffled.0[feature][row] = keys.0[feature][counted[index as usize]];
+                }
+                merit_of(&keys) - merit_of(&shuffled)
+            });
+            let mean = drops.clone().sum::<f64>() / n_repeats as f64;
+            let variance = drops.map(|drop| (drop - mean).powi(2)).sum::<f64>() / n_repeats as f64;
+            assert_close(&[found.mean[feature], found.std[feature]], &[mean, variance.sqrt()]);
+        }
     }
 }
 

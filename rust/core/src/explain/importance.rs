@@ -12,17 +12,19 @@ use crate::rng::Rng;
 use crate::tree::Tree;
 use crate::{Monitor, Result, parallel};
 
-/// By feature, the rise in a tree's loss: its mean and standard deviation over the trees.
-///
-/// The loss is the squared error, or half the squared distance between the probabilities and the
-/// true class. For a pure leaf or a hard vote, that is the misclassification rate.
+/// For each feature, how much worse the model does when that feature is shuffled. The mean and
+/// the standard deviation are over the trees or over the repeats.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Importance {
     pub mean: Vec<f64>,
     pub std: Vec<f64>,
 }
 
-/// `None` if no tree left a row out, or a training row is listed twice.
+/// Measures the rise in each tree's loss. The loss is the squared error, or half the squared
+/// distance between the probabilities and the true class. For a pure leaf or a hard vote, that is
+/// the misclassification rate.
+///
+/// Returns `None` if no tree left a row out, or a training row is listed twice.
 ///
 /// Progress counts trees.
 pub fn out_of_bag_importance(growth: &Growth<'_>, monitor: &Monitor) -> Result<Option<Importance>> {

@@ -5,6 +5,7 @@ mod dependence;
 mod detours;
 mod importance;
 mod partition;
+mod permutation;
 mod quantiles;
 mod shap;
 mod shuffled;
@@ -13,6 +14,7 @@ mod table;
 
 pub use dependence::{grid_rows, partial_dependence};
 pub use importance::{Importance, out_of_bag_importance};
+pub use permutation::{Batch, Permutation};
 pub use quantiles::Quantiles;
 pub use shap::{expected_value, shap_values};
 pub use shuffled::{Shuffles, predict_shuffled};

@@ -2,6 +2,7 @@
 //! importance follows.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::detours::{Arrival, Detours, MAX_REPEATS, Replacements};
 use super::table::{Table, read_column, rows_per_table, used_columns};
@@ -43,7 +44,7 @@ impl Shuffles<'_> {
 /// Predictions by variant, row and output. The first variant has nothing shuffled. Then comes one
 /// for each feature and repeat.
 ///
-/// Progress counts rows times repeats times trees.
+/// Progress counts shuffles, which are features times repeats.
 pub fn predict_shuffled(
     forest: &Forest,
     source: &dyn Source,
@@ -79,6 +80,12 @@ pub fn predict_shuffled(
     let parts = side_by_side(variants.map(|variant| variant.chunks_mut(size * n_outputs)));
     let unit = unit(forest);
     let aggregation = forest.predictor().aggregation();
+    let progress = Progress {
+        monitor,
+        n_shuffles: features.len() * n_repeats,
+        n_walks: n_rows as f64 * n_repeats as f64 * forest.trees.len() as f64,
+        walks_done: AtomicU64::new(0),
+    };
     let jobs = chunks(0..n_rows, size).zip(parts);
     parallel::map_with(jobs, Detours::default, |detours, (rows, mut variants)| {
         let table = Table::read(forest, source, &columns, rows.clone());
@@ -90,7 +97,7 @@ pub fn predict_shuffled(
                 n_repeats: repeats.len(),
                 keys: replacements(&shuffled, donors, n_rows, rows.clone()),
             };
-            let (intact, changes) = chunk.add_trees(forest, unit, detours, monitor)?;
+            let (intact, changes) = chunk.add_trees(forest, unit, detours, &progress)?;
             variants[0]
                 .iter_mut()
                 .zip(&intact)
@@ -146,6 +153,24 @@ fn unit(forest: &Forest) -> f64 {
     libm::ldexp(1.0, libm::frexp(largest * forest.trees.len() as f64).1 - 61)
 }
 
+/// All shuffles are worked on at once, so they count as done in proportion to the walks. A walk
+/// takes one repeat of one row down one tree.
+struct Progress<'a> {
+    monitor: &'a Monitor,
+    n_shuffles: usize,
+    n_walks: f64,
+    walks_done: AtomicU64,
+}
+
+impl Progress<'_> {
+    fn add_walks(&self, count: usize) {
+        let shuffles = |walks: u64| (walks as f64 / self.n_walks * self.n_shuffles as f64) as usize;
+        let before = self.walks_done.fetch_add(count as u64, Relaxed);
+        self.monitor.advance(shuffles(before + count as u64) - shuffles(before));
+    }
+}
+
+/// Some consecutive rows, with the keys that they take from their donors.
 struct Chunk<'a> {
     table: &'a Table,
     features: Range<usize>,
@@ -168,14 +193,14 @@ impl Chunk<'_> {
         forest: &Forest,
         unit: f64,
         detours: &mut Detours,
-        monitor: &Monitor,
+        progress: &Progress<'_>,
     ) -> Result<(Vec<i64>, Vec<i64>)> {
         let (n_rows, n_outputs, per_unit) = (self.n_rows(), forest.n_outputs(), 1.0 / unit);
         let mut intact = vec![0; n_rows * n_outputs];
         let mut changes = vec![0; self.keys.len() * n_outputs];
         for voter in forest.predictor().voters() {
             predict::prefetch(voter.tree, n_rows * self.n_repeats);
-            detours.find(voter.tree, self, monitor)?;
+            detours.find(voter.tree, self, progress.monitor)?;
             for (sums, &leaf) in intact.chunks_mut(n_outputs).zip(&detours.own_leaves) {
                 add_leaf(voter, leaf, per_unit, sums);
             }
@@ -185,7 +210,7 @@ impl Chunk<'_> {
                 add_leaf(voter, leaf, per_unit, sums);
                 add_leaf(voter, own_leaf, -per_unit, sums);
             }
-            monitor.advance(n_rows * self.n_repeats);
+            progress.add_walks(n_rows * self.n_repeats);
         }
         Ok((intact, changes))
     }

@@ -22,11 +22,15 @@ develop: $(VENV)/.build
 
 test: lint test-rust test-python test-wheel
 
+# The fuzz target is a workspace of its own. A copy of the lock file lets it share our dependencies.
 lint: develop $(VENV)/.lint $(VENV)/.test
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cp Cargo.lock rust/fuzz/Cargo.lock
+	cargo fmt --check --manifest-path rust/fuzz/Cargo.toml
+	cargo clippy --manifest-path rust/fuzz/Cargo.toml --target-dir target --no-default-features -- -D warnings
 	"$(BIN)/mypy"
 	"$(BIN)/python" -m mypy.stubtest rfcv._core --allowlist scripts/stubtest-allowlist.txt
 

@@ -76,8 +76,11 @@ fn predict_and_explain(model: &Model, n_rows: usize, monitor: &Monitor) -> Resul
 }
 
 fn inspect_and_prune(forest: &Forest, monitor: &Monitor) -> Result<()> {
-    let criterion =
-        if forest.output.classes().is_none() { Criterion::SquaredError } else { Criterion::Entropy };
+    let criterion = if forest.output.classes().is_none() {
+        Criterion::SquaredError
+    } else {
+        Criterion::Entropy
+    };
     impurity_importance(&forest.trees, forest.schema.len(), criterion, monitor)?;
     for tree in &forest.trees {
         for max_depth in [1, usize::MAX] {

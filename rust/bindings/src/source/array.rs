@@ -45,8 +45,9 @@ fn matrix<T: Element + Number + 'static>(
     }
     #[allow(unsafe_code)]
     // SAFETY: the cells are aligned, and any bits are a valid `T`. The source holds a reference to
-    // the array, so NumPy will neither free nor resize it while the view lives, and rfcv never
-    // writes to it.
+    // the array, so NumPy will neither free nor resize it while the view lives. The view also needs
+    // that nobody writes to the array during the call that reads it. rfcv never does, but it
+    // releases the GIL and cannot stop another thread, so docs/data.md asks this of the user.
     let cells = unsafe { array.as_raw_array().deref_into_view() };
     Some(PySource::new(Matrix::new(cells), object.clone().unbind(), layout, Vec::new()))
 }

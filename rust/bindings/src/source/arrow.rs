@@ -70,7 +70,7 @@ impl Stream {
         })
     }
 
-    /// What keeps the buffers alive.
+    /// Returns the arrays, which keep the buffers alive.
     pub fn into_batches(self) -> Vec<FFI_ArrowArray> {
         self.batches
     }
@@ -104,7 +104,7 @@ impl<'a> Field<'a> {
         self.arrays().map(|array| array.array.len()).sum()
     }
 
-    /// Each chunk's `cells` beside its validity, or `None` if any has none such.
+    /// Reads each chunk with `cells`, and adds its validity bits. `None` if any cannot be read.
     pub fn chunks<C>(self, cells: impl Fn(Array<'a>) -> Option<C>) -> Option<Vec<Chunk<'a, C>>> {
         let mut chunks = Vec::with_capacity(self.batches.len());
         for array in self.arrays() {
@@ -116,15 +116,21 @@ impl<'a> Field<'a> {
     }
 }
 
-/// A type of which any bits are a value.
-pub trait Plain: Copy {
+/// A type that an Arrow buffer can be read as, without conversion.
+///
+/// # Safety
+///
+/// Every bit pattern must be a valid value of the type. In an array of any of [`Self::FORMATS`],
+/// the second buffer must hold one item of this type's size for each row.
+pub unsafe trait Plain: Copy {
     /// The starts of the Arrow formats whose second buffer holds it.
     const FORMATS: &[&str];
 }
 
 macro_rules! plain {
     ($($item:ty: $formats:expr),*) => {$(
-        impl Plain for $item {
+        // SAFETY: the types below are numbers and bytes, each listed with formats of its own size.
+        unsafe impl Plain for $item {
             const FORMATS: &[&str] = &$formats;
         }
     )*};

@@ -1,3 +1,5 @@
+//! The only way to make a tree.
+
 use super::leaves::LeavesBuilder;
 use super::stored::SplitNode;
 use super::{LeafValue, LevelOrder, Rule, Split, Tree};
@@ -8,10 +10,12 @@ use crate::limits::{MAX_FEATURES, MAX_ROWS};
 #[derive(Debug, Default)]
 pub struct TreeBuilder {
     split_nodes: Vec<SplitNode>,
-    /// Split nodes with an unfinished subtree, and their own link once the left one is finished.
+    /// The split nodes that have an unfinished subtree. A node gets its index, and so its link,
+    /// when its left subtree is finished.
     open: Vec<(SplitNode, Option<u32>)>,
     root: Option<u32>,
     flags: u32,
+    /// One bit for each feature that a split reads.
     used: Vec<u64>,
     lists: Vec<(Vec<u32>, bool)>,
     leaves: LeavesBuilder,
@@ -23,6 +27,7 @@ impl TreeBuilder {
         self.root.is_some()
     }
 
+    /// Adds a split node. Its left subtree must follow, and then its right one.
     #[inline(always)]
     pub fn split(&mut self, split: Split<'_>) {
         assert!(!self.is_complete());
@@ -36,7 +41,7 @@ impl TreeBuilder {
         let (kind, operand) = match split.rule {
             Rule::Threshold(key) => (0, key),
             Rule::Position(position) => (SplitNode::POSITION, position.into()),
-            // Bit 0 is where a missing key lands.
+            // The key of a missing value selects bit 0.
             Rule::Mask(mask) => {
                 (SplitNode::MASK, (mask & !1 | u64::from(split.missing_right)) as i64)
             }
@@ -55,11 +60,12 @@ impl TreeBuilder {
         SplitNode { links, tag, operand }
     }
 
+    /// Adds a leaf, and links every subtree that it completes to its parent.
     #[inline(always)]
     pub fn leaf(&mut self, n_rows: u32, weight: f64, value: LeafValue<'_>) {
         assert!(!self.is_complete() && self.leaves.count() < MAX_ROWS);
         self.leaves.push(n_rows, weight, value);
-        // The link to the subtree just finished; none if that is the leaf alone.
+        // This is the link to the subtree just finished, or `None` if that is the leaf alone.
         let mut finished = None;
         while let Some((split_node, link)) = self.open.last_mut() {
             let Some(own) = *link else {
@@ -76,15 +82,16 @@ impl TreeBuilder {
         self.root = Some(finished.unwrap_or(0));
     }
 
-    /// Starts a tree for growth, which knows each split node's number and so needs no preorder. It then
-    /// places every split node, in any order, and appends the leaves from left to right.
+    /// Starts a tree for the grower, which knows each split node's number and so needs no preorder.
+    /// The grower then sets every split node, in any order, and appends the leaves from left to
+    /// right.
     pub(super) fn start_numbered(&mut self, n_splits: usize, root: usize) {
-        assert!(root < n_splits.max(1) && n_splits < MAX_ROWS);
+        assert!(self.split_nodes.is_empty() && root < n_splits.max(1) && n_splits < MAX_ROWS);
         self.split_nodes.resize(n_splits, SplitNode::default());
         self.root = Some(root as u32 * SplitNode::WORDS);
     }
 
-    /// A child that is a leaf is given as the split node's own number.
+    /// Sets the split node of this `number`. A child that is a leaf is given as that same number.
     #[inline(always)]
     pub(super) fn set_split(&mut self, number: usize, children: [usize; 2], split: Split<'_>) {
         assert!(children[0].max(children[1]) < self.split_nodes.len());
@@ -100,6 +107,7 @@ impl TreeBuilder {
     /// Returns the complete tree and leaves the builder ready for another. `orders` must cover,
     /// by ascending feature, every feature split by [`Rule::Position`].
     pub fn finish(&mut self, mut orders: Vec<LevelOrder>) -> Tree {
+        assert_eq!(self.leaves.count(), self.split_nodes.len() + 1, "the tree is complete");
         let mut features = Vec::new();
         for (word, mut bits) in (0..).zip(self.used.drain(..)) {
             while bits != 0 {

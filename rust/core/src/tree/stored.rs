@@ -1,25 +1,28 @@
 //! The stored tree, which is also the layout that prediction walks.
 //!
-//! Split nodes and leaves are each numbered from left to right, so split node `i` lies between leaves `i`
-//! and `i + 1`. A child that is a leaf therefore needs no link, and its link points back at the
-//! split node itself: a walk that has arrived stays in place, and needs no branch to stop.
+//! Split nodes and leaves are each numbered from left to right, so split node `i` lies between
+//! leaves `i` and `i + 1`. A child that is a leaf therefore needs no link of its own. Its link
+//! points back at the split node, so a walk that has arrived stays where it is, and needs no branch
+//! to stop.
 
 use super::Leaves;
 use crate::data::{Key, MISSING, Packed, unpack};
+use crate::limits::{MAX_FEATURES, MAX_ROWS};
 
 /// How a split node sends a row left or right.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Rule<'a> {
-    /// Left if the key is at most this. [`Key::MAX`] splits on missingness alone.
+    /// A row goes left if its key is at most this. [`Key::MAX`] splits on missingness alone.
     Threshold(Key),
-    /// Left if the level's position in the tree's [`LevelOrder`] is at most this.
+    /// A row goes left if its level's position in the tree's [`LevelOrder`] is at most this.
     Position(u32),
-    /// Right if the key's bit is set. For features with at most 64 keys.
+    /// A row goes right if its key's bit is set. This suits features with at most 64 keys.
     Mask(u64),
     /// These keys, in ascending order, go to one side, and all others to the other.
     Listed { keys: &'a [u32], go_right: bool },
 }
 
+/// The test that a split node applies to a row.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Split<'a> {
     pub feature: usize,
@@ -27,6 +30,7 @@ pub struct Split<'a> {
     pub missing_right: bool,
 }
 
+/// A node of a tree, by its index among the split nodes or among the leaves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Child {
     Split(usize),
@@ -34,7 +38,7 @@ pub enum Child {
 }
 
 impl Child {
-    /// The node's number from left to right, where leaves and split nodes alternate.
+    /// The node's index among all nodes from left to right, where leaves and split nodes alternate.
     pub fn index(self) -> usize {
         match self {
             Self::Leaf(leaf) => 2 * leaf,
@@ -47,7 +51,7 @@ impl Child {
 #[derive(Clone, Debug, PartialEq)]
 pub struct LevelOrder {
     pub feature: usize,
-    /// Indexed by key.
+    /// Each level's position in the order, indexed by the level's key.
     pub positions: Packed,
 }
 
@@ -65,6 +69,7 @@ impl LevelOrder {
     }
 }
 
+/// A [`Split`] and the links to its children, packed into 20 bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[repr(C, packed(4))]
 pub(crate) struct SplitNode {
@@ -72,6 +77,7 @@ pub(crate) struct SplitNode {
     pub links: [u32; 2],
     /// The feature, shifted left by [`SplitNode::FLAG_BITS`], and the flags.
     pub tag: u32,
+    /// The threshold, position or mask, or the index of the tree's list of keys.
     pub operand: i64,
 }
 
@@ -84,6 +90,18 @@ impl SplitNode {
     pub const LISTED: u32 = 8;
 }
 
+// The walk in `predict` follows links and reads features without checks, and relies on these.
+const _: () = {
+    // A node is a whole number of words, and a word's alignment is enough for it.
+    assert!(size_of::<SplitNode>() == SplitNode::WORDS as usize * size_of::<u32>());
+    assert!(align_of::<SplitNode>() == align_of::<u32>());
+    // No link overflows, since the builder keeps a tree to `MAX_ROWS` leaves.
+    assert!(MAX_ROWS as u64 * SplitNode::WORDS as u64 <= u32::MAX as u64);
+    // The feature and the flags share a tag without overlapping.
+    assert!(MAX_FEATURES <= 1 << (u32::BITS - SplitNode::FLAG_BITS));
+    assert!(SplitNode::LISTED < 1 << SplitNode::FLAG_BITS);
+};
+
 /// A fitted tree. Only [`super::TreeBuilder`] makes one, so its links are always sound.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tree {
@@ -94,6 +112,7 @@ pub struct Tree {
     /// The features that split nodes read, in ascending order.
     pub(super) features: Vec<u32>,
     pub(super) orders: Vec<LevelOrder>,
+    /// The keys of each [`Rule::Listed`], and whether they go right.
     pub(super) lists: Vec<(Vec<u32>, bool)>,
     pub(super) leaves: Leaves,
 }
@@ -174,7 +193,7 @@ impl Tree {
         }
     }
 
-    /// Every node with its depth: parents before children, left before right.
+    /// Yields every node with its depth: parents before children, and left before right.
     pub fn preorder(&self) -> impl Iterator<Item = (Child, usize)> {
         self.preorder_to(usize::MAX)
     }

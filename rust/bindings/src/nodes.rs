@@ -142,8 +142,7 @@ fn finite_thresholds<'a>(
     features: impl Iterator<Item = &'a usize>,
 ) -> BTreeMap<usize, Vec<f64>> {
     let mut thresholds: BTreeMap<_, _> = features.map(|&feature| (feature, Vec::new())).collect();
-    for Split { feature, rule, .. } in (0..tree.n_splits()).map(|split_node| tree.split(split_node))
-    {
+    for Split { feature, rule, .. } in (0..tree.n_splits()).map(|index| tree.split(index)) {
         if let (Some(values), Feature::Ordered(scale), Rule::Threshold(key)) =
             (thresholds.get_mut(&feature), &schema[feature], rule)
         {

@@ -10,14 +10,14 @@ use crate::{Monitor, Result, ensure, parallel, simd};
 const SHORT_ROW: usize = 2 * CACHE_LINE;
 /// Rows longer than this hold mostly features that a subtree never draws, and are not built.
 const LONG_ROW: usize = 32 * CACHE_LINE;
-/// What the caches can be counted on to hold for one thread.
+/// The caches can be counted on to hold this many bytes for one thread.
 const CACHE_BYTES: usize = 1 << 21;
 
 /// Training data, encoded once for any number of fits on any of its rows.
 #[derive(Debug)]
 pub struct Dataset {
     schema: Arc<[Feature]>,
-    /// The same ranks twice over, unless one layout is enough and the other is empty.
+    /// The ranks are stored both by column and by row. If one layout is enough, the other is empty.
     by_column: Vec<RankColumn>,
     by_row: Option<RankRows>,
     lines_per_column: usize,

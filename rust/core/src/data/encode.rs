@@ -7,7 +7,7 @@ use crate::{Monitor, Result, simd};
 /// The key of each rank of an ordered feature. A level's rank is its key.
 #[derive(Debug)]
 pub(super) enum Distinct {
-    /// Half the size, for columns that lose nothing as `f32`.
+    /// This takes half the memory, and serves columns that lose nothing as `f32`.
     Narrow(Vec<f32>),
     Wide(Vec<Key>),
 }
@@ -76,7 +76,7 @@ impl Encoder {
         )
     }
 
-    /// One pass for a column of few distinct values; gives up on any other.
+    /// Ranks a column of few distinct values in one pass, and gives up on any other column.
     fn rank_by_hashing(&mut self, keys: &[Key]) -> Option<RankColumn> {
         const VACANT: Key = Key::MAX;
         const MAX_PROBES: usize = 32;
@@ -155,9 +155,9 @@ impl Encoder {
         }
         let distinct = &mut self.distinct[..];
         let (mut rank, mut last) = (0, distinct[0]);
-        for (place, entry) in self.sorted.iter_mut().enumerate() {
-            rank += usize::from(distinct[place] != last);
-            last = distinct[place];
+        for (index, entry) in self.sorted.iter_mut().enumerate() {
+            rank += usize::from(distinct[index] != last);
+            last = distinct[index];
             distinct[rank] = last;
             *entry = (rank as u64) << 32 | u64::from(*entry as u32);
         }

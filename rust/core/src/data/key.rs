@@ -8,8 +8,8 @@ pub const MISSING: Key = Key::MIN;
 /// A level that the feature does not list.
 pub const UNSEEN: Key = 1;
 
-/// The key of a feature's `index`th level. The two keys below it are taken, modulo 64, by
-/// [`MISSING`] and [`UNSEEN`], which lets one word hold a whole subset of few levels.
+/// The key of a feature's `index`th level. Keys start at 2 because, modulo 64, [`MISSING`] is 0 and
+/// [`UNSEEN`] is 1. The bits of one word can then say where every key of a small feature goes.
 #[inline]
 pub const fn level_key(index: usize) -> Key {
     index as Key + 2
@@ -48,7 +48,7 @@ impl Scale {
         match self {
             _ if value.is_nan() => MISSING,
             Self::Float => {
-                // Sign and magnitude to two's complement, which also merges the two zeros.
+                // This turns sign and magnitude into two's complement, and merges the two zeros.
                 let magnitude = value.abs().to_bits() as Key;
                 let sign = value.to_bits() as Key >> 63;
                 (magnitude ^ sign) - sign

@@ -57,7 +57,7 @@ struct Field {
 /// One feature's ranks. Rank 0 means missing if the feature has missing values.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Ranks<'a> {
-    /// Invariant: the `u32` of each of the field's rows lies within these.
+    /// Invariant: for each of the field's rows, its `u32` lies within these bytes.
     bytes: &'a [u8],
     field: &'a Field,
 }
@@ -174,14 +174,14 @@ impl RankRows {
         monitor: &Monitor,
     ) -> Result<Option<Self>> {
         let mut n_bits = 0;
-        let mut place = |column: &RankColumn| {
+        let mut allot_bits = |column: &RankColumn| {
             let width = (32 - (column.field.n_ranks - 1).leading_zeros()).max(1) as usize;
             let start =
                 if n_bits % 8 + width > 32 { usize::next_multiple_of(n_bits, 8) } else { n_bits };
             n_bits = start + width;
             (start, width)
         };
-        let places: Vec<_> = columns.iter().map(&mut place).collect();
+        let bit_spans: Vec<_> = columns.iter().map(&mut allot_bits).collect();
         let stride = match n_bits.div_ceil(8).max(4) {
             bytes if bytes > max_stride => return Ok(None),
             bytes @ ..=CACHE_LINE => bytes.next_power_of_two(),
@@ -203,7 +203,7 @@ impl RankRows {
                 ..column.field
             }
         };
-        let fields: Vec<Field> = columns.iter().zip(places).map(field).collect();
+        let fields: Vec<Field> = columns.iter().zip(bit_spans).map(field).collect();
 
         let block_rows = ((1 << 15) / stride).max(CACHE_LINE);
         let blocks = bytes[aligned..][..n_rows * stride].chunks_mut(block_rows * stride);

@@ -57,7 +57,7 @@ impl Signature {
 pub(super) struct Shortcuts {
     multiplier: u64,
     shift: u32,
-    /// Positions in `entries`, whose first matches nothing.
+    /// Each slot holds an index into `entries`. The first entry matches no text.
     slots: Vec<u16>,
     entries: Vec<(Signature, Key)>,
 }

@@ -14,7 +14,8 @@ const SMALLEST_FLOAT: f64 = f64::from_bits(1);
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct RelativeWeights {
     pub unit: f64,
-    /// By row of the table, with 0 for the other rows. `None` if every row weighs one unit.
+    /// This has an entry for every row of the table, which is 0 for the rows that are not included.
+    /// It is `None` if every row weighs one unit.
     multiples: Option<Vec<f64>>,
 }
 
@@ -32,7 +33,7 @@ impl RelativeWeights {
     /// Weights in the ratios of whole numbers become those numbers, whose sums are exact. Cuts
     /// that tie under weights 1 and 2 then also tie under 1.1 and 2.2.
     pub fn new(n_rows: usize, rows: impl Iterator<Item = (u32, f64)> + Clone) -> Self {
-        /// The most units that the lightest row is tried at.
+        /// The lightest row is tried as 1 unit, then 2, and so on up to this many.
         const MAX_UNITS: u32 = 16;
         let weights = rows.clone().map(|(_, weight)| weight);
         let range = WeightRange::of(weights.clone());

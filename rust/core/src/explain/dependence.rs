@@ -99,9 +99,9 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
-    /// Takes the rows and the grid down together. A split node on the feature divides the grid and
-    /// sends every row both ways; any other divides the rows. So a leaf is reached once, with
-    /// exactly the rows and values whose every pairing ends there.
+    /// Takes the rows and the grid's values down the tree together. A split on the feature divides
+    /// the values and sends every row both ways. Any other split divides the rows. Each leaf is
+    /// thus visited once, with exactly the rows and the values whose every pair ends there.
     fn add_tree(&self, voter: Voter<'_>, sums: &mut [f64]) -> Result<()> {
         let (tree, n_outputs) = (voter.tree, self.forest.n_outputs());
         let mut rows: Vec<u32> = (0..self.table.n_rows() as u32).collect();

@@ -1,7 +1,8 @@
 //! Finds the rows that end in another leaf when one of their cells is replaced.
 //!
-//! All rows go down the tree together. A row is walked again only from the first split node at which a
-//! replacement turns it off its own path, so the work does not grow with the number of features.
+//! All rows go down the tree together. At the first split where a replacement would send a row the
+//! other way, a detour begins: a copy of the row that goes on with that cell replaced. Only detours
+//! are walked again, so the work does not grow with the number of features.
 
 use std::hint::select_unpredictable;
 use std::ops::Range;
@@ -18,15 +19,15 @@ pub(super) const MAX_REPEATS: usize = 8;
 pub(super) trait Replacements {
     fn n_rows(&self) -> usize;
 
-    /// How many replacements a cell has; at most [`MAX_REPEATS`].
+    /// The number of replacements for each cell, which is at most [`MAX_REPEATS`].
     fn n_repeats(&self) -> usize;
 
     fn replaced_features(&self) -> Range<usize>;
 
-    /// A feature's keys, by row.
+    /// Returns a function from a row to its own key for `feature`.
     fn own(&self, feature: usize) -> impl Fn(usize) -> Key;
 
-    /// A feature's replacement keys, by row and repeat.
+    /// Returns a function from a row and a repeat to the key that replaces its own.
     fn replacements(&self, feature: usize) -> impl Fn(usize, usize) -> Key;
 }
 
@@ -65,15 +66,16 @@ struct Detour {
 
 #[derive(Debug, Default)]
 pub(super) struct Detours {
-    /// By row, its leaf when nothing is replaced.
+    /// Each row's leaf when nothing is replaced.
     pub own_leaves: Vec<u32>,
     pub arrivals: Vec<Arrival>,
     rows: Vec<u32>,
-    /// The detours of the nodes yet to visit, those of the next one last.
+    /// The detours that wait at nodes not yet visited. Those of the next node are on top.
     stack: Vec<Detour>,
-    /// By replaced feature of the tree and row, the repeats that have their detour already.
+    /// For each replaced feature that the tree uses, and each row, a bit for each repeat whose
+    /// detour has begun.
     turned: Vec<u8>,
-    /// By feature, where it starts in `turned`.
+    /// Where each feature starts in `turned`.
     offsets: Vec<usize>,
 }
 
@@ -128,7 +130,7 @@ impl Detours {
         }
     }
 
-    /// Adds the detours that begin at a split node, and counts the rows and the detours that go left.
+    /// Adds the detours that begin at a split node, and counts the rows and detours that go left.
     #[inline(always)]
     fn divide(
         &mut self,

@@ -28,7 +28,7 @@ pub struct Importance {
 ///
 /// Progress counts trees.
 pub fn out_of_bag_importance(growth: &Growth<'_>, monitor: &Monitor) -> Result<Option<Importance>> {
-    /// Not one of the streams from which a tree is drawn and grown.
+    /// This random stream differs from those with which a tree is drawn and grown.
     const SHUFFLE: u64 = 2;
     let (forest, dataset, sample) = (&**growth.forest(), growth.data().dataset(), growth.sample());
     if !sample.has_out_of_bag() {
@@ -56,7 +56,8 @@ pub fn out_of_bag_importance(growth: &Growth<'_>, monitor: &Monitor) -> Result<O
     Ok((!rises.is_empty()).then(|| summarise(&rises, forest.schema.len())))
 }
 
-/// Each tree comes with the rise for each of its own features. The others' is zero.
+/// `rises` has, for each tree, the rise for each feature that it splits on. For any other feature
+/// the rise is zero.
 fn summarise(rises: &[(&Tree, Vec<f64>)], n_features: usize) -> Importance {
     let n_trees = rises.len() as f64;
     let all = || rises.iter().flat_map(|(tree, rises)| tree.features().iter().zip(rises));

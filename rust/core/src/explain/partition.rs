@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-/// A bit for each of at most 64 items.
+/// Tests at most 64 items, and returns a bit for each.
 ///
 /// Callers test a block first and store afterwards. Some processors hold back a load until the
 /// addresses of all earlier stores are known, so a loop that does both fetches one key at a time.
@@ -15,7 +15,7 @@ pub(super) fn test_block<T: Copy>(items: &[T], test: impl Fn(T) -> bool) -> u64 
     bits
 }
 
-/// The indices of the bits that are set, from the lowest.
+/// Yields the indices of the bits that are set, from the lowest.
 #[inline(always)]
 pub(super) fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
@@ -40,7 +40,7 @@ pub(super) fn partition<T: Copy>(items: &mut [T], goes_right: impl Fn(T) -> bool
     n_left
 }
 
-/// The two sides of a span that [`partition`] has been applied to.
+/// Returns the two sides of a span that [`partition`] has been applied to.
 #[inline(always)]
 pub(super) fn cut(span: Range<usize>, n_left: usize) -> [Range<usize>; 2] {
     [span.start..span.start + n_left, span.start + n_left..span.end]

@@ -26,8 +26,8 @@ pub struct Shuffles<'a> {
 }
 
 impl Shuffles<'_> {
-    /// One permutation of the rows per repeat, end to end. All features share them, so the
-    /// differences between features owe less to chance.
+    /// Draws one permutation of the rows for each repeat, end to end. All features share them, so
+    /// the differences between features owe less to chance.
     pub fn draw(n_rows: usize, repeats: Range<usize>, seed: u64) -> Result<Vec<u32>> {
         ensure!(n_rows > 1, "shuffling a column needs at least two rows, not {n_rows}");
         let len = n_rows.saturating_mul(repeats.len());
@@ -41,8 +41,8 @@ impl Shuffles<'_> {
     }
 }
 
-/// Predictions by variant, row and output. The first variant has nothing shuffled. Then comes one
-/// for each feature and repeat.
+/// Predicts every row of several variants of the table, one variant after another. The first has
+/// nothing shuffled. Then comes one for each feature and repeat.
 ///
 /// Progress counts shuffles, which are features times repeats.
 pub fn predict_shuffled(
@@ -121,14 +121,14 @@ pub fn predict_shuffled(
     Ok(predictions)
 }
 
-/// Few enough rows that their replacements stay in the cache, and enough to share the cost of
-/// visiting a tree's nodes.
+/// A chunk has few enough rows that their replacements stay in the cache, and enough to share the
+/// cost of visiting a tree's nodes.
 fn chunk_rows(forest: &Forest) -> usize {
     let n_splits = forest.trees.first().map_or(0, Tree::n_splits);
     (n_splits / 16).max(1024).min(rows_per_table(forest.schema.len()))
 }
 
-/// What `rows` take from their donors, by row, column and repeat.
+/// The keys that `rows` take from their donors, ordered by row, then column, then repeat.
 fn replacements(
     columns: &[Vec<Key>],
     donors: &[u32],
@@ -180,14 +180,15 @@ struct Chunk<'a> {
 }
 
 impl Chunk<'_> {
-    /// All of a row's are side by side, since they are wanted at about the same time.
+    /// A row's replacements lie side by side, since they are read at about the same time.
     #[inline(always)]
     fn index(&self, row: usize, feature: usize, repeat: usize) -> usize {
         let Range { start, end } = self.features;
         (row * (end - start) + feature - start) * self.n_repeats + repeat
     }
 
-    /// The sums of the rows' own leaves, and their change at each [`Self::index`], in `unit`s.
+    /// Returns the sums of the rows' own votes, and the change that each replacement makes to them.
+    /// Both are counted in `unit`s.
     fn add_trees(
         &self,
         forest: &Forest,

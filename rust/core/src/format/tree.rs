@@ -6,18 +6,19 @@ use crate::Result;
 use crate::data::{Feature, Key, MISSING, Scale, Threshold};
 use crate::tree::{Child, LevelOrder, Output, Rule, Split, Tree, TreeBuilder};
 
-/// Set in the first byte of a split node, and clear in that of a leaf.
+/// This bit is set in the first byte of a split node, and clear in that of a leaf.
 const SPLIT_NODE: u8 = 1;
 const MISSING_RIGHT: u8 = 2;
-/// The rest of a split node's first byte gives its rule. Numbers up to 8 mean a threshold, and say how
-/// many of its high bytes follow: the others are 0, as most are in the midpoints of round values.
+/// The rest of a split node's first byte gives its rule. Numbers up to 8 mean a threshold, and say
+/// how many of its high bytes follow. The other bytes are 0, as most are in the midpoint of two
+/// round values.
 const RULE_SHIFT: u8 = 2;
 const POSITION: u8 = 9;
 const MASK: u8 = 10;
 const LISTED_LEFT: u8 = 11;
 const LISTED_RIGHT: u8 = 12;
 
-/// Keys that one mask has room for.
+/// One mask has room for this many keys.
 const MASK_KEYS: usize = 64;
 
 pub(super) fn write(out: &mut Writer, tree: &Tree, schema: &[Feature]) {
@@ -51,7 +52,7 @@ fn write_split(out: &mut Writer, split: Split<'_>, schema: &[Feature]) {
     }
 }
 
-/// 0 for an ordered feature.
+/// The number of keys of a categorical feature, or 0 for an ordered one.
 fn n_keys(feature: &Feature) -> usize {
     match feature {
         Feature::Categorical(levels) => levels.n_keys(),

@@ -1,6 +1,7 @@
-//! What a tree knows of its leaves. Inner nodes store nothing: their figures follow from these.
+//! What a tree knows of its leaves. Split nodes store no figures, since theirs follow from these.
 
 use crate::data::Packed;
+use crate::limits::{MAX_CLASSES, MAX_ROWS};
 use crate::simd::prefetch_all;
 
 /// One class's part of a leaf's weight.
@@ -22,8 +23,10 @@ pub enum LeafValue<'a> {
     Mixed(&'a [ClassShare]),
 }
 
-/// Marks a label as an index into the mixed leaves.
-pub(crate) const MIXED: u32 = 1 << 31;
+/// This bit marks a label as an index among the mixed leaves, and not a class.
+const MIXED: u32 = 1 << 31;
+const _: () = assert!(MAX_ROWS <= MIXED as usize);
+const _: () = assert!(MAX_CLASSES <= MIXED as usize);
 
 /// A tree's leaves, numbered from left to right.
 #[derive(Clone, Debug, PartialEq)]
@@ -39,13 +42,25 @@ enum Weights {
     Real(Vec<f64>),
 }
 
-/// A regression tree fills the first two fields, and a classification tree the others.
+/// What the leaves hold, with a variant for each kind of [`super::Output`].
+#[derive(Clone, Debug, PartialEq)]
+enum Values {
+    Means(Means),
+    Labels(Labels),
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
-struct Values {
+struct Means {
     means: Vec<f64>,
-    /// Empty if all are zero.
+    /// This is left empty if every variance is zero, as in a fully grown tree.
     variances: Vec<f64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Labels {
+    /// For each leaf, its only class, or [`MIXED`] plus its index in `mixed_spans`.
     labels: Vec<u32>,
+    /// Where each mixed leaf starts and ends in `mixed_shares`.
     mixed_spans: Vec<[u32; 2]>,
     mixed_shares: Vec<ClassShare>,
 }
@@ -70,54 +85,68 @@ impl Leaves {
 
     #[inline(always)]
     pub fn value(&self, leaf: usize) -> LeafValue<'_> {
-        let values = &self.values;
-        match values.labels.get(leaf) {
-            Some(&class) if class < MIXED => LeafValue::Pure(class),
-            Some(&label) => {
-                let [start, end] = values.mixed_spans[(label - MIXED) as usize];
-                LeafValue::Mixed(&values.mixed_shares[start as usize..end as usize])
-            }
-            None => LeafValue::Mean {
-                mean: values.means[leaf],
-                variance: values.variances.get(leaf).copied().unwrap_or(0.0),
+        match &self.values {
+            Values::Means(Means { means, variances }) => LeafValue::Mean {
+                mean: means[leaf],
+                variance: variances.get(leaf).copied().unwrap_or(0.0),
+            },
+            Values::Labels(Labels { labels, mixed_spans, mixed_shares }) => match labels[leaf] {
+                class @ ..MIXED => LeafValue::Pure(class),
+                label => {
+                    let [start, end] = mixed_spans[(label - MIXED) as usize];
+                    LeafValue::Mixed(&mixed_shares[start as usize..end as usize])
+                }
             },
         }
     }
 
-    /// Every leaf's mean; empty in a classification tree.
+    /// Every leaf's mean. The leaves of a classification tree have none.
+    #[inline]
     pub fn means(&self) -> &[f64] {
-        &self.values.means
+        match &self.values {
+            Values::Means(values) => &values.means,
+            Values::Labels(_) => &[],
+        }
     }
 
-    /// Asks for what votes are taken from.
+    /// Fetches into the cache all that the leaves' votes are read from.
     pub(crate) fn prefetch(&self) {
-        prefetch_all(&self.values.means);
-        prefetch_all(&self.values.labels);
-        prefetch_all(&self.values.mixed_spans);
-        prefetch_all(&self.values.mixed_shares);
+        match &self.values {
+            Values::Means(values) => prefetch_all(&values.means),
+            Values::Labels(values) => {
+                prefetch_all(&values.labels);
+                prefetch_all(&values.mixed_spans);
+                prefetch_all(&values.mixed_shares);
+            }
+        }
     }
 
     pub(super) fn size_in_bytes(&self) -> usize {
-        let values = &self.values;
         let weights = match &self.weights {
             Weights::Whole(weights) => weights.size_in_bytes(),
             Weights::Real(weights) => size_of_val(&weights[..]),
         };
-        self.n_rows.size_in_bytes()
-            + weights
-            + size_of_val(&values.means[..])
-            + size_of_val(&values.variances[..])
-            + size_of_val(&values.labels[..])
-            + size_of_val(&values.mixed_spans[..])
-            + size_of_val(&values.mixed_shares[..])
+        let values = match &self.values {
+            Values::Means(Means { means, variances }) => {
+                size_of_val(&means[..]) + size_of_val(&variances[..])
+            }
+            Values::Labels(Labels { labels, mixed_spans, mixed_shares }) => {
+                size_of_val(&labels[..])
+                    + size_of_val(&mixed_spans[..])
+                    + size_of_val(&mixed_shares[..])
+            }
+        };
+        self.n_rows.size_in_bytes() + weights + values
     }
 }
 
+/// Collects the leaves of one tree after another. All of a tree's must be of one kind.
 #[derive(Debug, Default)]
 pub(super) struct LeavesBuilder {
     n_rows: Vec<u32>,
     weights: Vec<f64>,
-    values: Values,
+    means: Means,
+    labels: Labels,
 }
 
 impl LeavesBuilder {
@@ -129,18 +158,18 @@ impl LeavesBuilder {
     pub fn push(&mut self, n_rows: u32, weight: f64, value: LeafValue<'_>) {
         self.n_rows.push(n_rows);
         self.weights.push(weight);
-        let values = &mut self.values;
+        let Labels { labels, mixed_spans, mixed_shares } = &mut self.labels;
         match value {
             LeafValue::Mean { mean, variance } => {
-                values.means.push(mean);
-                values.variances.push(variance);
+                self.means.means.push(mean);
+                self.means.variances.push(variance);
             }
-            LeafValue::Pure(class) => values.labels.push(class),
+            LeafValue::Pure(class) => labels.push(class),
             LeafValue::Mixed(shares) => {
-                let start = values.mixed_shares.len() as u32;
-                values.labels.push(MIXED + values.mixed_spans.len() as u32);
-                values.mixed_spans.push([start, start + shares.len() as u32]);
-                values.mixed_shares.extend_from_slice(shares);
+                let start = mixed_shares.len() as u32;
+                labels.push(MIXED + mixed_spans.len() as u32);
+                mixed_spans.push([start, start + shares.len() as u32]);
+                mixed_shares.extend_from_slice(shares);
             }
         }
     }
@@ -150,9 +179,15 @@ impl LeavesBuilder {
         let counts: Vec<u32> = self.weights.iter().map(|&weight| weight as u32).collect();
         let whole =
             counts.iter().zip(&self.weights).all(|(&count, &weight)| f64::from(count) == weight);
-        if self.values.variances.iter().all(|&variance| variance == 0.0) {
-            self.values.variances.clear();
+        if self.means.variances.iter().all(|&variance| variance == 0.0) {
+            self.means.variances.clear();
         }
+        let values = if self.means.means.len() == self.count() {
+            Values::Means(self.means.clone())
+        } else {
+            assert_eq!(self.labels.labels.len(), self.count(), "the leaves are of one kind");
+            Values::Labels(self.labels.clone())
+        };
         let leaves = Leaves {
             n_rows: Packed::new(&self.n_rows),
             weights: if whole {
@@ -160,11 +195,12 @@ impl LeavesBuilder {
             } else {
                 Weights::Real(self.weights.clone())
             },
-            values: self.values.clone(),
+            values,
         };
         self.n_rows.clear();
         self.weights.clear();
-        self.values.clone_from(&Values::default());
+        self.means.clone_from(&Means::default());
+        self.labels.clone_from(&Labels::default());
         leaves
     }
 }

@@ -27,4 +27,4 @@ pub use prune::{Complexities, Pruning, Subtree};
 pub(crate) use route::routing;
 pub(crate) use stored::SplitNode;
 pub use stored::{Child, LevelOrder, Rule, Split, Tree};
-pub use summary::{ClassWeight, Summary};
+pub use summary::{ClassWeight, Summary, Targets};

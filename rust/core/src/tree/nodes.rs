@@ -4,14 +4,15 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::{Child, Criterion, Rule, Split, Tree};
+use super::{Child, Criterion, Rule, Split, Targets, Tree};
 use crate::Result;
 use crate::data::{Feature, Threshold, level_key};
 use crate::limits::ensure_memory;
 
 const REMEDY: &str = "prune the tree or limit max_depth";
 
-/// A tree's nodes down to some depth. They are in preorder, so a split node's left child is the next node.
+/// A tree's nodes down to some depth. They are in preorder, so a split node's left child comes
+/// right after it.
 #[derive(Clone, Debug, Default)]
 pub struct NodeTable {
     pub nodes: Vec<Node>,
@@ -45,7 +46,7 @@ pub struct NodeSplit {
 pub enum Test {
     /// Values up to this one go left.
     AtMost(Threshold),
-    /// Of the levels that the split nodes above let through, those that go left and right.
+    /// The levels that go left and those that go right, of all that can reach the node.
     Levels([Range<usize>; 2]),
 }
 
@@ -54,7 +55,7 @@ enum Step {
         node: Child,
         parent: Option<usize>,
     },
-    /// From here on, this part of a feature's levels is within reach.
+    /// From here on, only this part of a feature's levels can reach the nodes that are visited.
     Reach {
         feature: usize,
         part: Range<usize>,
@@ -108,9 +109,13 @@ impl NodeTable {
             (row.n_rows, row.weight) = (summary.n_rows, summary.weight);
             row.impurity = summary.impurity(criterion);
             let values = &mut table.values[number * n_outputs..][..n_outputs];
-            values[0] = summary.mean;
-            for class in &summary.classes {
-                values[class.class as usize] = class.weight / summary.weight;
+            match &summary.targets {
+                Targets::Values { mean, .. } => values[0] = *mean,
+                Targets::Classes(classes) => {
+                    for class in classes {
+                        values[class.class as usize] = class.weight / summary.weight;
+                    }
+                }
             }
         });
         Ok(table)
@@ -168,7 +173,7 @@ impl NodeTable {
     fn add_node(&mut self, parent: Option<usize>) -> usize {
         let number = self.nodes.len();
         let depth = parent.map_or(0, |parent| self.nodes[parent].depth + 1);
-        // The right child comes second, and so has the last word.
+        // Both children write this. The right one comes second, so its number stays.
         if let Some(split) = parent.and_then(|parent| self.nodes[parent].split.as_mut()) {
             split.right = number;
         }

@@ -1,33 +1,38 @@
-//! Cost-complexity pruning: splits go where they save less risk than their price.
+//! Cost-complexity pruning, as in Breiman et al., "Classification and Regression Trees" (1984).
+//!
+//! A tree's risk is its error on the training rows. Every split has a price, the complexity
+//! parameter, and is removed unless it lowers the risk by more than that.
 
 use super::{Child, Criterion, Summary, Tree, TreeBuilder};
 
 /// The price of a split, and the risk that it is set against.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Pruning {
-    /// rpart's: misclassified weight or the sum of squares, as a share of the root's.
+    /// As in rpart, the risk is the misclassified weight or the sum of squares, as a share of the
+    /// root's.
     Cp(f64),
-    /// scikit-learn's: impurity, weighted by each leaf's share of the weight. 0 prunes nothing.
+    /// As in scikit-learn, the risk is the leaves' impurity, each weighted by its share of the
+    /// weight. A price of 0 prunes nothing.
     CcpAlpha(f64),
 }
 
 /// Figures that differ by less than this share are taken to differ by rounding alone.
 pub(crate) const ROUNDING: f64 = 1e-12;
 
-/// Which of the split nodes below it a split node may count on to pay for it.
+/// A weak split is kept if the splits below it save enough to pay for it. This says which count.
 #[derive(Clone, Copy, PartialEq)]
 enum Support {
-    /// Any, which finds the exact weakest link.
+    /// Any split below may count, which finds the exact weakest link.
     Descendants,
-    /// Only those that fall with one of its children, as in rpart. At times this prunes a branch
-    /// that is worth its price, but it is what makes a `cp` give rpart's tree.
+    /// Only splits that are pruned together with one of its children count, as in rpart. At times
+    /// this prunes a branch that is worth its price, but it makes a `cp` give rpart's tree.
     Children,
 }
 
 /// For each split node of a tree, the lowest price at which it is pruned away.
 #[derive(Clone, Debug)]
 pub struct Complexities {
-    /// Never above the parent's.
+    /// A node's price is never above its parent's.
     prices: Vec<f64>,
     /// The risk that each split node saves, taken alone.
     gains: Vec<f64>,
@@ -50,14 +55,18 @@ impl Complexities {
     /// Prices in the units of [`Pruning::Cp`].
     pub fn cp(tree: &Tree) -> Self {
         let misclassified = |node: &Summary, class| -> f64 {
-            node.classes.iter().filter(|other| other.class != class).map(|other| other.weight).sum()
+            node.classes()
+                .iter()
+                .filter(|other| other.class != class)
+                .map(|other| other.weight)
+                .sum()
         };
         let risk = |node: &Summary| match node.majority() {
             Some(majority) => misclassified(node, majority.class),
-            None => node.weight * node.variance,
+            None => node.weight * node.variance(),
         };
         let gain = |node: &Summary, children: [&Summary; 2]| match node.majority() {
-            // Exactly 0 where both children predict as their parent does.
+            // This form is exactly 0 where both children predict as their parent does.
             Some(majority) => {
                 let saved = |child: &Summary| {
                     child.majority().map_or(0.0, |own| own.weight) - child.weight_of(majority.class)
@@ -80,9 +89,10 @@ impl Complexities {
         )
     }
 
-    /// A split node falls together with those of its descendants that would outlast it alone, at the
-    /// price of their mean gain. Each subtree keeps its clusters of split nodes in a heap by that price,
-    /// and a split node absorbs the dearest until none is above its own: O(n log n) in all.
+    /// A split node is pruned together with those of its descendants that would outlast it alone.
+    /// They form a cluster, whose price is their mean gain. Each subtree keeps its clusters in a
+    /// heap by price, and a new node absorbs the top one until none has a higher price than its
+    /// own. This takes O(n log n) in all.
     fn new(
         tree: &Tree,
         support: Support,
@@ -129,7 +139,7 @@ impl Complexities {
         }
     }
 
-    /// What is left at `price` of `tree`, the one that these complexities are of.
+    /// Prunes `tree` at `price`. It must be the tree that these complexities were computed for.
     pub fn prune(&self, tree: &Tree, price: f64) -> Tree {
         tree.cut(|split_node| self.prices[split_node] <= price)
     }
@@ -177,10 +187,10 @@ fn level_ties(prices: &mut [f64]) {
     }
 }
 
-/// The split node whose cluster is on top, if there is any.
+/// A heap is known by the split node whose cluster is on top. An empty heap is `None`.
 type Heap = Option<u32>;
 
-/// Split nodes that are pruned at once, filed under the topmost.
+/// Split nodes that are pruned together. A cluster is stored at the index of its topmost node.
 #[derive(Clone, Copy, Default)]
 struct Cluster {
     gain: f64,
@@ -194,7 +204,7 @@ impl Cluster {
     }
 }
 
-/// Skew heaps of clusters, dearest on top.
+/// Skew heaps of clusters, each with the highest price on top.
 struct SkewHeaps(Vec<Cluster>);
 
 impl SkewHeaps {
@@ -266,7 +276,8 @@ impl Tree {
             }
         }
 
-        // Disjoint subtrees come from left to right in both orders.
+        // `kept` is in preorder and `summarise` visits in postorder, but both meet the new leaves
+        // from left to right.
         let mut builder = TreeBuilder::default();
         let mut kept = kept.into_iter().peekable();
         let mut shares = Vec::new();
@@ -312,7 +323,7 @@ mod tests {
     }
 
     fn error(node: &Summary) -> f64 {
-        node.majority().map_or(node.weight * node.variance, |class| node.weight - class.weight)
+        node.majority().map_or(node.weight * node.variance(), |class| node.weight - class.weight)
     }
 
     proptest! {

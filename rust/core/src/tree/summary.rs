@@ -14,22 +14,68 @@ pub struct ClassWeight {
 /// The training rows that reached a node.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Summary {
-    /// Distinct rows.
+    /// The number of distinct rows.
     pub n_rows: u32,
     pub weight: f64,
-    /// Zero in a classification tree, as is `variance`.
-    pub mean: f64,
-    pub variance: f64,
-    /// The classes present, in ascending order. Empty in a regression tree.
-    pub classes: Vec<ClassWeight>,
+    pub targets: Targets,
+}
+
+/// The targets of the rows that reached a node, with a variant for each kind of [`super::Output`].
+#[derive(Clone, Debug, PartialEq)]
+pub enum Targets {
+    Values {
+        mean: f64,
+        variance: f64,
+    },
+    /// The classes that are present, in ascending order.
+    Classes(Vec<ClassWeight>),
+}
+
+impl Default for Targets {
+    fn default() -> Self {
+        Self::Classes(Vec::new())
+    }
+}
+
+impl Targets {
+    /// Returns an empty list of classes, which has this one's buffer if there is one.
+    fn take_buffer(&mut self) -> Vec<ClassWeight> {
+        let Self::Classes(mut classes) = std::mem::take(self) else { return Vec::new() };
+        classes.clear();
+        classes
+    }
 }
 
 impl Summary {
+    /// The mean target, which is 0 in a classification tree.
+    pub fn mean(&self) -> f64 {
+        match self.targets {
+            Targets::Values { mean, .. } => mean,
+            Targets::Classes(_) => 0.0,
+        }
+    }
+
+    /// The variance of the target, which is 0 in a classification tree.
+    pub fn variance(&self) -> f64 {
+        match self.targets {
+            Targets::Values { variance, .. } => variance,
+            Targets::Classes(_) => 0.0,
+        }
+    }
+
+    /// The classes that are present, in ascending order. A regression tree has none.
+    pub fn classes(&self) -> &[ClassWeight] {
+        match &self.targets {
+            Targets::Values { .. } => &[],
+            Targets::Classes(classes) => classes,
+        }
+    }
+
     pub fn impurity(&self, criterion: Criterion) -> f64 {
-        let shares = self.classes.iter().map(|class| class.weight / self.weight);
+        let shares = self.classes().iter().map(|class| class.weight / self.weight);
         let sum = |total, term| total + term;
         match criterion {
-            Criterion::SquaredError => self.variance,
+            Criterion::SquaredError => self.variance(),
             Criterion::Gini => shares.map(|p| p * (1.0 - p)).fold(0.0, sum),
             Criterion::Entropy => {
                 shares.filter(|&p| p > 0.0).map(|p| -p * libm::log2(p)).fold(0.0, sum)
@@ -39,23 +85,26 @@ impl Summary {
 
     /// The heaviest class, or the first of several.
     pub fn majority(&self) -> Option<ClassWeight> {
-        self.classes.get(metrics::majority(self.classes.iter().map(|class| class.weight))).copied()
+        self.classes()
+            .get(metrics::majority(self.classes().iter().map(|class| class.weight)))
+            .copied()
     }
 
     pub fn weight_of(&self, class: u32) -> f64 {
-        let found = self.classes.binary_search_by_key(&class, |entry| entry.class);
-        found.map_or(0.0, |index| self.classes[index].weight)
+        let found = self.classes().binary_search_by_key(&class, |entry| entry.class);
+        found.map_or(0.0, |index| self.classes()[index].weight)
     }
 
-    /// The node as a leaf. `shares` is scratch space.
+    /// What the node would hold if it were a leaf. `shares` is scratch space.
     pub fn value<'a>(&self, shares: &'a mut Vec<ClassShare>) -> LeafValue<'a> {
-        match self.classes[..] {
-            [] => LeafValue::Mean { mean: self.mean, variance: self.variance },
-            [only] => LeafValue::Pure(only.class),
-            _ => {
+        match &self.targets {
+            &Targets::Values { mean, variance } => LeafValue::Mean { mean, variance },
+            Targets::Classes(classes) if classes.len() == 1 => LeafValue::Pure(classes[0].class),
+            Targets::Classes(classes) => {
                 shares.clear();
-                shares.extend(self.classes.iter().map(|&ClassWeight { class, weight }| {
-                    ClassShare { class, share: weight / self.weight }
+                shares.extend(classes.iter().map(|&ClassWeight { class, weight }| ClassShare {
+                    class,
+                    share: weight / self.weight,
                 }));
                 LeafValue::Mixed(shares)
             }
@@ -65,7 +114,7 @@ impl Summary {
     /// How much weight times impurity falls from this node to its children.
     pub fn impurity_decrease(&self, [left, right]: [&Self; 2], criterion: Criterion) -> f64 {
         if criterion == Criterion::SquaredError {
-            let step = right.mean - left.mean;
+            let step = right.mean() - left.mean();
             return left.weight * (right.weight / self.weight) * step * step;
         }
         let total = |node: &Self| node.weight * node.impurity(criterion);
@@ -75,42 +124,61 @@ impl Summary {
     fn read_leaf(&mut self, leaves: &Leaves, leaf: usize) {
         let weight = leaves.weight(leaf);
         (self.n_rows, self.weight) = (leaves.n_rows(leaf), weight);
-        self.classes.clear();
-        match leaves.value(leaf) {
-            LeafValue::Mean { mean, variance } => (self.mean, self.variance) = (mean, variance),
-            LeafValue::Pure(class) => self.classes.push(ClassWeight { class, weight }),
-            LeafValue::Mixed(shares) => self.classes.extend(shares.iter().map(|share| {
-                ClassWeight { class: share.class, weight: whole_if_close(share.share * weight) }
-            })),
-        }
+        self.targets = match leaves.value(leaf) {
+            LeafValue::Mean { mean, variance } => Targets::Values { mean, variance },
+            LeafValue::Pure(class) => {
+                let mut classes = self.targets.take_buffer();
+                classes.push(ClassWeight { class, weight });
+                Targets::Classes(classes)
+            }
+            LeafValue::Mixed(shares) => {
+                let mut classes = self.targets.take_buffer();
+                classes.extend(shares.iter().map(|&ClassShare { class, share }| ClassWeight {
+                    class,
+                    weight: whole_if_close(share * weight),
+                }));
+                Targets::Classes(classes)
+            }
+        };
     }
 
+    /// Makes this the summary of the parent of `left` and `right`.
     fn merge(&mut self, left: &Self, right: &Self) {
         self.n_rows = left.n_rows + right.n_rows;
         self.weight = left.weight + right.weight;
-        self.classes.clear();
-        if left.classes.is_empty() {
-            let (p, q) = (left.weight / self.weight, right.weight / self.weight);
-            let step = right.mean - left.mean;
-            // From the heavier side, so that a light outlier does not swamp the mean's digits.
-            self.mean = if p >= q { left.mean + q * step } else { right.mean - p * step };
-            self.variance = p * left.variance + q * right.variance + p * q * step * step;
-            return;
-        }
-        let (mut a, mut b) = (&left.classes[..], &right.classes[..]);
-        while let ([x, after_x @ ..], [y, after_y @ ..]) = (a, b) {
-            let next;
-            (next, a, b) = match x.class.cmp(&y.class) {
-                Ordering::Less => (*x, after_x, b),
-                Ordering::Greater => (*y, a, after_y),
-                Ordering::Equal => {
-                    (ClassWeight { weight: x.weight + y.weight, ..*x }, after_x, after_y)
+        self.targets = match &left.targets {
+            &Targets::Values { mean, variance } => {
+                let (p, q) = (left.weight / self.weight, right.weight / self.weight);
+                let step = right.mean() - mean;
+                Targets::Values {
+                    // Starting from the heavier side keeps a light outlier from swamping the digits.
+                    mean: if p >= q { mean + q * step } else { right.mean() - p * step },
+                    variance: p * variance + q * right.variance() + p * q * step * step,
                 }
-            };
-            self.classes.push(next);
-        }
-        self.classes.extend(a.iter().chain(b));
+            }
+            Targets::Classes(classes) => {
+                let mut merged = self.targets.take_buffer();
+                merge_classes(classes, right.classes(), &mut merged);
+                Targets::Classes(merged)
+            }
+        };
     }
+}
+
+/// Merges two ascending lists of classes, and adds the weights of a class that is in both.
+fn merge_classes(mut a: &[ClassWeight], mut b: &[ClassWeight], merged: &mut Vec<ClassWeight>) {
+    while let ([x, after_x @ ..], [y, after_y @ ..]) = (a, b) {
+        let next;
+        (next, a, b) = match x.class.cmp(&y.class) {
+            Ordering::Less => (*x, after_x, b),
+            Ordering::Greater => (*y, a, after_y),
+            Ordering::Equal => {
+                (ClassWeight { weight: x.weight + y.weight, ..*x }, after_x, after_y)
+            }
+        };
+        merged.push(next);
+    }
+    merged.extend(a.iter().chain(b));
 }
 
 /// Undoes the rounding in a count that was stored as a share, so that tied counts stay tied.
@@ -127,7 +195,7 @@ impl Tree {
         mut visit: impl FnMut(Child, &Summary, Option<[&Summary; 2]>),
     ) -> Summary {
         let mut pending = vec![(self.root(), false)];
-        // The first `height` wait for their parents; the others are kept for their buffers.
+        // The first `height` summaries wait for their parents. The rest are kept for their buffers.
         let (mut stack, mut height) = (Vec::<Summary>::new(), 0);
         let mut parent = Summary::default();
         while let Some((node, children_done)) = pending.pop() {

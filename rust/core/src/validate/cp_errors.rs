@@ -183,7 +183,7 @@ impl<'a> CpErrors<'a> {
         tree.summarise(|node, summary, _| {
             predictions[node.index()] = match (model.output.classes(), summary.majority()) {
                 (Some(codes), Some(majority)) => codes[majority.class as usize].into(),
-                _ => summary.mean,
+                _ => summary.mean(),
             };
         });
         let unit = self.loss_unit();

@@ -3,7 +3,7 @@ use std::sync::OnceLock;
 use super::Bits;
 use crate::data::{Feature, Key};
 
-/// A run of cells of one type. Those under a null may hold anything.
+/// Consecutive cells of one type. A cell that is marked as null may hold anything.
 pub trait Cells: Sized + Send + Sync {
     fn n_rows(&self) -> usize;
 
@@ -14,7 +14,7 @@ pub trait Cells: Sized + Send + Sync {
     fn read(&self, feature: &Feature, first_row: usize, keys: &mut [Key]);
 }
 
-/// Cells, and which of them are not null, if any are.
+/// Cells with their validity bits, which are `None` if no cell is null.
 pub struct Chunk<'a, C> {
     pub cells: C,
     pub valid: Option<Bits<'a>>,
@@ -63,7 +63,7 @@ impl<'a> Column<'a> {
     }
 }
 
-/// Hides the type of the cells.
+/// This trait hides the type of the cells, so that one frame can hold columns of many types.
 trait Chunks: Send + Sync {
     fn describe(&self) -> Feature;
 

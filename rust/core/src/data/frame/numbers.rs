@@ -62,7 +62,7 @@ impl Cells for Ticks<'_> {
     }
 }
 
-/// So many missing cells.
+/// A number of cells that are all missing.
 pub struct Nulls(pub usize);
 
 impl Cells for Nulls {

@@ -20,7 +20,7 @@ fn fields(view: &View) -> [usize; 3] {
 }
 
 impl<'a> Texts<'a> {
-    /// A view under a null may point anywhere; it then reads as empty.
+    /// The view of a null cell may point anywhere. It then reads as an empty text.
     fn bytes(&self, view: &'a View) -> &'a [u8] {
         let [len, buffer, offset] = fields(view);
         if len <= MAX_INLINE {
@@ -69,7 +69,7 @@ impl<'a> Texts<'a> {
 }
 
 fn levels_of<'a>(texts: impl Iterator<Item = &'a [u8]>) -> Feature {
-    // Not `collect`, which would reserve room for every row.
+    // `collect` would reserve room for every row, though few texts are distinct.
     let mut distinct = HashSet::default();
     texts.for_each(|text| _ = distinct.insert(text));
     let texts = distinct.into_iter().map(|text| String::from_utf8_lossy(text).into_owned());

@@ -4,7 +4,7 @@ use std::mem::take;
 
 use crate::explain::partition::ones;
 
-/// Mostly zero, so two levels of bits record where it is not.
+/// A mass for each training row. Most are zero, so two levels of bits record which are not.
 #[derive(Debug)]
 pub(super) struct Distribution {
     masses: Vec<f64>,

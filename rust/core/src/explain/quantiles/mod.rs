@@ -22,7 +22,7 @@ use crate::{Monitor, Result, ensure, simd};
 #[derive(Debug, PartialEq)]
 pub struct Quantiles {
     forest: Arc<Forest>,
-    /// In ascending order. A training row is known by its position here, its rank.
+    /// The training targets in ascending order. A row's index here is called its rank.
     targets: Vec<f64>,
     weights: Option<Vec<f64>>,
     members: Vec<Members>,
@@ -108,7 +108,7 @@ impl Quantiles {
         Self::new(Arc::clone(&forest), gather(values, &rows), weights, &leaves)
     }
 
-    /// Checks that there is memory to index `n_cells`, the training rows times the trees.
+    /// Checks that there is memory to index `n_cells`, which is training rows times trees.
     pub(crate) fn ensure_memory(forest: &Forest, n_cells: usize, remedy: &str) -> Result<()> {
         ensure_memory_for_trees(forest.trees.len(), n_cells.saturating_mul(12), remedy)
     }
@@ -228,9 +228,9 @@ impl Quantiles {
         Ok(quantiles)
     }
 
-    /// The mass that each level stands for, with the level's index, in ascending order.
+    /// The mass that each quantile stands for, with the quantile's index, in ascending order.
     fn goals(&self, levels: &[f64]) -> Vec<(f64, usize)> {
-        /// A level that the masses meet exactly is not missed for the rounding in their sum.
+        /// With this slack, rounding in the sum of the masses cannot miss a goal that they meet.
         const SLACK: f64 = 1.0 - 1e-12;
         let total = self.members.len() as f64;
         let goal = |&level: &f64| if level < 1.0 { level * total * SLACK } else { f64::INFINITY };

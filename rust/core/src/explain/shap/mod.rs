@@ -5,12 +5,12 @@
 //! expected prediction. That is a polynomial of degree below `d`, the most distinct features on
 //! a path, so `d / 2` Gauss-Legendre points, rounded up, integrate it exactly.
 //!
-//! At a split node, let `r` be the right side's share of the weight, `z` the product of the shares of
-//! the branches above that test the same feature, and `u = t + (1 - t) z`. Let `m` be `1 - r` if
+//! At a split node, let `r` be the right side's share of the weight, `z` the product of the shares
+//! of the branches above that test the same feature, and `u = t + (1 - t) z`. Let `m` be `1 - r` if
 //! the row goes right, `-r` if it goes left, and 0 if it failed one of those earlier tests. Then
 //!
-//! - a walk that has reached the split node goes right with chance `r + m t / u`;
-//! - the split node adds `m z / u²`, times the chance of reaching it, times the right subtree's
+//! - a walk that has reached the node goes right with chance `r + m t / u`;
+//! - the node adds `m z / u²`, times the chance of reaching it, times the right subtree's
 //!   expectation less the left one's, to its feature's integrand.
 //!
 //! Chances multiply on the way down and expectations are averaged on the way up. Nothing is ever
@@ -36,11 +36,12 @@ use crate::parallel::{self, chunks};
 use crate::tree::{Output, Tree, routing};
 use crate::{Monitor, Result, simd};
 
-/// Enough rows to make up for planning each tree's tour anew.
+/// Each chunk plans every tree's tour anew, and this many rows make up for that cost.
 const CHUNK_ROWS: usize = 8 * STRIP_ROWS;
 const MAX_GROUPS: usize = 32;
 
-/// The mean prediction over the trees' training weight, by output: what Shapley values start from.
+/// The mean prediction over the trees' training weight, for each output. A row's Shapley values
+/// add up to its prediction less this.
 pub fn expected_value(forest: &Forest) -> Vec<f64> {
     let mut expected = vec![0.0; forest.n_outputs()];
     for voter in forest.predictor().voters() {
@@ -170,7 +171,7 @@ fn add_trees<S: Simd>(
     Ok(())
 }
 
-/// Lists by split node which of at most 64 rows go right.
+/// Lists, for each split node, which of at most 64 rows go right.
 #[inline(always)]
 fn find_rights(tree: &Tree, table: &Table, rows: Range<usize>, rights: &mut Vec<u64>) {
     rights.clear();

@@ -1,4 +1,5 @@
-//! Takes a strip of rows round one tree, at a few quadrature points. Each row has a vector lane.
+//! Computes one tree's part of the integral for a strip of up to 64 rows, at a few quadrature
+//! points. It follows the tree's tour, and each row has a lane of a vector.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{f64x8, mask64x8};
@@ -12,7 +13,7 @@ use crate::{Monitor, Result};
 pub(super) const LANES: usize = 8;
 /// A strip's rows are the bits of one word.
 pub(super) const STRIP_ROWS: usize = 64;
-/// The most quadrature points in one sweep, which bounds the memory per level of depth.
+/// The most quadrature points in one sweep, which bounds the memory for each node on the path.
 pub(super) const MAX_POINTS: usize = 8;
 
 /// A number for each quadrature point and each of [`LANES`] rows.
@@ -23,22 +24,22 @@ type Lanes<S> = [f64x8<S>; MAX_POINTS];
 struct PathNode<S: Simd> {
     /// Each side's share of the training weight: `1 - r` and `r`.
     shares: [f64; 2],
-    /// `z`
+    /// This is `z`.
     prior: f64,
-    /// By side, the rows that go there and that passed every earlier test of this feature.
+    /// For each side, the rows that go there and that passed every earlier test of this feature.
     takers: [u64; 2],
-    /// `t / u`, by point.
+    /// This is `t / u` at each point.
     known: f64x8<S>,
-    /// `z / u²` times the point's weight.
+    /// This is `z / u²` at each point, times the point's weight.
     credit: f64x8<S>,
 }
 
 /// What a subtree is expected to add to one output.
 #[derive(Clone, Copy, Debug)]
 enum Expected {
-    /// The same for all rows and points.
+    /// The expectation is the same for all rows and points.
     Constant(f64),
-    /// Held in [`Sweep::pool`] from this offset on.
+    /// The expectations are held in [`Sweep::pool`] from this offset on.
     Pooled(usize),
 }
 
@@ -47,7 +48,7 @@ pub(super) struct Strip<'a> {
     pub forest: &'a Forest,
     pub voter: Voter<'a>,
     pub tour: &'a Tour,
-    /// By split node, the rows that go right.
+    /// For each split node, a bit for each row that goes right.
     pub rights: &'a [u64],
 }
 
@@ -55,10 +56,10 @@ pub(super) struct Sweep<S: Simd> {
     simd: S,
     /// The number of vectors that hold a strip's rows.
     width: usize,
-    levels: Vec<PathNode<S>>,
-    /// By level, `m`.
+    path: Vec<PathNode<S>>,
+    /// For each node on the path, each row's `m`.
     pulls: Vec<f64x8<S>>,
-    /// By level, the chance of reaching its split node.
+    /// For each node on the path, each row's chance of reaching it.
     reaches: Vec<Lanes<S>>,
     /// For each subtree whose parent is still open, its nonzero outputs in ascending order.
     /// Subtrees near the leaves hold few classes, however many the forest has.
@@ -84,7 +85,7 @@ impl<S: Simd> Sweep<S> {
         Self {
             simd,
             width,
-            levels: vec![top],
+            path: vec![top],
             pulls: vec![zero; width],
             reaches: vec![[one; MAX_POINTS]; width],
             finished: vec![],
@@ -113,14 +114,14 @@ impl<S: Simd> Sweep<S> {
         }
         let explained = super::explained_outputs(forest);
         let per_feature = explained.len() * self.width * LANES;
-        let mut level = 0;
+        let mut depth = 0;
         for &next in &tour.moves {
             match next {
                 Move::Enter { split_node, branch, earlier } => {
-                    level += 1;
+                    depth += 1;
                     let split_node = split_node as usize;
                     self.open(
-                        level,
+                        depth,
                         tour.covers[split_node],
                         rights[split_node],
                         earlier,
@@ -139,8 +140,8 @@ impl<S: Simd> Sweep<S> {
                 }
                 Move::Leave { feature } => {
                     let sums = &mut sums[feature as usize * per_feature..][..per_feature];
-                    self.close(level, points.len(), sums);
-                    level -= 1;
+                    self.close(depth, points.len(), sums);
+                    depth -= 1;
                 }
             }
         }
@@ -148,11 +149,11 @@ impl<S: Simd> Sweep<S> {
     }
 
     #[inline(always)]
-    fn make_room(&mut self, n_levels: usize) {
-        if self.levels.len() < n_levels {
-            self.levels.resize(n_levels, self.levels[0]);
-            self.pulls.resize(n_levels * self.width, self.pulls[0]);
-            self.reaches.resize(n_levels * self.width, self.reaches[0]);
+    fn make_room(&mut self, n_nodes: usize) {
+        if self.path.len() < n_nodes {
+            self.path.resize(n_nodes, self.path[0]);
+            self.pulls.resize(n_nodes * self.width, self.pulls[0]);
+            self.reaches.resize(n_nodes * self.width, self.reaches[0]);
         }
         self.starts.clear();
         for (_, expected) in self.finished.drain(..) {
@@ -165,7 +166,7 @@ impl<S: Simd> Sweep<S> {
     #[inline(always)]
     fn open(
         &mut self,
-        level: usize,
+        depth: usize,
         covers: [f64; 2],
         rights: u64,
         earlier: Branch,
@@ -173,7 +174,7 @@ impl<S: Simd> Sweep<S> {
     ) {
         let simd = self.simd;
         let (zero, one) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 1.0));
-        let above = &self.levels[earlier.level()];
+        let above = &self.path[earlier.depth()];
         let prior = above.prior * above.shares[earlier.side()];
         let passed = above.takers[earlier.side()];
         let total = covers[0] + covers[1];
@@ -181,11 +182,11 @@ impl<S: Simd> Sweep<S> {
         let takers = [passed & !rights, passed & rights];
         let inverse = one / ((one - at) * prior + at);
         let (known, credit) = (at * inverse, weight * prior * inverse * inverse);
-        self.levels[level] = PathNode { shares, prior, takers, known, credit };
+        self.path[depth] = PathNode { shares, prior, takers, known, credit };
 
         let (to_left, to_right) = (f64x8::splat(simd, -shares[1]), f64x8::splat(simd, shares[0]));
         let [mut left, mut right] = takers;
-        for pull in &mut self.pulls[level * self.width..][..self.width] {
+        for pull in &mut self.pulls[depth * self.width..][..self.width] {
             let rightward = mask64x8::from_bitmask(simd, right & 0xff).select(to_right, zero);
             *pull = mask64x8::from_bitmask(simd, left & 0xff).select(to_left, rightward);
             (left, right) = (left >> LANES, right >> LANES);
@@ -195,8 +196,8 @@ impl<S: Simd> Sweep<S> {
     /// Works out the chance of reaching the split node below `branch`.
     #[inline(always)]
     fn descend(&mut self, branch: Branch, n_points: usize) {
-        let (width, first) = (self.width, branch.level() * self.width);
-        let parent = &self.levels[branch.level()];
+        let (width, first) = (self.width, branch.depth() * self.width);
+        let parent = &self.path[branch.depth()];
         let share = parent.shares[branch.side()];
         let known = (parent.known * [-1.0, 1.0][branch.side()]).to_array();
         let (above, below) = self.reaches[first..][..2 * width].split_at_mut(width);
@@ -211,7 +212,7 @@ impl<S: Simd> Sweep<S> {
 
     /// Replaces the last two finished subtrees by their parent's, and credits its feature.
     #[inline(always)]
-    fn close(&mut self, level: usize, n_points: usize, sums: &mut [f64]) {
+    fn close(&mut self, depth: usize, n_points: usize, sums: &mut [f64]) {
         const NONE: (usize, Expected) = (usize::MAX, Expected::Constant(0.0));
         let middle = self.starts.pop().expect("a split_node has a right subtree");
         let start = *self.starts.last().expect("a split_node has a left subtree");
@@ -226,7 +227,7 @@ impl<S: Simd> Sweep<S> {
             let of_output =
                 |side: (usize, Expected)| if side.0 == output { side.1 } else { NONE.1 };
             let sides = [of_output(left), of_output(right)];
-            let offset = self.blend(level, n_points, sides, &mut sums[output * n_rows..][..n_rows]);
+            let offset = self.blend(depth, n_points, sides, &mut sums[output * n_rows..][..n_rows]);
             self.merged.push((output, Expected::Pooled(offset)));
         }
         self.finished.truncate(start);
@@ -238,16 +239,16 @@ impl<S: Simd> Sweep<S> {
     #[inline(always)]
     fn blend(
         &mut self,
-        level: usize,
+        depth: usize,
         n_points: usize,
         sides: [Expected; 2],
         sums: &mut [f64],
     ) -> usize {
         let (simd, width) = (self.simd, self.width);
         let blender = Blender {
-            level: &self.levels[level],
-            pulls: &self.pulls[level * width..][..width],
-            reaches: &self.reaches[level * width..][..width],
+            node: &self.path[depth],
+            pulls: &self.pulls[depth * width..][..width],
+            reaches: &self.reaches[depth * width..][..width],
             n_points,
         };
         match sides {
@@ -282,8 +283,9 @@ impl<S: Simd> Sweep<S> {
     }
 }
 
+/// What averaging the two subtrees of one split node needs.
 struct Blender<'a, S: Simd> {
-    level: &'a PathNode<S>,
+    node: &'a PathNode<S>,
     pulls: &'a [f64x8<S>],
     reaches: &'a [Lanes<S>],
     n_points: usize,
@@ -298,8 +300,8 @@ impl<S: Simd> Blender<'_, S> {
         sums: &mut [f64],
         sides: impl Fn(f64x8<S>, usize, usize) -> [f64x8<S>; 2],
     ) {
-        let (known, credit) = (self.level.known.as_array(), self.level.credit.as_array());
-        let (simd, share, width) = (self.level.known.simd, self.level.shares[1], self.pulls.len());
+        let (known, credit) = (self.node.known.as_array(), self.node.credit.as_array());
+        let (simd, share, width) = (self.node.known.simd, self.node.shares[1], self.pulls.len());
         let (own, sums) = (&mut own[..width], &mut sums.as_chunks_mut::<LANES>().0[..width]);
         for vector in 0..width {
             let (pull, reach, own) = (self.pulls[vector], &self.reaches[vector], &mut own[vector]);

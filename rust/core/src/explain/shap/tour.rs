@@ -4,7 +4,7 @@ use crate::tree::{Child, Tree};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Move {
-    /// Down to a split node.
+    /// The tour goes down to a split node.
     Enter {
         split_node: u32,
         /// The branch that leads here.
@@ -13,30 +13,30 @@ pub(super) enum Move {
         earlier: Branch,
     },
     Leaf(u32),
-    /// Back up from the split node whose two subtrees have just been visited.
+    /// The tour goes back up from the split node whose two subtrees have just been visited.
     Leave {
         feature: u32,
     },
 }
 
-/// One side of a split node on the path. The root is at level 1, below [`Branch::TOP`].
+/// One side of a split node on the path. The root is at depth 1, below [`Branch::TOP`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Branch(u32);
 
 impl Branch {
-    /// Every row takes it.
+    /// The branch above the root, which every row takes.
     pub const TOP: Self = Self(0);
 
-    fn new(level: usize, right: bool) -> Self {
-        Self(2 * level as u32 + u32::from(right))
+    fn new(depth: usize, right: bool) -> Self {
+        Self(2 * depth as u32 + u32::from(right))
     }
 
     #[inline(always)]
-    pub fn level(self) -> usize {
+    pub fn depth(self) -> usize {
         self.0 as usize / 2
     }
 
-    /// 0 for left and 1 for right.
+    /// The side is 0 for left and 1 for right.
     #[inline(always)]
     pub fn side(self) -> usize {
         self.0 as usize % 2
@@ -46,13 +46,13 @@ impl Branch {
 #[derive(Debug)]
 pub(super) struct Tour {
     pub moves: Vec<Move>,
-    /// By split node, the training weight on each side.
+    /// The training weight on each side of each split node.
     pub covers: Vec<[f64; 2]>,
     /// The most split nodes on one path.
     pub depth: usize,
     /// The most distinct features on one path.
     pub max_distinct: usize,
-    /// By feature, its last branch on the path; [`Branch::TOP`] between tours.
+    /// Each feature's last branch on the path. Between tours they are all [`Branch::TOP`].
     latest: Vec<Branch>,
     path: Vec<Open>,
 }

@@ -17,6 +17,8 @@ pub(crate) struct Fitter<'a> {
     pub sample: Sample,
     /// The dataset's schema, less the levels that no training row has.
     pub schema: Arc<[Feature]>,
+    /// The features that have a value in some training row. Growth ignores the others.
+    features: Vec<u32>,
     levels: Vec<Option<Vec<u32>>>,
 }
 
@@ -41,7 +43,12 @@ impl<'a> Fitter<'a> {
             }
             Ok(())
         })?;
-        Ok(Self { dataset, sample, schema: schema.into(), levels })
+        let has_value = |&feature: &u32| {
+            let ranks = dataset.ranks(feature as usize, false);
+            !ranks.has_missing() || sample.rows().iter().any(|&row| ranks.get(row) != 0)
+        };
+        let features = (0..schema.len() as u32).filter(has_value).collect();
+        Ok(Self { dataset, sample, schema: schema.into(), features, levels })
     }
 
     /// Grows each tree of `trees` once, and returns for each of `models` those that it includes.
@@ -54,7 +61,7 @@ impl<'a> Fitter<'a> {
     ) -> Result<Vec<Vec<Tree>>> {
         const REMEDY: &str = "lower n_estimators or max_depth, or raise min_samples_leaf";
         let n_rows = self.sample.rows().len();
-        let growth_of = |params: &Params| params.growth(n_rows, self.schema.len());
+        let growth_of = |params: &Params| params.growth(n_rows, self.features.len());
         let (n_classes, growth) = (self.sample.classes().len(), growth_of(models[0]));
         let scratch_bytes = Grower::scratch_bytes(n_rows, n_classes, growth.max_features)
             * parallel::n_threads().min(trees.len());
@@ -81,6 +88,7 @@ impl<'a> Fitter<'a> {
                     dataset: self.dataset,
                     weights: self.sample.weights().multiples(),
                     n_classes: self.sample.classes().len(),
+                    features: &self.features,
                     levels: &self.levels,
                     order_levels_per_node: models[0].n_estimators.is_none(),
                     growth: Growth { extent, ..growth },

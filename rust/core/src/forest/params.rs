@@ -183,12 +183,12 @@ impl Params {
         let min_rows_leaf = self.min_samples_leaf.of(n_rows, f64::ceil);
         let max_features = match self.max_features {
             MaxFeatures::Sqrt => n_features.isqrt(),
-            MaxFeatures::Log2 => n_features.ilog2() as usize,
+            MaxFeatures::Log2 => n_features.max(1).ilog2() as usize,
             MaxFeatures::Size(size) => size.of(n_features, f64::floor),
         };
         Growth {
             criterion: self.criterion,
-            max_features: max_features.clamp(1, n_features),
+            max_features: max_features.max(1).min(n_features),
             extent: Extent {
                 max_depth: self.max_depth.unwrap_or(usize::MAX),
                 min_rows_split: self

@@ -5,7 +5,7 @@ use crate::rng::Rng;
 /// Draws a node's features without replacement, in time that does not depend on their number.
 #[derive(Debug, Default)]
 pub struct FeatureDraw {
-    /// Every feature, in column order between nodes.
+    /// Every feature that can be drawn, in column order between nodes.
     order: Vec<u32>,
     /// Where each of this node's draws came from.
     picks: Vec<u32>,
@@ -14,11 +14,11 @@ pub struct FeatureDraw {
 }
 
 impl FeatureDraw {
-    pub fn start_tree(&mut self, n_features: usize, max_features: usize) {
+    pub fn start_tree(&mut self, features: &[u32], max_features: usize) {
         self.order.clear();
-        self.order.extend(0..n_features as u32);
-        self.picks.resize(n_features, 0);
-        self.shuffled = max_features < n_features;
+        self.order.extend_from_slice(features);
+        self.picks.resize(features.len(), 0);
+        self.shuffled = max_features < features.len();
     }
 
     #[inline(always)]
@@ -47,8 +47,8 @@ impl FeatureDraw {
     #[inline(always)]
     pub fn put_back(&mut self, n_drawn: usize) {
         if self.shuffled {
-            for (next, &pick) in self.picks[..n_drawn].iter().enumerate() {
-                (self.order[next], self.order[pick as usize]) = (next as u32, pick);
+            for (next, &pick) in self.picks[..n_drawn].iter().enumerate().rev() {
+                self.order.swap(next, pick as usize);
             }
         }
     }

@@ -106,7 +106,9 @@ impl LevelOrders {
             (1..).zip(order).for_each(|(position, key)| positions[key as usize] = position);
         } else {
             let sum_of_squares = self.sums.sum_of_squares(&self.keys);
-            let rng = context.draw.rng.stream(1).stream(feature as u64);
+            // Features that cannot be drawn are not counted, so they do not change this stream.
+            let index = training.features.partition_point(|&other| (other as usize) < feature);
+            let rng = context.draw.rng.stream(1).stream(index as u64);
             let order = LevelStats::new(&mut self.sums).order_for_tree(sum_of_squares, rng);
             let unseen =
                 order.iter().position(Option::is_none).expect("the order places unseen levels");

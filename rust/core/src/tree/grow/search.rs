@@ -99,7 +99,7 @@ impl Splitter {
     pub fn start_tree(&mut self, training: &Training<'_>, draw: &Draw) {
         self.rows.fill(draw.rows(), draw.tags(), training.dataset.n_rows());
         self.levels.start_tree(training);
-        self.features.start_tree(training.levels.len(), training.growth.max_features);
+        self.features.start_tree(training.features, training.growth.max_features);
         self.targets.reserve(draw.rows().len().max(SMALL), training.values().is_some());
         self.targets.runs.clear();
         self.slots.resize(2 * BATCH, Slot::default());

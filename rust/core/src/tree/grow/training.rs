@@ -12,6 +12,8 @@ pub(crate) struct Training<'a> {
     /// By row of the dataset.
     pub weights: Option<&'a [f64]>,
     pub n_classes: usize,
+    /// The features that nodes can draw, ascending.
+    pub features: &'a [u32],
     /// For each categorical feature, the dataset's keys of the model's levels, ascending.
     pub levels: &'a [Option<Vec<u32>>],
     /// A lone tree orders levels at each node, as CART does. In a forest that overfits, so each

@@ -18,6 +18,8 @@ pub(crate) struct Fitter {
     pub sample: Sample,
     /// The dataset's schema, less the levels that no training row has.
     pub schema: Arc<[Feature]>,
+    /// The features that have a value in some training row. Growth ignores the others.
+    features: Vec<u32>,
     levels: Vec<Option<Vec<u32>>>,
 }
 
@@ -42,7 +44,13 @@ impl Fitter {
             }
             Ok(())
         })?;
-        Ok(Self { rows: rows.map(<[u32]>::to_vec), sample, schema: schema.into(), levels })
+        let has_value = |&feature: &u32| {
+            let ranks = dataset.ranks(feature as usize, false);
+            !ranks.has_missing() || sample.rows().iter().any(|&row| ranks.get(row) != 0)
+        };
+        let features = (0..schema.len() as u32).filter(has_value).collect();
+        let rows = rows.map(<[u32]>::to_vec);
+        Ok(Self { rows, sample, schema: schema.into(), features, levels })
     }
 
     /// Grows each tree of `trees` once, and returns for each of `models` those that it includes.
@@ -56,7 +64,7 @@ impl Fitter {
     ) -> Result<Vec<Vec<Tree>>> {
         const REMEDY: &str = "lower n_estimators or max_depth, or raise min_samples_leaf";
         let n_rows = self.sample.rows().len();
-        let growth_of = |params: &Params| params.growth(n_rows, self.schema.len());
+        let growth_of = |params: &Params| params.growth(n_rows, self.features.len());
         let (n_classes, growth) = (self.sample.classes().len(), growth_of(models[0]));
         let scratch_bytes = Grower::scratch_bytes(n_rows, n_classes, growth.max_features)
             * parallel::n_threads().min(trees.len());
@@ -83,6 +91,7 @@ impl Fitter {
                     dataset,
                     weights: self.sample.weights().multiples(),
                     n_classes: self.sample.classes().len(),
+                    features: &self.features,
                     levels: &self.levels,
                     order_levels_per_node: models[0].ensemble.orders_levels_per_node(),
                     growth: Growth { extent, ..growth },

@@ -1,7 +1,7 @@
 //! Exact CART trees, random forests and cross-validation.
 //!
 //! Modules depend only on those above them in this list: `data`, `resample`, `metrics`, `tree`,
-//! `predict`, `forest`, `explain`, `validate`, `format`.
+//! `grow`, `predict`, `forest`, `explain`, `validate`, `format`.
 //!
 //! Work is parallel when called inside a [`rayon::ThreadPool`], and sequential otherwise. The
 //! results are the same bits either way, and at every instruction level.
@@ -11,6 +11,7 @@ mod error;
 pub mod explain;
 pub mod forest;
 pub mod format;
+mod grow;
 pub mod limits;
 pub mod metrics;
 mod monitor;

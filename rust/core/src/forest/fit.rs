@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::{Bag, Forest, Params, Sample, Task};
 use crate::data::{Dataset, Feature, Levels, level_key};
+use crate::grow::{Draw, Extent, Grower, Growth, Training};
 use crate::limits::{ensure_memory, ensure_memory_for_trees};
-use crate::tree::{Draw, Extent, Grower, Growth, Output, Training, Tree};
+use crate::tree::{Output, Tree};
 use crate::{Monitor, Result, ensure, parallel};
 
 /// What the models that are grown on one set of a dataset's rows have in common.

@@ -1,8 +1,9 @@
 //! A model's settings, as users give them, and their checks.
 
 use crate::data::Target;
+use crate::grow::{Extent, Growth};
 use crate::limits::MAX_TREES;
-use crate::tree::{Criterion, Extent, Growth, Pruning, Voting};
+use crate::tree::{Criterion, Pruning, Voting};
 use crate::{Result, ensure};
 
 /// What kind of target a model predicts.

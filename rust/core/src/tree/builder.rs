@@ -85,7 +85,7 @@ impl TreeBuilder {
     /// Starts a tree for the grower, which knows each split node's number and so needs no preorder.
     /// The grower then sets every split node, in any order, and appends the leaves from left to
     /// right.
-    pub(super) fn start_numbered(&mut self, n_splits: usize, root: usize) {
+    pub(crate) fn start_numbered(&mut self, n_splits: usize, root: usize) {
         assert!(self.split_nodes.is_empty() && root < n_splits.max(1) && n_splits < MAX_ROWS);
         self.split_nodes.resize(n_splits, SplitNode::default());
         self.root = Some(root as u32 * SplitNode::WORDS);
@@ -93,14 +93,14 @@ impl TreeBuilder {
 
     /// Sets the split node of this `number`. A child that is a leaf is given as that same number.
     #[inline(always)]
-    pub(super) fn set_split(&mut self, number: usize, children: [usize; 2], split: Split<'_>) {
+    pub(crate) fn set_split(&mut self, number: usize, children: [usize; 2], split: Split<'_>) {
         assert!(children[0].max(children[1]) < self.split_nodes.len());
         self.split_nodes[number] =
             self.encode(split, children.map(|child| child as u32 * SplitNode::WORDS));
     }
 
     #[inline(always)]
-    pub(super) fn append_leaf(&mut self, n_rows: u32, weight: f64, value: LeafValue<'_>) {
+    pub(crate) fn append_leaf(&mut self, n_rows: u32, weight: f64, value: LeafValue<'_>) {
         self.leaves.push(n_rows, weight, value);
     }
 

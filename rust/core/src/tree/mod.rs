@@ -1,12 +1,11 @@
-//! One CART tree: its parameters, its growth and its stored form.
+//! One CART tree: its nodes, its leaves and its pruning.
 
 mod builder;
-mod grow;
+mod criterion;
 mod importance;
 mod leaves;
 mod nodes;
 mod output;
-mod params;
 mod prune;
 mod route;
 #[cfg(test)]
@@ -15,13 +14,11 @@ mod stored;
 mod summary;
 
 pub use builder::TreeBuilder;
-pub(crate) use grow::{Draw, Grower, Training};
+pub use criterion::Criterion;
 pub use importance::impurity_importance;
 pub use leaves::{ClassShare, LeafValue, Leaves};
 pub use nodes::{Node, NodeSplit, NodeTable, Test};
 pub use output::{Output, Voting};
-pub use params::Criterion;
-pub(crate) use params::{Extent, Growth};
 pub(crate) use prune::ROUNDING;
 pub use prune::{Complexities, Pruning, Subtree};
 pub(crate) use route::routing;

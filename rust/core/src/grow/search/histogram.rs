@@ -3,10 +3,10 @@
 
 use fearless_simd::{f64x2, prelude::*};
 
-use super::buffer::Buffer;
-use super::lanes::{MAX_LANES, load, running_sums, splat, store};
-use super::score::{FORBIDDEN, Objective};
 use super::targets::NodeTargets;
+use crate::grow::buffer::Buffer;
+use crate::grow::criterion::{FORBIDDEN, Objective};
+use crate::grow::lanes::{MAX_LANES, load, running_sums, splat, store};
 
 /// Maps ranks to buckets. The lowest rank, often most of a column, has bucket 0 to itself, and
 /// missing rows that go right have the one after `last`.

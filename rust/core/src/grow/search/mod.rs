@@ -1,19 +1,25 @@
 //! Splits one node: draws features, finds their best cut, and partitions the rows by it.
 
+mod features;
+mod histogram;
+mod large;
+mod small;
+pub mod targets;
+
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
-use super::buffer::Buffer;
-use super::features::FeatureDraw;
-use super::lanes::{MAX_LANES, span, varies};
-use super::large::{self, LargeSearch};
-use super::levels::LevelOrders;
-use super::rows::{NodeRows, SMALL, Sides};
-use super::score::{Cut, FORBIDDEN, Objective};
-use super::small::{self, Shape, SmallSearch};
-use super::targets::NodeTargets;
-use super::{Draw, Training};
+use self::features::FeatureDraw;
+use self::large::LargeSearch;
+use self::small::{Shape, SmallSearch};
+use self::targets::NodeTargets;
+use crate::grow::buffer::Buffer;
+use crate::grow::criterion::{Cut, FORBIDDEN, Objective};
+use crate::grow::lanes::{MAX_LANES, span, varies};
+use crate::grow::levels::LevelOrders;
+use crate::grow::rows::{NodeRows, SMALL, Sides};
+use crate::grow::{Draw, Training};
 use crate::rng::Rng;
 use crate::simd::run;
 use crate::tree::Criterion;

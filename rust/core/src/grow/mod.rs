@@ -4,34 +4,28 @@
 //! order in which nodes are split changes nothing.
 
 mod buffer;
-mod features;
-mod histogram;
+mod criterion;
 mod lanes;
-mod large;
 mod leaf;
-mod level_effects;
-mod level_stats;
-mod level_sums;
 mod levels;
 mod pack;
+mod params;
 mod rows;
-mod score;
 mod search;
-mod small;
-mod targets;
 mod training;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use fearless_simd::Simd;
+pub(crate) use params::{Extent, Growth};
 pub(crate) use training::{Draw, Training};
 
 use self::pack::Packer;
 use self::rows::COUNT_BITS;
 use self::search::{Context, Found, SIZE_CLASSES, Splitter, size_class};
-use super::{Extent, Tree};
 use crate::rng::Rng;
+use crate::tree::Tree;
 use crate::{Monitor, Result, simd};
 
 /// A range of the tree's rows.

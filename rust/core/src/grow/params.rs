@@ -1,17 +1,6 @@
 //! What shapes one tree.
 
-/// The impurity that splits reduce.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Criterion {
-    Gini,
-    /// In bits.
-    Entropy,
-    SquaredError,
-}
-
-impl Criterion {
-    pub const ALL: [Self; 3] = [Self::Gini, Self::Entropy, Self::SquaredError];
-}
+use crate::tree::Criterion;
 
 /// The limits on a tree's growth, as counts and weights for one set of training rows.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -7,13 +7,13 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
-use super::buffer::Buffer;
+use super::Slot;
 use super::histogram::{Buckets, Cells, Histogram};
-use super::lanes::{MAX_LANES, before, load, span, splat, store};
-use super::rows::SMALL;
-use super::score::{Cut, FORBIDDEN};
-use super::search::Slot;
 use super::targets::NodeTargets;
+use crate::grow::buffer::Buffer;
+use crate::grow::criterion::{Cut, FORBIDDEN};
+use crate::grow::lanes::{MAX_LANES, before, load, span, splat, store};
+use crate::grow::rows::SMALL;
 use crate::simd::run;
 
 /// A large node's totals stay below 2 to this power, where an `f64` adds whole numbers exactly.

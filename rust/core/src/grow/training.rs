@@ -1,9 +1,9 @@
 //! What growth is given: the data as one model sees it, and one tree's share of the rows.
 
+use super::Growth;
 use super::rows::{COUNT_BITS, COUNT_MASK};
 use crate::data::{Dataset, Target};
 use crate::rng::Rng;
-use crate::tree::Growth;
 
 /// A dataset as the trees of one model see it.
 #[derive(Clone, Copy, Debug)]

@@ -2,9 +2,9 @@
 
 use fearless_simd::{f64x4, prelude::*};
 
-use super::Training;
-use super::buffer::Buffer;
-use super::rows::COUNT_BITS;
+use crate::grow::Training;
+use crate::grow::buffer::Buffer;
+use crate::grow::rows::COUNT_BITS;
 
 /// The rows at one level. Key 0 is missing.
 #[derive(Clone, Copy, Debug, Default)]

@@ -5,7 +5,7 @@
 //! levels by one draw from the posterior of their effects. A drawn effect fits the training rows
 //! no better than the true one would.
 
-use super::level_sums::Level;
+use super::sums::Level;
 use crate::rng::Rng;
 
 /// The keys that have a position of their own, in order, with `None` where all others stand.

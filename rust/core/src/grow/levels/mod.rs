@@ -1,14 +1,18 @@
 //! Gives a categorical feature an order, so that the search can treat it as a number.
 
+mod effects;
+mod order;
+mod sums;
+
 use std::ops::Range;
 
-use super::Training;
-use super::buffer::Buffer;
-use super::level_stats::LevelStats;
-use super::level_sums::LevelSums;
-use super::rows::NodeRows;
-use super::search::Context;
+use self::order::LevelStats;
+use self::sums::LevelSums;
 use crate::data::{RankColumn, Ranks, Rows, UNSEEN};
+use crate::grow::Training;
+use crate::grow::buffer::Buffer;
+use crate::grow::rows::NodeRows;
+use crate::grow::search::Context;
 use crate::simd;
 
 #[derive(Debug)]

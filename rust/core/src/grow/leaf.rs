@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::Training;
 use super::pack::AHEAD;
 use super::rows::{COUNT_BITS, COUNT_MASK};
-use super::targets::scale_to;
+use super::search::targets::scale_to;
 use crate::simd;
 use crate::tree::{ClassShare, LeafValue};
 

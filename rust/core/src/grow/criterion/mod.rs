@@ -6,7 +6,7 @@
 
 use fearless_simd::prelude::*;
 
-use super::lanes::{ln, splat};
+use crate::grow::lanes::{ln, splat};
 
 /// The gain of a cut that the limits forbid. Any other is at least zero.
 pub const FORBIDDEN: f64 = -1.0;

@@ -9,12 +9,12 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
-use super::buffer::Buffer;
-use super::lanes::{MAX_LANES, ROUNDER, before, load, splat, store, to_floats};
-use super::rows::{COUNT_BITS, COUNT_MASK, SMALL};
-use super::score::{Cut, FORBIDDEN, Objective};
-use super::search::Slot;
+use super::Slot;
 use super::targets::NodeTargets;
+use crate::grow::buffer::Buffer;
+use crate::grow::criterion::{Cut, FORBIDDEN, Objective};
+use crate::grow::lanes::{MAX_LANES, ROUNDER, before, load, splat, store, to_floats};
+use crate::grow::rows::{COUNT_BITS, COUNT_MASK, SMALL};
 
 /// A small node's totals stay below 2 to this power, to fit 32-bit lanes.
 pub const BITS: u32 = 30;

@@ -2,11 +2,11 @@
 
 use fearless_simd::prelude::*;
 
-use super::Training;
-use super::buffer::Buffer;
-use super::lanes::{MAX_LANES, ROUNDER, load, splat, store};
-use super::rows::{COUNT_BITS, COUNT_MASK};
-use super::score::Objective;
+use crate::grow::Training;
+use crate::grow::buffer::Buffer;
+use crate::grow::criterion::Objective;
+use crate::grow::lanes::{MAX_LANES, ROUNDER, load, splat, store};
+use crate::grow::rows::{COUNT_BITS, COUNT_MASK};
 
 /// A class's rows within a node.
 #[derive(Clone, Copy, Debug)]

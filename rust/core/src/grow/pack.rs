@@ -2,9 +2,9 @@
 
 use super::leaf::LeafMaker;
 use super::search::{Found, MISSING_RIGHT, Splitter};
-use super::{Node, Training};
+use super::{Extent, Node, Training};
 use crate::data::{Feature, Key, Packed, UNSEEN, level_key};
-use crate::tree::{Extent, LevelOrder, Rule, Split, Tree, TreeBuilder};
+use crate::tree::{LevelOrder, Rule, Split, Tree, TreeBuilder};
 use crate::{Monitor, Result, simd};
 
 /// Scattered reads are asked for this many steps before they are needed.

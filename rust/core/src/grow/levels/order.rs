@@ -1,9 +1,9 @@
 //! The order that a node or a tree gives to a feature's levels.
 
-use super::Training;
-use super::level_effects::draw_order;
-use super::level_sums::{Level, LevelSums, Share};
-use super::targets::scale_to;
+use super::effects::draw_order;
+use super::sums::{Level, LevelSums, Share};
+use crate::grow::Training;
+use crate::grow::search::targets::scale_to;
 use crate::rng::Rng;
 use crate::tree::Criterion;
 

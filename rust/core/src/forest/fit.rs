@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::{Bag, Forest, Params, Sample, Task};
-use crate::data::{Dataset, Feature, Levels, level_key};
-use crate::grow::{Draw, Extent, Grower, Growth, Training};
+use crate::data::{Dataset, Feature, Levels, Target, level_key};
+use crate::grow::{Grower, Response, StoppingRule, TrainingSet, TreeParams};
 use crate::limits::{ensure_memory, ensure_memory_for_trees};
 use crate::tree::{Output, Tree};
 use crate::{Monitor, Result, ensure, parallel};
@@ -54,6 +54,24 @@ impl Fitter {
         Ok(Self { rows, sample, schema: schema.into(), features, levels })
     }
 
+    fn training_set<'a>(&'a self, dataset: &'a Dataset) -> TrainingSet<'a> {
+        let response = match &dataset.outcomes().target {
+            Target::Values(values) => Response::Values(values),
+            Target::Classes { .. } => Response::Classes {
+                labels: self.sample.labels(),
+                n_classes: self.sample.classes().len(),
+            },
+        };
+        TrainingSet {
+            dataset,
+            rows: self.sample.rows(),
+            response,
+            weights: self.sample.weights().multiples(),
+            features: &self.features,
+            levels: &self.levels,
+        }
+    }
+
     /// Grows each tree of `trees` once, and returns for each of `models` those that it includes.
     /// A step is one tree of one model.
     pub fn grow(
@@ -65,9 +83,9 @@ impl Fitter {
     ) -> Result<Vec<Vec<Tree>>> {
         const REMEDY: &str = "lower n_estimators or max_depth, or raise min_samples_leaf";
         let n_rows = self.sample.rows().len();
-        let growth_of = |params: &Params| params.growth(n_rows, self.features.len());
-        let (n_classes, growth) = (self.sample.classes().len(), growth_of(models[0]));
-        let scratch_bytes = Grower::scratch_bytes(n_rows, n_classes, growth.max_features)
+        let tree_params = |params: &Params| params.tree_params(n_rows, self.features.len());
+        let (training, shared) = (self.training_set(dataset), tree_params(models[0]));
+        let scratch_bytes = Grower::scratch_bytes(&training, shared.max_features)
             * parallel::n_threads().min(trees.len());
         ensure_memory(scratch_bytes, "use fewer rows, or lower n_jobs")?;
 
@@ -78,33 +96,18 @@ impl Fitter {
             .map(|params| Vec::with_capacity(trees.len().min(params.n_trees())))
             .collect();
         let estimated = AtomicBool::new(false);
-        let grown = parallel::map_with(
-            trees.clone(),
-            <(Grower, Bag, Draw)>::default,
-            |(grower, bag, draw), tree| {
+        let grown =
+            parallel::map_with(trees.clone(), <(Grower, Bag)>::default, |(grower, bag), tree| {
                 let members = || models.iter().filter(|params| tree < params.n_trees());
-                let extents: Vec<Extent> =
-                    members().map(|params| growth_of(params).extent).collect();
-                let Some(extent) = extents.iter().copied().reduce(Extent::union) else {
+                let rules: Vec<_> = members().map(|params| tree_params(params).stopping).collect();
+                let Some(stopping) = rules.iter().copied().reduce(StoppingRule::union) else {
                     return Ok(Vec::new());
                 };
-                let training = Training {
-                    dataset,
-                    weights: self.sample.weights().multiples(),
-                    n_classes: self.sample.classes().len(),
-                    features: &self.features,
-                    levels: &self.levels,
-                    order_levels_per_node: models[0].ensemble.orders_levels_per_node(),
-                    growth: Growth { extent, ..growth },
-                };
                 self.sample.draw(tree, bag);
-                draw.set(
-                    self.sample.rows(),
-                    self.sample.labels(),
-                    bag.counts(),
-                    self.sample.growth_rng(tree),
-                );
-                let mut cuts = grower.grow(&training, draw, &extents, monitor)?;
+                let (params, rng) =
+                    (TreeParams { stopping, ..shared }, self.sample.growth_rng(tree));
+                let mut cuts =
+                    grower.grow(&training, &params, bag.counts(), rng, &rules, monitor)?;
                 for (cut, params) in cuts.iter_mut().zip(members()) {
                     if let Some(pruning) = params.pruning() {
                         *cut = cut.pruned(pruning, params.criterion);
@@ -117,8 +120,7 @@ impl Fitter {
                 }
                 monitor.advance(cuts.len());
                 Ok(cuts)
-            },
-        )?;
+            })?;
         for (tree, cuts) in trees.zip(grown) {
             let members =
                 forests.iter_mut().zip(models).filter(|(_, params)| tree < params.n_trees());

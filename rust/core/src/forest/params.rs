@@ -1,7 +1,7 @@
 //! A model's settings, as users give them, and their checks.
 
 use crate::data::Target;
-use crate::grow::{Extent, Growth};
+use crate::grow::{LevelOrdering, StoppingRule, TreeParams};
 use crate::limits::MAX_TREES;
 use crate::tree::{Criterion, Pruning, Voting};
 use crate::{Result, ensure};
@@ -107,10 +107,10 @@ impl Ensemble {
 
     /// A lone tree orders a feature's levels at each node, as CART does. That overfits in a
     /// forest, whose trees each order them once.
-    pub(super) fn orders_levels_per_node(self) -> bool {
+    fn level_ordering(self) -> LevelOrdering {
         match self {
-            Self::LoneTree => true,
-            Self::Forest(_) => false,
+            Self::LoneTree => LevelOrdering::PerNode,
+            Self::Forest(_) => LevelOrdering::PerTree,
         }
     }
 
@@ -293,17 +293,18 @@ impl Params {
             .or((self.ccp_alpha > 0.0).then_some(Pruning::CcpAlpha(self.ccp_alpha)))
     }
 
-    pub(crate) fn growth(&self, n_rows: usize, n_features: usize) -> Growth {
+    pub(crate) fn tree_params(&self, n_rows: usize, n_features: usize) -> TreeParams {
         let min_rows_leaf = self.min_samples_leaf.of(n_rows, f64::ceil);
         let max_features = match self.max_features {
             MaxFeatures::Sqrt => n_features.isqrt(),
             MaxFeatures::Log2 => n_features.max(1).ilog2() as usize,
             MaxFeatures::Size(size) => size.of(n_features, f64::floor),
         };
-        Growth {
+        TreeParams {
             criterion: self.criterion,
+            level_ordering: self.ensemble.level_ordering(),
             max_features: max_features.max(1).min(n_features),
-            extent: Extent {
+            stopping: StoppingRule {
                 max_depth: self.max_depth.unwrap_or(usize::MAX),
                 min_rows_split: self
                     .min_samples_split

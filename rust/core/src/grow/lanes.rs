@@ -1,8 +1,8 @@
-//! Vector helpers that the kernels share. Each lane's result is the same bits at every level.
+//! Vector helpers that the kernels share. Their results are the same at every instruction level.
 
 use fearless_simd::prelude::*;
 
-/// Lanes in the widest vector. Buffers are padded by this, so that kernels need no scalar tail.
+/// The number of lanes in the widest vector. Buffers are padded by this, so that kernels need no scalar tail.
 pub const MAX_LANES: usize = 16;
 
 #[inline(always)]
@@ -26,7 +26,8 @@ pub fn before<S: Simd>(simd: S, at: usize, end: usize) -> S::mask32s {
     S::i32s::from_fn(simd, |lane| lane as i32).simd_lt(end as i32 - at as i32)
 }
 
-/// The low (`half` 0) or high half of the lanes, none negative, as floats.
+/// Converts the low half of the lanes to floats if `half` is 0, and else the high half. No lane may
+/// be negative.
 #[inline(always)]
 pub fn to_floats<S: Simd>(simd: S, integers: S::i32s, half: usize) -> S::f64s {
     let exponents = S::i32s::splat(simd, (ROUNDER.to_bits() >> 32) as i32);
@@ -34,7 +35,7 @@ pub fn to_floats<S: Simd>(simd: S, integers: S::i32s, half: usize) -> S::f64s {
     words.bitcast::<S::f64s>() - ROUNDER
 }
 
-/// Each lane plus all lanes before it, plus `carry`.
+/// Adds to each lane all the lanes before it, and `carry`.
 #[inline(always)]
 pub fn running_sums<S: Simd>(mut sums: S::f64s, carry: f64) -> S::f64s {
     sums += sums.shift_elements_right::<1>(0.0);

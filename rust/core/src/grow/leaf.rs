@@ -1,28 +1,30 @@
-//! Sums up a range of rows as a leaf.
+//! Computes a leaf's weight and value from a range of rows, knowing nothing of the tree's structure.
 //!
-//! The figures do not depend on the order of the rows, so a node that was split further makes
-//! the same leaf as one that never was.
+//! The figures do not depend on the order of the rows, so a node that was split and then cut back
+//! makes the same leaf as one that was never split.
 
 use std::ops::Range;
 
-use super::Training;
-use super::pack::AHEAD;
+use super::fixed_point::sum_in_any_order;
+use super::input::{Response, TrainingSet};
 use super::rows::{COUNT_BITS, COUNT_MASK};
-use super::search::targets::scale_to;
 use crate::simd;
 use crate::tree::{ClassShare, LeafValue};
 
+/// A row's target is prefetched this many rows before it is read.
+const ROWS_AHEAD: usize = 24;
+
 #[derive(Debug, Default)]
 pub struct LeafMaker {
-    /// Before each row: how many draws, and how many changes of class up to it. With these most
-    /// leaves need no loop, whose end would be mispredicted.
+    /// `running[i]` counts the draws of the rows before `i`, and the changes of class up to `i`.
+    /// With these, most leaves need no loop, whose end the processor would mispredict.
     running: Vec<[u32; 2]>,
     by_class: Vec<(u32, u32)>,
     shares: Vec<ClassShare>,
 }
 
 impl LeafMaker {
-    /// Takes the tags of all the tree's rows, and one more.
+    /// `tags` holds the tags of all the tree's rows, and one of padding.
     #[inline(always)]
     pub fn start_tree(&mut self, tags: &[u32]) {
         let (mut draws, mut changes) = (0u32, 0);
@@ -39,14 +41,16 @@ impl LeafMaker {
     #[inline(always)]
     pub fn leaf(
         &mut self,
-        training: &Training<'_>,
+        training: &TrainingSet<'_>,
         rows: &[u32],
         tags: &[u32],
         range: Range<usize>,
     ) -> (f64, LeafValue<'_>) {
         let [first, last, after] =
-            [range.start, range.end - 1, range.end].map(|place| self.running[place]);
-        if let (Some(values), Some(&ahead)) = (training.values(), rows.get(range.start + AHEAD)) {
+            [range.start, range.end - 1, range.end].map(|at| self.running[at]);
+        if let Response::Values(values) = training.response
+            && let Some(&ahead) = rows.get(range.start + ROWS_AHEAD)
+        {
             simd::prefetch(&values[ahead as usize]);
         }
         let (rows, tags) = (&rows[range.clone()], &tags[range]);
@@ -56,26 +60,34 @@ impl LeafMaker {
             Some(_) if rows.len() == 1 => training.weight(rows[0], tags[0]),
             Some(_) => sum_in_any_order(weights.clone()),
         };
-        let value = match training.values() {
-            Some(values) if rows.len() == 1 => {
+        let value = match training.response {
+            Response::Values(values) if rows.len() == 1 => {
+                // Adding zero turns -0.0 into 0.0.
                 LeafValue::Mean { mean: values[rows[0] as usize] + 0.0, variance: 0.0 }
             }
-            Some(values) => mean_of(rows.iter().map(|&row| values[row as usize]), weights, weight),
-            None if first[1] == last[1] => LeafValue::Pure(tags[0] >> COUNT_BITS),
-            None => LeafValue::Mixed(self.shares(training, rows, tags, weight)),
+            Response::Values(values) => {
+                mean_of(rows.iter().map(|&row| values[row as usize]), weights, weight)
+            }
+            Response::Classes { .. } if first[1] == last[1] => {
+                LeafValue::Pure(tags[0] >> COUNT_BITS)
+            }
+            Response::Classes { n_classes, .. } => {
+                LeafValue::Mixed(self.shares(training, n_classes, rows, tags, weight))
+            }
         };
         (weight, value)
     }
 
     fn shares(
         &mut self,
-        training: &Training<'_>,
+        training: &TrainingSet<'_>,
+        n_classes: usize,
         rows: &[u32],
         tags: &[u32],
         weight: f64,
     ) -> &[ClassShare] {
         self.shares.clear();
-        if training.weights.is_none() && training.n_classes == 2 {
+        if training.weights.is_none() && n_classes == 2 {
             let second = f64::from(
                 tags.iter().map(|tag| (tag >> COUNT_BITS) * (tag & COUNT_MASK)).sum::<u32>(),
             );
@@ -118,12 +130,4 @@ fn mean_of(
         sum_in_any_order(rows.map(|(value, weight)| weight * (value - mean) * (value - mean)))
             / weight;
     LeafValue::Mean { mean, variance }
-}
-
-/// Adds numbers that are not negative in fixed point, 62 bits below the largest.
-#[inline(always)]
-fn sum_in_any_order(terms: impl Iterator<Item = f64> + Clone) -> f64 {
-    let scale = scale_to(terms.clone().fold(0.0, f64::max), 62);
-    let total: u128 = terms.map(|term| (term * scale) as i64 as u128).sum();
-    ((total >> 32) as i64 as f64 * 4_294_967_296.0 + f64::from(total as u32)) / scale
 }

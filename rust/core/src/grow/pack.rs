@@ -1,56 +1,63 @@
-//! Turns grown nodes into a stored [`Tree`].
+//! Turns grown nodes into a stored [`Tree`]: first its split nodes, and then its leaves.
 
+use super::input::{TrainingSet, TreeContext};
 use super::leaf::LeafMaker;
-use super::search::{Found, MISSING_RIGHT, Splitter};
-use super::{Extent, Node, Training};
+use super::levels::LevelOrders;
+use super::node::{GrownNode, GrownSplit, MISSING_RIGHT};
+use super::params::{LevelOrdering, StoppingRule};
+use super::rows::NodeRows;
 use crate::data::{Feature, Key, Packed, UNSEEN, level_key};
 use crate::tree::{LevelOrder, Rule, Split, Tree, TreeBuilder};
-use crate::{Monitor, Result, simd};
+use crate::{Result, simd};
 
-/// Scattered reads are asked for this many steps before they are needed.
-pub const AHEAD: usize = 24;
+/// The values on either side of a threshold are prefetched this many splits before they are read.
+const SPLITS_AHEAD: usize = 24;
 
 #[derive(Debug, Default)]
 pub struct Packer {
     builder: TreeBuilder,
     leaves: LeafMaker,
     numbering: Numbering,
+    /// The indices of the splits that the current stopping rule allows.
     kept: Vec<u32>,
+    /// The threshold of each split.
     thresholds: Vec<Key>,
-    /// By feature of few levels: the mask of the levels right of each position.
+    /// For a feature of few levels, `masks[feature][p]` has a bit for each level after position `p`.
     masks: Vec<Vec<u64>>,
     keys: Vec<u32>,
 }
 
 impl Packer {
+    /// Returns the grown tree, cut back to each of `rules`.
     pub fn pack(
         &mut self,
-        training: &Training<'_>,
-        splitter: &Splitter,
-        nodes: &[Node],
-        splits: &[Found],
-        extents: &[Extent],
-        monitor: &Monitor,
+        context: &TreeContext<'_>,
+        rows: &NodeRows,
+        level_orders: &LevelOrders,
+        nodes: &[GrownNode],
+        splits: &[GrownSplit],
+        rules: &[StoppingRule],
     ) -> Result<Vec<Tree>> {
-        let orders = self.translate_orders(training, splitter);
+        let TreeContext { training, monitor, .. } = context;
+        let orders = self.translate_orders(training, level_orders);
         let n_rows = nodes[0].end as usize;
-        let (rows, tags) = (splitter.rows.ids(0..n_rows).ids(), splitter.rows.tags_from(0));
-        let mut trees = Vec::with_capacity(extents.len());
+        let (rows, tags) = (rows.ids(0..n_rows).ids(), rows.tags_from(0));
+        let mut trees = Vec::with_capacity(rules.len());
         simd::run!(_ => {
             self.thresholds.resize(splits.len(), 0);
-            for (index, (key, found)) in self.thresholds.iter_mut().zip(splits).enumerate() {
-                if let Some(ahead) = splits.get(index + AHEAD) {
+            for (index, (key, split)) in self.thresholds.iter_mut().zip(splits).enumerate() {
+                if let Some(ahead) = splits.get(index + SPLITS_AHEAD) {
                     for rank in ahead.neighbours {
                         training.dataset.prefetch_key(ahead.feature as usize, rank as u32);
                     }
                 }
-                *key = threshold(training, found);
+                *key = threshold(training, split);
             }
             self.leaves.start_tree(&tags[..=n_rows]);
-            for &extent in extents {
-                self.place_forks(training, rows, nodes, splits, extent);
+            for &stopping in rules {
+                self.add_split_nodes(context, rows, nodes, splits, stopping);
                 let mut start = 0;
-                for end in self.numbering.boundaries() {
+                for end in self.numbering.leaf_ends() {
                     monitor.check()?;
                     let (weight, value) = self.leaves.leaf(training, rows, tags, start..end);
                     self.builder.append_leaf((end - start) as u32, weight, value);
@@ -63,25 +70,28 @@ impl Packer {
         Ok(trees)
     }
 
-    /// An extent that stops a node stops all below it, so no walk from the root is needed.
+    /// Stores the splits that `stopping` allows. A rule that stops a node also stops every node
+    /// below it, so each split can be judged alone, with no walk from the root.
     #[inline(always)]
-    fn place_forks(
+    fn add_split_nodes(
         &mut self,
-        training: &Training<'_>,
+        context: &TreeContext<'_>,
         rows: &[u32],
-        nodes: &[Node],
-        splits: &[Found],
-        extent: Extent,
+        nodes: &[GrownNode],
+        splits: &[GrownSplit],
+        stopping: StoppingRule,
     ) {
-        let is_fork = |node: &Node| {
+        let training = &context.training;
+        let is_split = |node: &GrownNode| {
             (node.split != 0)
-                & extent.allows_split(node.depth as usize, (node.end - node.start) as usize)
+                & stopping.allows_split(node.depth as usize, (node.end - node.start) as usize)
         };
-        // Where a node's left child ends. In a leaf it is some place that is not used.
-        let middle = |node: &Node| nodes[(2 * node.split as usize).saturating_sub(1)].end as usize;
+        // This is where a node's left child ends. For a leaf it is a valid index that is ignored.
+        let middle =
+            |node: &GrownNode| nodes[(2 * node.split as usize).saturating_sub(1)].end as usize;
         let parent = |split: usize| {
             let [left, right] = [nodes[2 * split + 1], nodes[2 * split + 2]];
-            Node {
+            GrownNode {
                 start: left.start,
                 end: right.end,
                 depth: left.depth - 1,
@@ -89,32 +99,32 @@ impl Packer {
             }
         };
         self.kept.resize(splits.len() + 1, 0);
-        let mut n_forks = 0;
+        let mut n_splits = 0;
         for split in 0..splits.len() {
-            self.kept[n_forks] = split as u32;
-            n_forks += usize::from(is_fork(&parent(split)));
+            self.kept[n_splits] = split as u32;
+            n_splits += usize::from(is_split(&parent(split)));
         }
-        let forks = self.kept[..n_forks].iter().map(|&split| parent(split as usize));
-        self.numbering.set(rows.len(), forks.clone().map(|node| middle(&node)));
-        let root = if n_forks > 0 { self.numbering.of(middle(&nodes[0])) } else { 0 };
-        self.builder.start_numbered(n_forks, root);
-        for node in forks {
-            let (split, number) = (node.split as usize - 1, self.numbering.of(middle(&node)));
+        let split_nodes = self.kept[..n_splits].iter().map(|&split| parent(split as usize));
+        self.numbering.set(rows.len(), split_nodes.clone().map(|node| middle(&node)));
+        let root = if n_splits > 0 { self.numbering.of(middle(&nodes[0])) } else { 0 };
+        self.builder.start_numbered(n_splits, root);
+        for node in split_nodes {
+            let (index, number) = (node.split as usize - 1, self.numbering.of(middle(&node)));
             let mut children = [number; 2];
-            for (number, child) in children.iter_mut().zip(&nodes[2 * split + 1..]) {
+            for (number, child) in children.iter_mut().zip(&nodes[2 * index + 1..]) {
                 *number = std::hint::select_unpredictable(
-                    is_fork(child),
+                    is_split(child),
                     self.numbering.of(middle(child)),
                     *number,
                 );
             }
-            let (found, threshold) = (&splits[split], self.thresholds[split]);
-            let feature = found.feature as usize;
+            let (split, threshold) = (&splits[index], self.thresholds[index]);
+            let feature = split.feature as usize;
             let rule = match &training.levels[feature] {
                 None => Rule::Threshold(threshold),
-                Some(levels) if training.order_levels_per_node => listed(
+                Some(levels) if context.params.level_ordering == LevelOrdering::PerNode => listed(
                     training,
-                    found,
+                    split,
                     levels,
                     &rows[node.start as usize..node.end as usize],
                     &mut self.keys,
@@ -127,21 +137,21 @@ impl Packer {
             self.builder.set_split(
                 number,
                 children,
-                Split { feature, rule, missing_right: found.missing_right },
+                Split { feature, rule, missing_right: split.missing_right },
             );
         }
     }
 
-    /// Restates a forest tree's orders in the model's keys: as masks where those fit in a word.
+    /// Restates the tree's own level orders in the model's keys. An order whose levels fit in one
+    /// word goes into `self.masks`, and the others are returned.
     fn translate_orders(
         &mut self,
-        training: &Training<'_>,
-        splitter: &Splitter,
+        training: &TrainingSet<'_>,
+        level_orders: &LevelOrders,
     ) -> Vec<LevelOrder> {
         let mut orders = Vec::new();
         for (feature, levels) in training.levels.iter().enumerate() {
-            let (Some(levels), Some(positions)) = (levels, splitter.levels.positions(feature))
-            else {
+            let (Some(levels), Some(positions)) = (levels, level_orders.positions(feature)) else {
                 continue;
             };
             let keys = [0, UNSEEN as u32].iter().chain(levels);
@@ -166,10 +176,13 @@ impl Packer {
     }
 }
 
-/// The places in the rows where one leaf ends and the next begins. Each belongs to one fork, so
-/// counting them numbers the forks from left to right.
+/// Numbers the split nodes from left to right.
+///
+/// Each split node has one *boundary*, the index in the rows at which its left child ends. The
+/// node's number is the count of boundaries before its own.
 #[derive(Debug, Default)]
 struct Numbering {
+    /// A bit is set at each boundary, and at the end of the rows.
     bits: Vec<u64>,
     /// The number of bits set before each word.
     counts: Vec<u32>,
@@ -177,10 +190,12 @@ struct Numbering {
 
 impl Numbering {
     #[inline(always)]
-    fn set(&mut self, n_rows: usize, places: impl Iterator<Item = usize>) {
+    fn set(&mut self, n_rows: usize, boundaries: impl Iterator<Item = usize>) {
         self.bits.clear();
         self.bits.resize(n_rows / 64 + 1, 0);
-        places.chain([n_rows]).for_each(|place| self.bits[place / 64] |= 1 << (place % 64));
+        boundaries
+            .chain([n_rows])
+            .for_each(|boundary| self.bits[boundary / 64] |= 1 << (boundary % 64));
         self.counts.resize(self.bits.len(), 0);
         let mut total = 0;
         for (count, word) in self.counts.iter_mut().zip(&self.bits) {
@@ -189,23 +204,24 @@ impl Numbering {
     }
 
     #[inline(always)]
-    fn of(&self, place: usize) -> usize {
-        (self.counts[place / 64] + (self.bits[place / 64] & ((1 << (place % 64)) - 1)).count_ones())
+    fn of(&self, boundary: usize) -> usize {
+        (self.counts[boundary / 64]
+            + (self.bits[boundary / 64] & ((1 << (boundary % 64)) - 1)).count_ones())
             as usize
     }
 
-    /// Where each leaf ends.
+    /// The index at which each leaf ends, from left to right.
     #[inline(always)]
-    fn boundaries(&self) -> impl Iterator<Item = usize> {
+    fn leaf_ends(&self) -> impl Iterator<Item = usize> {
         let (mut word, mut bits) = (0, self.bits[0]);
         std::iter::from_fn(move || {
             while bits == 0 {
                 word += 1;
                 bits = *self.bits.get(word)?;
             }
-            let place = word * 64 + bits.trailing_zeros() as usize;
+            let boundary = word * 64 + bits.trailing_zeros() as usize;
             bits &= bits - 1;
-            Some(place)
+            Some(boundary)
         })
     }
 }
@@ -214,10 +230,11 @@ fn fits_mask(levels: &[u32]) -> bool {
     level_key(levels.len()) <= 64
 }
 
-/// Halfway between the node's own neighbouring values, so no other row has a say in it.
+/// The threshold lies halfway between the node's own values on either side of the cut, so that
+/// rows outside the node cannot move it.
 #[inline(always)]
-fn threshold(training: &Training<'_>, found: &Found) -> Key {
-    let (feature, [below, above]) = (found.feature as usize, found.neighbours);
+fn threshold(training: &TrainingSet<'_>, split: &GrownSplit) -> Key {
+    let (feature, [below, above]) = (split.feature as usize, split.neighbours);
     let key = |rank: i32| training.dataset.key_of_rank(feature, rank as u32);
     match training.dataset.schema()[feature] {
         Feature::Ordered(_) if above == MISSING_RIGHT => Key::MAX,
@@ -227,17 +244,18 @@ fn threshold(training: &Training<'_>, found: &Found) -> Key {
     }
 }
 
-/// Names the levels of the lighter child, so that any level the node never saw takes the heavier.
+/// Lists the levels of the lighter child, so that a level that the node never saw goes to the
+/// heavier one.
 fn listed<'a>(
-    training: &Training<'_>,
-    found: &Found,
+    training: &TrainingSet<'_>,
+    split: &GrownSplit,
     levels: &[u32],
     rows: &[u32],
     keys: &'a mut Vec<u32>,
 ) -> Rule<'a> {
-    let (left, right) = rows.split_at(found.n_left as usize);
-    let column = training.dataset.ranks(found.feature as usize, true);
-    let go_right = found.left_heavier;
+    let (left, right) = rows.split_at(split.n_left as usize);
+    let column = training.dataset.ranks(split.feature as usize, true);
+    let go_right = split.left_heavier;
     keys.clear();
     keys.extend(
         if go_right { right } else { left }

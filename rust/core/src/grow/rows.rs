@@ -8,19 +8,20 @@ use fearless_simd::prelude::*;
 use super::lanes::{MAX_LANES, before, load, store};
 use crate::data::Rows;
 
-/// A row's tag holds its class above this many bits of how often it was drawn.
+/// A row's *tag* holds the number of times that it was drawn in this many low bits, and its class
+/// in the bits above them.
 pub const COUNT_BITS: u32 = 18;
 pub const COUNT_MASK: u32 = (1 << COUNT_BITS) - 1;
 
 /// Nodes up to this size are searched without a histogram.
 pub const SMALL: usize = 64;
 
-/// Row numbers and tags, side by side. Rows start in class order and splits are stable, so each
-/// node is one run of rows per class.
+/// The number and the tag of each row. Rows start in class order and partitions are stable, so the
+/// rows of one class are adjacent in every node.
 #[derive(Debug)]
 pub struct NodeRows {
     /// Invariant: every element of `ids`, `spare_ids` and `padded`, padding included, is below
-    /// `bound`. `fill` checks what enters, and all else only moves elements or writes 0.
+    /// `bound`. `fill` checks what enters, and every other method only moves elements or writes 0.
     ids: Vec<u32>,
     spare_ids: Vec<u32>,
     padded: [u32; SMALL],
@@ -29,7 +30,7 @@ pub struct NodeRows {
     spare_tags: Vec<u32>,
 }
 
-/// What a partition learned of the two sides.
+/// The two sides of a node that has been partitioned.
 #[derive(Clone, Copy, Debug)]
 pub struct Sides {
     pub n_left: usize,
@@ -124,7 +125,7 @@ impl NodeRows {
     ) -> Sides {
         let (n_rows, lanes) = (range.len(), S::u32s::LEN);
         let (ids, tags) = (&mut self.ids[range.start..], &mut self.tags[range.start..]);
-        // Whole vectors are stored, which spills over the next node's first rows.
+        // Storing whole vectors overwrites the next node's first rows, so those are saved here.
         let following: [S::u32s; 2] = [load(simd, ids, n_rows), load(simd, tags, n_rows)];
         let (mut below, mut above) = (S::i32s::splat(simd, 0), S::i32s::splat(simd, i32::MAX));
         let (zero, mut balance) = (S::u32s::splat(simd, 0), S::u32s::splat(simd, 0));

@@ -113,12 +113,17 @@ impl Summary {
 
     /// How much weight times impurity falls from this node to its children.
     pub fn impurity_decrease(&self, [left, right]: [&Self; 2], criterion: Criterion) -> f64 {
-        if criterion == Criterion::SquaredError {
-            let step = right.mean() - left.mean();
-            return left.weight * (right.weight / self.weight) * step * step;
+        match criterion {
+            // This form loses no digits to a subtraction of variances.
+            Criterion::SquaredError => {
+                let step = right.mean() - left.mean();
+                left.weight * (right.weight / self.weight) * step * step
+            }
+            Criterion::Gini | Criterion::Entropy => {
+                let total = |node: &Self| node.weight * node.impurity(criterion);
+                (total(self) - total(left) - total(right)).max(0.0)
+            }
         }
-        let total = |node: &Self| node.weight * node.impurity(criterion);
-        (total(self) - total(left) - total(right)).max(0.0)
     }
 
     fn read_leaf(&mut self, leaves: &Leaves, leaf: usize) {

@@ -90,7 +90,7 @@ impl Case {
             .map(|row| (7.0 * row[0].min(1.0)).sin().abs() + noise * rng.unit().powi(3));
         let target = match self.criterion {
             Criterion::SquaredError => Target::Values(signal.collect()),
-            _ => Target::Classes {
+            Criterion::Gini | Criterion::Entropy => Target::Classes {
                 codes: signal
                     .map(|value| (value * self.n_classes as f64) as u32 % self.n_classes as u32)
                     .collect(),

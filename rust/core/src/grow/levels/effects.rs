@@ -5,12 +5,12 @@
 //! levels by one draw from the posterior of their effects. A drawn effect fits the training rows
 //! no better than the true one would.
 
-use super::sums::Level;
+use super::sums::LevelTotals;
 use crate::rng::Rng;
 
 /// The keys that have a position of their own, in order, with `None` where all others stand.
 /// `sum_of_squares` is the weighted sum of the squared target over the rows of `levels`.
-pub fn draw_order(levels: &[Level], sum_of_squares: f64, mut rng: Rng) -> Vec<Option<u32>> {
+pub fn draw_order(levels: &[LevelTotals], sum_of_squares: f64, mut rng: Rng) -> Vec<Option<u32>> {
     let mut order = Vec::with_capacity(levels.len() + 1);
     if let Some(model) = RandomEffects::fit(levels, sum_of_squares) {
         let chance_to_hide = chance_to_hide(levels);
@@ -36,7 +36,7 @@ pub fn draw_order(levels: &[Level], sum_of_squares: f64, mut rng: Rng) -> Vec<Op
 ///
 /// Such a level may still matter together with another feature, but that takes many rows to learn.
 /// A leaf for a level of few rows would only hold their noise.
-fn chance_to_interact(level: &Level) -> f64 {
+fn chance_to_interact(level: &LevelTotals) -> f64 {
     const ROWS_FOR_AN_EVEN_CHANCE: f64 = 10.0;
     let others = f64::from(level.n_rows - 1);
     others / (others + ROWS_FOR_AN_EVEN_CHANCE)
@@ -48,7 +48,7 @@ fn chance_to_interact(level: &Level) -> f64 {
 /// that stand for such rows. The share of rows that are alone in their level estimates how many
 /// of them there will be (Good and Turing). Its square hides nearly all of a column of names, and
 /// nearly none of a column whose levels repeat.
-fn chance_to_hide(levels: &[Level]) -> f64 {
+fn chance_to_hide(levels: &[LevelTotals]) -> f64 {
     let n_rows: u32 = levels.iter().map(|level| level.n_rows).sum();
     let n_alone = levels.iter().filter(|level| level.n_rows == 1).count();
     let share = n_alone as f64 / f64::from(n_rows);
@@ -70,7 +70,7 @@ impl RandomEffects {
 
     /// A weighted one-way analysis of variance. Returns `None` unless it shows that the levels
     /// differ, which it cannot if there is only one level or if none repeats.
-    fn fit(levels: &[Level], sum_of_squares: f64) -> Option<Self> {
+    fn fit(levels: &[LevelTotals], sum_of_squares: f64) -> Option<Self> {
         let weight: f64 = levels.iter().map(|level| level.weight).sum();
         let mean = levels.iter().map(|level| level.sum).sum::<f64>() / weight;
         let variance = sum_of_squares / weight - mean * mean;
@@ -102,7 +102,7 @@ impl RandomEffects {
     }
 
     /// Draws a level's effect from its posterior.
-    fn draw(&self, level: &Level, rng: &mut Rng) -> f64 {
+    fn draw(&self, level: &LevelTotals, rng: &mut Rng) -> f64 {
         let error_variance = self.noise_variance * level.noise_in_mean();
         let reliability = self.effect_variance / (self.effect_variance + error_variance);
         let spread = (reliability * error_variance).sqrt();
@@ -115,10 +115,10 @@ mod tests {
     use super::*;
 
     /// Levels of `n_rows` each, with effects of variance 4 and noise of variance 1.
-    fn simulate(n_rows: u32, weight_of: fn(&mut Rng) -> f64) -> (Vec<Level>, f64) {
+    fn simulate(n_rows: u32, weight_of: fn(&mut Rng) -> f64) -> (Vec<LevelTotals>, f64) {
         let (mut rng, mut sum_of_squares) = (Rng::new(0), 0.0);
         let mut levels: Vec<_> =
-            (0..20_000).map(|key| Level { key, n_rows, ..Level::default() }).collect();
+            (0..20_000).map(|key| LevelTotals { key, n_rows, ..LevelTotals::default() }).collect();
         for level in &mut levels {
             let effect = 2.0 * rng.bell();
             for _ in 0..n_rows {

@@ -1,21 +1,22 @@
 //! The order that a node or a tree gives to a feature's levels.
 
 use super::effects::draw_order;
-use super::sums::{Level, LevelSums, Share};
-use crate::grow::Training;
-use crate::grow::search::targets::scale_to;
+use super::sums::{ClassAtLevel, LevelSums, LevelTotals};
+use crate::grow::criterion::{Gain, with_gain};
+use crate::grow::fixed_point::scale_to;
+use crate::grow::input::TreeContext;
 use crate::rng::Rng;
-use crate::tree::Criterion;
 
-/// With three or more classes, a lone tree tries every subset of up to this many levels.
+/// With three or more classes, a node tries every subset of up to this many levels.
 const MAX_EXHAUSTIVE: usize = 12;
 
-/// Levels' sums with one target for every task: with many classes, a score for each class.
+/// Orders levels by the mean of one number for each row. That is the target itself, except with
+/// three or more classes, where each class is first given a score.
 #[derive(Debug)]
 pub struct LevelStats<'a> {
-    levels: &'a mut Vec<Level>,
-    shares: &'a [Share],
-    /// Empty unless there are three or more classes.
+    levels: &'a mut Vec<LevelTotals>,
+    shares: &'a [ClassAtLevel],
+    /// This is empty unless there are three or more classes.
     class_weights: Vec<f64>,
     weight: f64,
 }
@@ -67,11 +68,13 @@ impl<'a> LevelStats<'a> {
         scores
     }
 
-    /// CART's order for one node: the keys present, such that the best subset is a prefix.
-    pub fn order_for_node(&mut self, training: &Training<'_>, min_weight: f64) -> Vec<u32> {
+    /// CART's order for one node. It lists the keys present, so that the best subset is a prefix.
+    pub fn order_for_node(&mut self, context: &TreeContext<'_>) -> Vec<u32> {
         let n_classes = self.class_weights.len();
         if n_classes > 2 && self.levels.len() <= MAX_EXHAUSTIVE {
-            let subset = self.best_subset(training, min_weight);
+            let subset = with_gain!(context.params.criterion, n_classes, (gain, _) => {
+                self.best_subset(gain, context)
+            });
             (0..).zip(self.levels.iter_mut()).for_each(|(index, level)| {
                 level.sum = level.weight * f64::from(subset >> index & 1)
             });
@@ -85,16 +88,9 @@ impl<'a> LevelStats<'a> {
         self.levels.iter().map(|level| level.key).collect()
     }
 
-    /// The bit set of the levels that go right in the best split of all.
-    fn best_subset(&self, training: &Training<'_>, min_weight: f64) -> u32 {
-        let growth = &training.growth;
-        // This power of two keeps the square of a tiny weight from vanishing, and rounds nothing.
+    /// Tries every split of the levels, and returns a bit for each level that goes right in the best.
+    fn best_subset(&self, gain: impl Gain, context: &TreeContext<'_>) -> u32 {
         let scale = scale_to(self.weight, 0);
-        let purity = |weight: f64, total: f64| match growth.criterion {
-            Criterion::Entropy if weight > 0.0 => weight * libm::log(weight / total),
-            Criterion::Entropy => 0.0,
-            _ => weight * scale * weight / total,
-        };
         let n_rows: u32 = self.levels.iter().map(|level| level.n_rows).sum();
         let mut right = vec![0.0; self.class_weights.len()];
         let mut best = (f64::NEG_INFINITY, 0);
@@ -104,8 +100,8 @@ impl<'a> LevelStats<'a> {
             let (rows, weight) = chosen.fold((0, 0.0), |(rows, weight), (_, level)| {
                 (rows + level.n_rows, weight + level.weight)
             });
-            if (rows.min(n_rows - rows) as usize) < growth.min_rows_leaf
-                || weight.min(self.weight - weight) < min_weight
+            if (rows.min(n_rows - rows) as usize) < context.params.min_rows_leaf
+                || weight.min(self.weight - weight) < context.min_weight
             {
                 continue;
             }
@@ -116,7 +112,8 @@ impl<'a> LevelStats<'a> {
             let sides = right.iter().zip(&self.class_weights);
             let score = sides
                 .map(|(&right, all)| {
-                    purity(right, weight) + purity(all - right, self.weight - weight)
+                    gain.purity(right, weight, scale)
+                        + gain.purity(all - right, self.weight - weight, scale)
                 })
                 .sum();
             if score > best.0 {
@@ -126,8 +123,8 @@ impl<'a> LevelStats<'a> {
         best.1
     }
 
-    /// A forest tree's order: the keys that it saw, and `None` for all others. `sum_of_squares`
-    /// is that of [`LevelSums::sum_of_squares`].
+    /// The order for a whole tree. It lists the keys that the tree saw, with `None` where all
+    /// others stand. `sum_of_squares` comes from [`LevelSums::sum_of_squares`].
     pub fn order_for_tree(&mut self, mut sum_of_squares: f64, mut rng: Rng) -> Vec<Option<u32>> {
         if !self.shares.is_empty() {
             // A few steps from a random start favour the directions in which levels differ most,

@@ -2,22 +2,23 @@
 
 use fearless_simd::{f64x4, prelude::*};
 
-use crate::grow::Training;
 use crate::grow::buffer::Buffer;
+use crate::grow::input::{Response, TrainingSet};
+use crate::grow::params::LevelOrdering;
 use crate::grow::rows::COUNT_BITS;
 
-/// The rows at one level. Key 0 is missing.
+/// The totals of the rows at one level. Key 0 stands for the missing rows.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Level {
+pub struct LevelTotals {
     pub key: u32,
     pub n_rows: u32,
     pub weight: f64,
     pub squared_weights: f64,
-    /// The weighted sum of the target, which of two classes is 1 for the second.
+    /// The weighted sum of the target. With two classes, the target is 1 for the second.
     pub sum: f64,
 }
 
-impl Level {
+impl LevelTotals {
     pub fn mean(&self) -> f64 {
         self.sum / self.weight
     }
@@ -31,7 +32,7 @@ impl Level {
 
 /// One class's weight at one level.
 #[derive(Clone, Copy, Debug)]
-pub struct Share {
+pub struct ClassAtLevel {
     pub level: usize,
     pub class: usize,
     pub weight: f64,
@@ -39,28 +40,35 @@ pub struct Share {
 
 #[derive(Debug, Default)]
 pub struct LevelSums {
-    pub levels: Vec<Level>,
-    /// Empty unless there are three or more classes.
-    pub shares: Vec<Share>,
+    pub levels: Vec<LevelTotals>,
+    /// This is empty unless there are three or more classes.
+    pub shares: Vec<ClassAtLevel>,
     /// What each row adds to its level: 1, weight, squared weight, and weight times target.
     terms: Buffer<[f64; 4]>,
     /// Each row's weight times its squared target, and the sum of those.
     squares: Buffer<f64>,
     all_squares: f64,
-    /// Where each class ends, if there are three or more; otherwise where the rows end.
+    /// The index at which each class's rows end. With fewer than three classes, all rows are one run.
     run_ends: Vec<usize>,
-    /// By key. Both are all zero between uses.
+    /// The sums of `terms` by key. They are all zero between uses.
     cells: Buffer<[f64; 4]>,
+    /// One more than each key's index in `levels`. These too are all zero between uses.
     index: Buffer<u32>,
 }
 
 impl LevelSums {
     /// Takes the rows, in class order, that the following calls of `collect` are about.
     #[inline(always)]
-    pub fn set_rows(&mut self, training: &Training<'_>, rows: &[u32], tags: &[u32]) {
+    pub fn set_rows(
+        &mut self,
+        training: &TrainingSet<'_>,
+        ordering: LevelOrdering,
+        rows: &[u32],
+        tags: &[u32],
+    ) {
         let tags = &tags[..rows.len()];
         self.run_ends.clear();
-        if training.n_classes > 2 {
+        if let Response::Classes { n_classes: 3.., .. } = training.response {
             let runs = tags.chunk_by(|a, b| a >> COUNT_BITS == b >> COUNT_BITS);
             runs.for_each(|run| self.run_ends.push(self.run_ends.last().unwrap_or(&0) + run.len()));
         }
@@ -72,14 +80,16 @@ impl LevelSums {
         self.squares.grow_to(rows.len());
         let outputs = self.terms.iter_mut().zip(self.squares.iter_mut());
         for (((terms, square), &row), &tag) in outputs.zip(rows).zip(tags) {
-            let target = match training.values() {
-                Some(values) => values[row as usize] - values[rows[0] as usize],
-                None => f64::from(self.run_ends.len() == 1 && (tag ^ tags[0]) >> COUNT_BITS != 0),
+            let target = match training.response {
+                Response::Values(values) => values[row as usize] - values[rows[0] as usize],
+                Response::Classes { .. } => {
+                    f64::from(self.run_ends.len() == 1 && (tag ^ tags[0]) >> COUNT_BITS != 0)
+                }
             };
-            // A row that a forest's tree drew twice tells no more about its level than it did once.
-            let weight = match training.order_levels_per_node {
-                true => training.weight(row, tag),
-                false => training.row_weight(row),
+            let weight = match ordering {
+                LevelOrdering::PerNode => training.weight(row, tag),
+                // A row that was drawn twice tells no more about its level's effect than it did once.
+                LevelOrdering::PerTree => training.row_weight(row),
             };
             *terms = [1.0, weight, weight * weight, weight * target];
             *square = weight * target * target;
@@ -102,8 +112,10 @@ impl LevelSums {
         self.run_ends.len()
     }
 
-    /// `keys` has each row's key, which is 0 or one of the model's `known`. The order of addition
-    /// depends on nothing else, so levels that only held-out rows have change no bit.
+    /// Fills `levels` and `shares`, given each row's key, which is 0 or one of the model's `known`.
+    ///
+    /// The order of addition depends on nothing else, so a level that only held-out rows have
+    /// cannot change any sum.
     #[inline(always)]
     pub fn collect<S: Simd>(&mut self, simd: S, keys: &[i32], known: &[u32]) {
         // With few levels, neighbouring rows add to separate copies and need not wait in turn.
@@ -148,7 +160,7 @@ impl LevelSums {
         }
         let index = &mut self.index[key as usize];
         if *index == 0 {
-            self.levels.push(Level { key, ..Level::default() });
+            self.levels.push(LevelTotals { key, ..LevelTotals::default() });
             *index = self.levels.len() as u32;
         }
         let level = &mut self.levels[*index as usize - 1];
@@ -157,7 +169,7 @@ impl LevelSums {
         level.squared_weights += squared_weights;
         level.sum += sum;
         if self.run_ends.len() > 1 {
-            self.shares.push(Share { level: *index as usize - 1, class: run, weight });
+            self.shares.push(ClassAtLevel { level: *index as usize - 1, class: run, weight });
         }
     }
 }

@@ -1,3 +1,5 @@
+//! The random choice of the features that a node searches.
+
 use std::ops::Range;
 
 use crate::rng::Rng;
@@ -5,11 +7,11 @@ use crate::rng::Rng;
 /// Draws a node's features without replacement, in time that does not depend on their number.
 #[derive(Debug, Default)]
 pub struct FeatureDraw {
-    /// Every feature that can be drawn, in column order between nodes.
+    /// The features that can be drawn. Between nodes they are in column order.
     order: Vec<u32>,
-    /// Where each of this node's draws came from.
+    /// The index in `order` from which each of this node's draws was swapped to the front.
     picks: Vec<u32>,
-    /// When every feature is tried, they come in column order.
+    /// This is false if every feature is searched. They are then taken in column order.
     shuffled: bool,
 }
 
@@ -43,7 +45,7 @@ impl FeatureDraw {
         &self.order[draws]
     }
 
-    /// Undoes a node's draws, so that the next node owes nothing to this one.
+    /// Undoes a node's draws, so that they cannot affect the next node's.
     #[inline(always)]
     pub fn put_back(&mut self, n_drawn: usize) {
         if self.shuffled {

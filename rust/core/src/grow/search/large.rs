@@ -1,80 +1,175 @@
-//! The search in nodes of many rows: exact, at the cost of a histogram.
+//! The search in nodes of many rows, which is exact at about the cost of a histogram.
 //!
-//! Every feature's bucket edges are scored first. Only buckets whose bound reaches the best of
-//! those are then opened, by the same method applied to their rows alone.
+//! The cuts at the edges of every feature's buckets are scored first. A bucket whose bound reaches
+//! the best of those gains is then *opened*: the same method is applied to its rows alone. No other
+//! bucket can hold a better cut.
 
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
-use super::Slot;
-use super::histogram::{Buckets, Cells, Histogram};
+use super::cut::{Cut, CutSearch, Padding, Slot};
+use super::histogram::{BucketSums, Buckets, Histogram};
 use super::targets::NodeTargets;
+use crate::Monitor;
+use crate::data::Rows;
 use crate::grow::buffer::Buffer;
-use crate::grow::criterion::{Cut, FORBIDDEN};
+use crate::grow::criterion::{Channels, FORBIDDEN};
+use crate::grow::input::TrainingSet;
 use crate::grow::lanes::{MAX_LANES, before, load, span, splat, store};
-use crate::grow::rows::SMALL;
+use crate::grow::rows::{NodeRows, SMALL};
 use crate::simd::run;
 
-/// A large node's totals stay below 2 to this power, where an `f64` adds whole numbers exactly.
-pub const BITS: u32 = 51;
+/// A large node's totals are scaled to this many bits. Rounding can add one more, and an `f64`
+/// still rounds and adds them exactly.
+const BITS: u32 = 51;
 
 const MAX_BUCKETS: usize = 1024;
 const MAX_COPIES: usize = 8;
 
+/// The search in one node of any size.
+pub struct LargeSearch<'a> {
+    scratch: &'a mut LargeScratch,
+    n_rows: usize,
+    monitor: &'a Monitor,
+}
+
+impl<'a> LargeSearch<'a> {
+    #[inline(always)]
+    pub fn new(scratch: &'a mut LargeScratch, n_rows: usize, monitor: &'a Monitor) -> Self {
+        Self { scratch, n_rows, monitor }
+    }
+
+    /// Fills `targets` and gives each row its layer. Returns false if the target is constant.
+    #[inline(always)]
+    pub fn prepare<S: Simd>(
+        &mut self,
+        simd: S,
+        training: &TrainingSet<'_>,
+        rows: &NodeRows,
+        range: Range<usize>,
+        targets: &mut NodeTargets,
+    ) -> bool {
+        let (ids, tags) = (rows.ids(range.clone()).ids(), rows.tags_from(range.start));
+        let varies = targets.prepare(simd, training, ids, tags, self.n_rows, BITS);
+        if varies {
+            self.scratch.lay_out(targets, self.n_rows);
+        }
+        varies
+    }
+}
+
+impl CutSearch for LargeSearch<'_> {
+    #[inline(always)]
+    fn padding(&self) -> Padding {
+        let n_rows = self.n_rows;
+        Padding { n_rows, len: n_rows, stride: n_rows.next_multiple_of(MAX_LANES) }
+    }
+
+    #[inline(always)]
+    fn rows<'a>(&self, rows: &'a NodeRows, range: Range<usize>) -> Rows<'a> {
+        rows.ids(range)
+    }
+
+    /// A batch of a huge node takes long, so this declines all features once the fit is cancelled.
+    #[inline(always)]
+    fn add<S: Simd>(
+        &mut self,
+        simd: S,
+        targets: &NodeTargets,
+        slot: usize,
+        ranks: &[i32],
+        known_span: Option<[i32; 2]>,
+    ) -> bool {
+        let [lowest, highest] = match known_span {
+            Some(span) => span,
+            None => span(simd, ranks, self.n_rows),
+        };
+        let is_taken = (known_span.is_some() || lowest < highest) && self.monitor.check().is_ok();
+        if is_taken {
+            self.scratch.add(simd, targets, slot, ranks, [lowest, highest]);
+        }
+        is_taken
+    }
+
+    #[inline(always)]
+    fn best_cut<S: Simd>(
+        &mut self,
+        simd: S,
+        targets: &NodeTargets,
+        ranks: &[i32],
+        slots: &[Slot],
+        to_beat: f64,
+    ) -> Cut {
+        self.scratch.best_cut(simd, targets, ranks, slots, to_beat)
+    }
+}
+
 /// The rows of some opened buckets.
 #[derive(Debug, Default)]
-struct Opened {
-    /// Their places in the node.
-    places: Buffer<i32>,
+struct OpenedRows {
+    /// Each row's index in the node.
+    indices: Buffer<i32>,
     ranks: Buffer<i32>,
+    /// Each row's bucket in `histogram`.
+    row_buckets: Buffer<i32>,
     histogram: Histogram,
 }
 
+/// The memory that one large search after another reuses.
 #[derive(Debug, Default)]
-pub struct LargeSearch {
-    regression: bool,
-    /// Which row of cells each of the node's rows adds to.
-    channels: Buffer<i32>,
-    cells: Cells,
-    /// By slot.
+pub struct LargeScratch {
+    /// The layer of `cells` to which each of the node's rows adds.
+    layers: Buffer<i32>,
+    cells: BucketSums,
+    /// The histogram of each slot.
     histograms: Vec<Histogram>,
-    /// Spare buffers, one for each level of opening.
-    spare: Vec<Opened>,
+    /// Opening is recursive, and each depth of it takes one of these.
+    spare: Vec<OpenedRows>,
 }
 
-impl LargeSearch {
+/// The number of layers in a node's [`BucketSums`], and the number of sums in each cell.
+#[inline(always)]
+fn shape_of_sums(targets: &NodeTargets) -> (usize, usize) {
+    match targets.channels() {
+        Channels::Target => (2, 2),
+        Channels::SecondClass | Channels::EachClass => (targets.n_classes, 1),
+    }
+}
+
+/// More buckets leave fewer rows to open, but scanning them should cost less than filling them.
+#[inline(always)]
+fn max_buckets(targets: &NodeTargets, n_rows: usize) -> usize {
+    let (n_layers, _) = shape_of_sums(targets);
+    (n_rows / (n_layers + 1)).clamp(SMALL + 8, MAX_BUCKETS) & !7
+}
+
+impl LargeScratch {
     #[inline(always)]
-    pub fn lay_out(&mut self, targets: &NodeTargets, n_rows: usize, regression: bool) {
-        self.regression = regression;
-        self.channels.grow_to(n_rows + MAX_LANES);
-        let n_cells =
-            if regression { 4 } else { targets.runs.len() } * self.max_buckets(targets, n_rows);
-        self.cells.sums.grow_to(n_cells);
+    fn lay_out(&mut self, targets: &NodeTargets, n_rows: usize) {
+        let (n_layers, cell_width) = shape_of_sums(targets);
+        self.cells.sums.grow_to(n_layers * cell_width * max_buckets(targets, n_rows));
         self.cells.counts.grow_to(MAX_COPIES * MAX_BUCKETS);
-        self.channels[n_rows..][..4].fill(0);
-        if regression {
-            let rows = targets.sums[..n_rows].iter().zip(targets.weights.iter());
-            for (channel, (sum, weight)) in self.channels.iter_mut().zip(rows) {
-                *channel = i32::from(sum * targets.objective.weight > weight * targets.sum);
+        self.layers.grow_to(n_rows + MAX_LANES);
+        self.layers[n_rows..][..4].fill(0);
+        match targets.channels() {
+            Channels::Target => {
+                let rows = targets.sums[..n_rows].iter().zip(targets.weights.iter());
+                for (layer, (sum, weight)) in self.layers.iter_mut().zip(rows) {
+                    *layer = i32::from(sum * targets.totals.weight > weight * targets.sum);
+                }
             }
-        } else {
-            for (class, run) in (0..).zip(&targets.runs) {
-                self.channels[run.start..run.end].fill(class);
+            Channels::SecondClass | Channels::EachClass => {
+                for (class, run) in (0..).zip(&targets.runs) {
+                    self.layers[run.start..run.end].fill(class);
+                }
             }
         }
     }
 
-    /// Enough buckets that few rows are opened, and few enough to scan faster than they fill.
+    /// Sums the rows by bucket of `ranks`, and scores the buckets into the histogram of `slot`.
     #[inline(always)]
-    fn max_buckets(&self, targets: &NodeTargets, n_rows: usize) -> usize {
-        let n_channels = if self.regression { 2 } else { targets.runs.len() };
-        (n_rows / (n_channels + 1)).clamp(SMALL + 8, MAX_BUCKETS) & !7
-    }
-
-    /// Sums one feature, whose ranks other than missing-right lie in `span`, into a slot.
-    #[inline(always)]
-    pub fn add<S: Simd>(
+    fn add<S: Simd>(
         &mut self,
         simd: S,
         targets: &NodeTargets,
@@ -83,11 +178,10 @@ impl LargeSearch {
         span: [i32; 2],
     ) {
         const CHUNK: usize = 256;
-        let n_rows = targets.objective.n_rows as usize;
-        let buckets = Buckets::spanning(span[0], span[1], self.max_buckets(targets, n_rows));
-        let stride = buckets.stride();
-        let (n_cells, cell_width) =
-            if self.regression { (2 * stride, 2) } else { (targets.runs.len() * stride, 1) };
+        let (n_rows, channels) = (targets.totals.n_rows as usize, targets.channels());
+        let buckets = Buckets::spanning(span[0], span[1], max_buckets(targets, n_rows));
+        let (stride, (n_layers, cell_width)) = (buckets.stride(), shape_of_sums(targets));
+        let n_cells = n_layers * stride;
         let n_copies = copies_for(simd, buckets, ranks, n_rows, n_cells);
         self.cells.sums.grow_to(n_copies * n_cells * cell_width);
         let copy = S::i32s::from_fn(simd, |lane| lane as i32) & (n_copies as i32 - 1);
@@ -96,37 +190,40 @@ impl LargeSearch {
         for start in (0..n_rows).step_by(CHUNK) {
             let len = CHUNK.min(n_rows - start);
             for at in (0..len).step_by(S::i32s::LEN) {
-                let channel: S::i32s = load(simd, &self.channels, start + at);
+                let layer: S::i32s = load(simd, &self.layers, start + at);
                 let bucket = buckets.of::<S>(load(simd, ranks, start + at));
-                store(channel * stride as i32 + bucket + copy_start, &mut cells, at);
+                store(layer * stride as i32 + bucket + copy_start, &mut cells, at);
             }
-            // The rows that fill up the last four weigh nothing.
+            // Rows are added four at a time. The padding rows in the last four weigh nothing.
             let rows = cells.as_chunks::<4>().0[..len.div_ceil(4)]
                 .iter()
                 .zip(targets.weights[start..].as_chunks::<4>().0);
             let sums = &mut self.cells.sums[..];
-            if self.regression {
-                for ((cells, weights), row_sums) in
-                    rows.zip(targets.sums[start..].as_chunks::<4>().0)
-                {
-                    for row in 0..4 {
-                        Cells::add_pair(
-                            simd,
-                            sums,
-                            cells[row] as u32 as usize,
-                            weights[row],
-                            row_sums[row],
-                        );
+            match channels {
+                Channels::Target => {
+                    for ((cells, weights), row_sums) in
+                        rows.zip(targets.sums[start..].as_chunks::<4>().0)
+                    {
+                        for row in 0..4 {
+                            BucketSums::add_pair(
+                                simd,
+                                sums,
+                                cells[row] as u32 as usize,
+                                weights[row],
+                                row_sums[row],
+                            );
+                        }
                     }
                 }
-            } else {
-                for (cells, weights) in rows {
-                    for row in 0..4 {
-                        sums[cells[row] as u32 as usize] += weights[row];
+                Channels::SecondClass | Channels::EachClass => {
+                    for (cells, weights) in rows {
+                        for row in 0..4 {
+                            sums[cells[row] as u32 as usize] += weights[row];
+                        }
                     }
                 }
             }
-            if targets.objective.min_rows.is_some() {
+            if targets.totals.min_rows.is_some() {
                 for at in (0..len).step_by(S::i32s::LEN) {
                     store(
                         buckets.of::<S>(load(simd, ranks, start + at)) + copy * stride as i32,
@@ -140,21 +237,21 @@ impl LargeSearch {
             }
         }
         if n_copies > 1 {
-            Cells::merge(simd, &mut self.cells.sums, n_cells * cell_width, n_copies);
-            if targets.objective.min_rows.is_some() {
-                Cells::merge(simd, &mut self.cells.counts, stride, n_copies);
+            BucketSums::merge(simd, &mut self.cells.sums, n_cells * cell_width, n_copies);
+            if targets.totals.min_rows.is_some() {
+                BucketSums::merge(simd, &mut self.cells.counts, stride, n_copies);
             }
         }
         if self.histograms.len() <= slot {
             self.histograms.resize_with(slot + 1, Histogram::default);
         }
-        self.histograms[slot].begin(buckets, targets.runs.len().max(1), None);
-        scan(simd, &mut self.histograms[slot], targets, &mut self.cells, self.regression);
+        self.histograms[slot].begin(buckets, targets, None);
+        scan(simd, &mut self.histograms[slot], targets, &mut self.cells);
     }
 
-    /// The best cut of the slots added, if it beats `to_beat`.
+    /// Finds the best edge of all the slots, and then opens each bucket that might beat it.
     #[inline(always)]
-    pub fn search<S: Simd>(
+    fn best_cut<S: Simd>(
         &mut self,
         simd: S,
         targets: &NodeTargets,
@@ -176,12 +273,12 @@ impl LargeSearch {
                 buckets.edge(first_reaching(simd, gains, 0..buckets.stride(), best.gain));
             best = Cut { gain: best.gain, slot, last_left };
         }
-        for (slot, (&Slot { at, .. }, histogram)) in slots.iter().zip(&histograms).enumerate() {
+        for (slot, (&Slot { start, .. }, histogram)) in slots.iter().zip(&histograms).enumerate() {
             if histogram.top_bound >= best.gain.max(0.0) {
                 let rows = Subset {
-                    ranks: &ranks[at..],
-                    places: None,
-                    len: targets.objective.n_rows as usize,
+                    ranks: &ranks[start..],
+                    indices: None,
+                    len: targets.totals.n_rows as usize,
                 };
                 self.open(simd, targets, histogram, rows, slot, &mut best);
             }
@@ -191,7 +288,7 @@ impl LargeSearch {
     }
 
     /// Searches inside every bucket of `histogram` that might hold a cut as good as `best`.
-    /// Each level of recursion spans at most a quarter of the ranks of the one above.
+    /// Each depth of the recursion spans at most a quarter of the ranks of the one above.
     #[inline(never)]
     fn open<S: Simd>(
         &mut self,
@@ -222,62 +319,60 @@ impl LargeSearch {
         });
     }
 
+    /// Searches the first `len` rows of `opened`, which start at the given bucket of `parent`.
     #[expect(clippy::too_many_arguments)]
     #[inline(always)]
     fn search_opened<S: Simd>(
         &mut self,
         simd: S,
         targets: &NodeTargets,
-        opened: &mut Opened,
+        opened: &mut OpenedRows,
         len: usize,
         parent: (&Histogram, usize),
         slot: usize,
         best: &mut Cut,
     ) {
-        let Opened { places, ranks, histogram } = opened;
+        let OpenedRows { indices, ranks, row_buckets, histogram } = opened;
         let [lowest, highest] = span(simd, ranks, len);
         if lowest == highest {
             return;
         }
-        // Few rows each get a bucket of their own, numbered by how many rows rank lower.
-        let mut own = [0; SMALL];
+        row_buckets.grow_to(len + MAX_LANES);
         let buckets = if len <= SMALL {
+            // With few rows, each rank gets a bucket of its own, numbered by the rows below it.
             for at in (0..len).step_by(S::i32s::LEN) {
                 let (rank, mut lower): (S::i32s, _) =
                     (load(simd, ranks, at), S::i32s::splat(simd, 0));
                 for &other in &ranks[..len] {
                     lower = rank.simd_gt(other).select(lower + 1, lower);
                 }
-                store(lower, &mut own, at);
+                store(lower, row_buckets, at);
             }
             Buckets { lowest: 0, shift: 0, last: len - 1 }
         } else {
-            Buckets::spanning(lowest, highest, self.max_buckets(targets, len))
-        };
-        let bucket_ranks = if len <= SMALL { &own[..len] } else { &ranks[..len] };
-        for (&rank, &place) in bucket_ranks.iter().zip(places.iter()) {
-            let (place, bucket) = (
-                place as usize,
-                (((rank - buckets.lowest) + (1 << buckets.shift) - 1) >> buckets.shift) as usize,
-            );
-            let cell = self.channels[place] as usize * buckets.stride() + bucket;
-            if self.regression {
-                Cells::add_pair(
-                    simd,
-                    &mut self.cells.sums,
-                    cell,
-                    targets.weights[place],
-                    targets.sums[place],
-                );
-            } else {
-                self.cells.sums[cell] += targets.weights[place];
+            let buckets = Buckets::spanning(lowest, highest, max_buckets(targets, len));
+            for at in (0..len).step_by(S::i32s::LEN) {
+                store(buckets.of::<S>(load(simd, ranks, at)), row_buckets, at);
             }
-            if targets.objective.min_rows.is_some() {
+            buckets
+        };
+        let channels = targets.channels();
+        for (&bucket, &index) in row_buckets[..len].iter().zip(indices.iter()) {
+            let (bucket, index) = (bucket as usize, index as usize);
+            let cell = self.layers[index] as usize * buckets.stride() + bucket;
+            let (sums, weight) = (&mut self.cells.sums, targets.weights[index]);
+            match channels {
+                Channels::Target => {
+                    BucketSums::add_pair(simd, sums, cell, weight, targets.sums[index]);
+                }
+                Channels::SecondClass | Channels::EachClass => sums[cell] += weight,
+            }
+            if targets.totals.min_rows.is_some() {
                 self.cells.counts[bucket] += 1.0;
             }
         }
-        histogram.begin(buckets, targets.runs.len().max(1), Some(parent));
-        scan(simd, histogram, targets, &mut self.cells, self.regression);
+        histogram.begin(buckets, targets, Some(parent));
+        scan(simd, histogram, targets, &mut self.cells);
 
         let gain = histogram.top_gain;
         if gain >= best.gain && gain > FORBIDDEN {
@@ -285,7 +380,7 @@ impl LargeSearch {
                 buckets.edge(first_reaching(simd, &histogram.gains, 0..buckets.stride(), gain));
             let last_left = match len {
                 ..=SMALL => {
-                    ranks[own[..len]
+                    ranks[row_buckets[..len]
                         .iter()
                         .position(|&bucket| bucket == edge)
                         .expect("the first best bucket has a row")]
@@ -299,7 +394,7 @@ impl LargeSearch {
                 simd,
                 targets,
                 histogram,
-                Subset { ranks, places: Some(places), len },
+                Subset { ranks, indices: Some(indices), len },
                 slot,
                 best,
             );
@@ -307,30 +402,31 @@ impl LargeSearch {
     }
 }
 
-/// Some of a node's rows: their ranks in one feature, and their places unless they are all.
+/// Some of a node's rows, with their ranks in one feature.
 #[derive(Clone, Copy)]
 struct Subset<'a> {
     ranks: &'a [i32],
-    places: Option<&'a [i32]>,
+    /// Each row's index in the node, or `None` if these are all of the node's rows.
+    indices: Option<&'a [i32]>,
     len: usize,
 }
 
-impl Opened {
+impl OpenedRows {
     /// Keeps the rows with a rank above `low` and at most `high`, and returns their number.
     #[inline(always)]
     fn pick<S: Simd>(&mut self, simd: S, rows: Subset<'_>, low: i32, high: i32) -> usize {
         self.ranks.grow_to(rows.len + MAX_LANES);
-        self.places.grow_to(rows.len + MAX_LANES);
+        self.indices.grow_to(rows.len + MAX_LANES);
         let mut len = 0;
         for at in (0..rows.len).step_by(S::i32s::LEN) {
             let rank: S::i32s = load(simd, rows.ranks, at);
-            let place = match rows.places {
-                Some(places) => load(simd, places, at),
+            let index = match rows.indices {
+                Some(indices) => load(simd, indices, at),
                 None => S::i32s::from_fn(simd, |lane| lane as i32) + at as i32,
             };
             let inside = rank.simd_gt(low) & rank.simd_le(high) & before(simd, at, rows.len);
             store(rank.compress(inside), &mut self.ranks, len);
-            store(place.compress(inside), &mut self.places, len);
+            store(index.compress(inside), &mut self.indices, len);
             len += inside.to_bitmask().count_ones() as usize;
         }
         len
@@ -361,18 +457,19 @@ fn copies_for<S: Simd>(
     if worthwhile { MAX_COPIES } else { 1 }
 }
 
+/// Keeps one copy of [`Histogram::scan`] for all of its callers.
 #[inline(never)]
 fn scan<S: Simd>(
     simd: S,
     histogram: &mut Histogram,
     targets: &NodeTargets,
-    cells: &mut Cells,
-    regression: bool,
+    cells: &mut BucketSums,
 ) {
-    run!(simd, simd => histogram.scan(simd, targets, cells, regression));
+    run!(simd, simd => histogram.scan(simd, targets, cells));
 }
 
-/// The first index in `range` whose value is at least `floor`, or its end, a whole vector.
+/// The first index in `range` whose value is at least `floor`, or else the end of `range`, which
+/// must be a multiple of the vector's length.
 #[inline(always)]
 fn first_reaching<S: Simd>(simd: S, values: &[f64], range: Range<usize>, floor: f64) -> usize {
     let mut skipped = range.start % S::f64s::LEN;

@@ -2,58 +2,88 @@
 
 use fearless_simd::prelude::*;
 
-use crate::grow::Training;
 use crate::grow::buffer::Buffer;
-use crate::grow::criterion::Objective;
+use crate::grow::criterion::{Channels, Gain, NodeTotals, with_gain};
+use crate::grow::fixed_point::scale_to;
+use crate::grow::input::{Response, TrainingSet, TreeContext};
 use crate::grow::lanes::{MAX_LANES, ROUNDER, load, splat, store};
-use crate::grow::rows::{COUNT_BITS, COUNT_MASK};
+use crate::grow::rows::{COUNT_BITS, COUNT_MASK, SMALL};
+use crate::tree::Criterion;
 
-/// A class's rows within a node.
+/// The rows of one class within a node.
 #[derive(Clone, Copy, Debug)]
-pub struct Run {
+pub struct ClassRun {
     pub start: usize,
     pub end: usize,
     pub weight: f64,
 }
 
-#[derive(Debug, Default)]
+/// The weights and targets of the node that is being searched, as whole numbers.
+#[derive(Debug)]
 pub struct NodeTargets {
-    pub objective: Objective,
-    /// Per row, then zeros up to a whole vector.
+    pub criterion: Criterion,
+    /// The number of classes in the node. Regression does not use it.
+    pub n_classes: usize,
+    pub totals: NodeTotals,
+    /// Each row's weight, followed by zeros up to a whole vector.
     pub weights: Buffer<f64>,
-    /// Regression: weight times the target's height above the node's lowest, as `weights`.
+    /// In regression, each row's weight times its target's height above the node's lowest target.
+    /// It is padded as `weights` is.
     pub sums: Buffer<f64>,
+    /// The total of `sums`.
     pub sum: f64,
-    /// Classification: the classes present.
-    pub runs: Vec<Run>,
-    /// The lightest row's weight, or less.
+    /// In classification, the classes in the node.
+    pub runs: Vec<ClassRun>,
+    /// No row weighs less than this.
     pub lightest: f64,
-    /// What real weights and real targets were multiplied by.
-    pub weight_scale: f64,
+    /// The factors by which the real weights and targets were multiplied.
+    weight_scale: f64,
     target_scale: f64,
 }
 
-/// The power of two that brings `magnitude` just below `2^bits`. Whole and binary-fraction
-/// inputs stay exact under it, so their ties stay ties.
-#[inline(always)]
-pub fn scale_to(magnitude: f64, bits: u32) -> f64 {
-    let exponent = (magnitude.to_bits() >> 52) as u32;
-    f64::from_bits(u64::from((2045 + bits - exponent).min(2046)) << 52)
+impl Default for NodeTargets {
+    fn default() -> Self {
+        Self {
+            criterion: Criterion::Gini,
+            n_classes: 0,
+            totals: NodeTotals::default(),
+            weights: Buffer::default(),
+            sums: Buffer::default(),
+            sum: 0.0,
+            runs: Vec::new(),
+            lightest: 1.0,
+            weight_scale: 1.0,
+            target_scale: 1.0,
+        }
+    }
 }
 
 impl NodeTargets {
-    pub fn reserve(&mut self, n_rows: usize, regression: bool) {
-        self.weights.grow_to(n_rows + MAX_LANES);
-        self.sums.grow_to(if regression { n_rows + MAX_LANES } else { 0 });
+    pub fn start_tree(&mut self, context: &TreeContext<'_>) {
+        let len = context.drawn.rows.len().max(SMALL) + MAX_LANES;
+        self.weights.grow_to(len);
+        if let Response::Values(_) = context.training.response {
+            self.sums.grow_to(len);
+        }
+        let min_rows = context.params.min_rows_leaf;
+        self.totals.min_rows = (min_rows > 1).then_some(min_rows as f64);
+        self.criterion = context.params.criterion;
+        (self.weight_scale, self.target_scale) = (1.0, 1.0);
     }
 
-    /// Prepares a node of `n_rows`, with totals below `2^bits`; `ids` may repeat the first row as
-    /// padding. Returns false if the target is constant.
+    /// The channels of the node that was last prepared.
+    #[inline(always)]
+    pub fn channels(&self) -> Channels {
+        with_gain!(self.criterion, self.n_classes, (_, channels) => channels)
+    }
+
+    /// Prepares a node of `n_rows`, scaled so that its totals are about `2^bits` at most. `ids` may
+    /// repeat the first row as padding. Returns false if the target is constant.
     #[inline(always)]
     pub fn prepare<S: Simd>(
         &mut self,
         simd: S,
-        training: &Training<'_>,
+        training: &TrainingSet<'_>,
         ids: &[u32],
         tags: &[u32],
         n_rows: usize,
@@ -79,10 +109,26 @@ impl NodeTargets {
         let weight = sum(simd, weights);
         self.set_totals(weight, n_rows);
 
-        let Some(values) = training.values() else {
-            self.find_runs(simd, &tags[..n_rows]);
-            return true;
-        };
+        match training.response {
+            Response::Values(values) => self.round_values(simd, values, ids, len, bits),
+            Response::Classes { .. } => {
+                self.find_runs(simd, &tags[..n_rows]);
+                true
+            }
+        }
+    }
+
+    /// Fills the first `len` of `self.sums`, and returns whether the rows' values differ.
+    #[inline(always)]
+    fn round_values<S: Simd>(
+        &mut self,
+        simd: S,
+        values: &[f64],
+        ids: &[u32],
+        len: usize,
+        bits: u32,
+    ) -> bool {
+        let (lanes, weight) = (S::f64s::LEN, self.totals.weight);
         let (weights, sums) = (&self.weights[..len], &mut self.sums[..len]);
         let (mut low, mut high) = (splat(simd, f64::INFINITY), splat(simd, f64::NEG_INFINITY));
         for at in (0..len).step_by(lanes) {
@@ -106,8 +152,16 @@ impl NodeTargets {
 
     #[inline(always)]
     pub fn set_totals(&mut self, weight: f64, n_rows: usize) {
-        self.objective.weight = weight;
-        self.objective.n_rows = n_rows as f64;
+        self.totals.weight = weight;
+        self.totals.n_rows = n_rows as f64;
+    }
+
+    /// Restates the least weight of a leaf in the units of the node that was last prepared.
+    #[inline(always)]
+    pub fn set_min_weight(&mut self, context: &TreeContext<'_>, n_rows: usize) {
+        // A leaf that meets the limit exactly must not fail it by the rounding of its weights.
+        let rounding = if context.training.weights.is_some() { n_rows as f64 } else { 0.0 };
+        self.totals.min_weight = (context.min_weight * self.weight_scale - rounding).max(1.0);
     }
 
     #[inline(always)]
@@ -117,27 +171,26 @@ impl NodeTargets {
         while let Some(first) = tags.get(start) {
             let end = start
                 + tags[start..].partition_point(|tag| tag >> COUNT_BITS == first >> COUNT_BITS);
-            self.runs.push(Run { start, end, weight: sum(simd, &self.weights[start..end]) });
+            self.runs.push(ClassRun { start, end, weight: sum(simd, &self.weights[start..end]) });
             start = end;
         }
+        self.n_classes = self.runs.len();
     }
 
-    /// A gain as the fall in impurity times weight, in real units.
-    pub fn decrease(&self, gain: f64, regression: bool, two_classes: bool) -> f64 {
-        let gain = match self.objective {
-            Objective { entropy: true, .. } => gain / std::f64::consts::LN_2,
-            Objective { weight, .. } if regression => {
-                gain / weight / self.target_scale / self.target_scale
-            }
-            // Of two classes only one is scored: the other's term is the same.
-            Objective { weight, .. } => gain / weight * if two_classes { 2.0 } else { 1.0 },
-        };
-        gain / self.weight_scale
+    /// Converts a gain to a decrease in impurity times weight, in the real units of both.
+    pub fn decrease(&self, cut_gain: f64) -> f64 {
+        let decrease = with_gain!(self.criterion, self.n_classes, (gain, _) => {
+            gain.decrease(&self.totals, cut_gain, self.target_scale)
+        });
+        match self.channels() {
+            Channels::SecondClass => decrease * 2.0 / self.weight_scale,
+            Channels::Target | Channels::EachClass => decrease / self.weight_scale,
+        }
     }
 }
 
 /// Multiplies draw counts by row weights and rounds them, never to 0. Returns the scale and the
-/// lightest result.
+/// lightest rounded weight.
 #[inline(always)]
 fn round_weights(weights: &mut [f64], ids: &[u32], row_weights: &[f64], bits: u32) -> (f64, f64) {
     let mut total = 0.0;
@@ -154,7 +207,7 @@ fn round_weights(weights: &mut [f64], ids: &[u32], row_weights: &[f64], bits: u3
     (scale, f64::from_bits(lightest))
 }
 
-/// The sum of whole numbers.
+/// Adds whole numbers. The lanes add them out of order, which is exact only for those.
 #[inline(always)]
 fn sum<S: Simd>(simd: S, values: &[f64]) -> f64 {
     let vectors = values.chunks_exact(S::f64s::LEN);

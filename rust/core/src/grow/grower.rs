@@ -1,0 +1,205 @@
+//! Decides which node is split next, and records the splits.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use fearless_simd::Simd;
+
+use super::input::{DrawnRows, Response, TrainingSet, TreeContext};
+use super::node::{GrownNode, GrownSplit};
+use super::pack::Packer;
+use super::params::{StoppingRule, TreeParams};
+use super::rows::COUNT_BITS;
+use super::search::{SIZE_CLASSES, Splitter, size_class};
+use crate::rng::Rng;
+use crate::tree::Tree;
+use crate::{Monitor, Result, simd};
+
+/// A decrease in impurity may fall short of `min_impurity_decrease` by this share. It comes from
+/// rounded weights and targets, and one that meets the limit exactly must not fail by rounding.
+const DECREASE_TOLERANCE: f64 = 1e-6;
+
+/// A node that is waiting to be split.
+#[derive(Clone, Copy, Debug)]
+struct PendingNode {
+    start: u32,
+    end: u32,
+    depth: u32,
+    /// The node's index in [`Grower::nodes`].
+    index: u32,
+    rng: Rng,
+}
+
+/// Grows one tree after another, reusing its memory.
+#[derive(Debug, Default)]
+pub(crate) struct Grower {
+    drawn: DrawnRows,
+    splitter: Splitter,
+    packer: Packer,
+    /// The root comes first, and then the two children of each split in turn.
+    nodes: Vec<GrownNode>,
+    splits: Vec<GrownSplit>,
+    /// `queues[c + 1]` holds the pending nodes of size class `c`. `queues[0]` takes the nodes that
+    /// may not be split, so that queuing a node needs no branch.
+    queues: [Vec<PendingNode>; SIZE_CLASSES.len() + 2],
+}
+
+impl Grower {
+    /// Roughly the most memory that growing a tree takes.
+    pub fn scratch_bytes(training: &TrainingSet<'_>, max_features: usize) -> usize {
+        const PER_ROW: usize = 256;
+        let histograms = match training.response {
+            Response::Values(_) => 0,
+            Response::Classes { n_classes, .. } => {
+                n_classes * Splitter::bytes_per_class(max_features)
+            }
+        };
+        training.rows.len() * PER_ROW + histograms
+    }
+
+    /// Grows a tree that drew `training.rows[i]` `counts[i]` times, and returns it cut back to
+    /// each of `rules`. None of those may allow more than `params.stopping` does.
+    pub fn grow(
+        &mut self,
+        training: &TrainingSet<'_>,
+        params: &TreeParams,
+        counts: &[u32],
+        rng: Rng,
+        rules: &[StoppingRule],
+        monitor: &Monitor,
+    ) -> Result<Vec<Tree>> {
+        let mut drawn = std::mem::take(&mut self.drawn);
+        drawn.set(training, counts);
+        let context = TreeContext::new(*training, *params, &drawn, rng, monitor);
+        self.splitter.start_tree(&context);
+        self.queues.iter_mut().for_each(Vec::clear);
+        self.splits.clear();
+        self.nodes.clear();
+        let end = drawn.rows.len() as u32;
+        let root = PendingNode { start: 0, end, depth: 0, index: 0, rng: context.root_rng() };
+        self.nodes.push(GrownNode { end, ..GrownNode::default() });
+        simd::run!(simd => match params.max_leaves {
+            None => self.grow_depth_first(simd, &context, root),
+            Some(max_leaves) => self.grow_best_first(simd, &context, root, max_leaves),
+        })?;
+        let (rows, levels) = (self.splitter.rows(), self.splitter.levels());
+        let trees = self.packer.pack(&context, rows, levels, &self.nodes, &self.splits, rules);
+        self.drawn = drawn;
+        trees
+    }
+
+    /// Splits large nodes depth first, which keeps their rows in the cache. Small nodes wait until
+    /// a few have gathered, and are then split one size class after another, which keeps the
+    /// processor's branches predictable.
+    #[inline(always)]
+    fn grow_depth_first<S: Simd>(
+        &mut self,
+        simd: S,
+        context: &TreeContext<'_>,
+        root: PendingNode,
+    ) -> Result<()> {
+        const LARGE: usize = SIZE_CLASSES.len() + 1;
+        const ENOUGH: usize = 16;
+        self.enqueue(context, root);
+        let (mut class, mut next) = (LARGE, 0);
+        loop {
+            let entry = match class {
+                LARGE if self.queues[LARGE - 1].len() < ENOUGH => self.queues[LARGE].pop(),
+                LARGE => None,
+                0 if self.queues[LARGE].is_empty() => return Ok(()),
+                0 => None,
+                _ => self.queues[class].get(next).copied(),
+            };
+            let Some(node) = entry else {
+                if class < LARGE {
+                    self.queues[class].clear();
+                }
+                (class, next) = (class.checked_sub(1).unwrap_or(LARGE), 0);
+                continue;
+            };
+            next += 1;
+            if let Some(split) = self.try_split(simd, context, node)? {
+                let [left, right] = self.accept(node, split);
+                self.enqueue(context, right);
+                self.enqueue(context, left);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn enqueue(&mut self, context: &TreeContext<'_>, node: PendingNode) {
+        let class = size_class((node.end - node.start) as usize) + 1;
+        self.queues[class * usize::from(self.may_split(context, node))].push(node);
+    }
+
+    /// Always takes the split with the largest decrease in impurity next. A split that is found
+    /// but never taken has only reordered the rows of a leaf, which does no harm.
+    #[inline(always)]
+    fn grow_best_first<S: Simd>(
+        &mut self,
+        simd: S,
+        context: &TreeContext<'_>,
+        root: PendingNode,
+        max_leaves: usize,
+    ) -> Result<()> {
+        let (mut offers, mut ranking, mut fresh) = (Vec::new(), BinaryHeap::new(), vec![root]);
+        while self.splits.len() + 1 < max_leaves {
+            for node in fresh.drain(..) {
+                if self.may_split(context, node)
+                    && let Some(split) = self.try_split(simd, context, node)?
+                {
+                    // Floats that are not negative order as their bits do.
+                    ranking.push((split.decrease.to_bits(), Reverse(offers.len())));
+                    offers.push((node, split));
+                }
+            }
+            let Some((_, Reverse(best))) = ranking.pop() else { break };
+            fresh.extend(self.accept(offers[best].0, offers[best].1));
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn may_split(&self, context: &TreeContext<'_>, node: PendingNode) -> bool {
+        let PendingNode { start, end, depth, .. } = node;
+        let class_at = |at: u32| self.splitter.rows().tags_from(0)[at as usize] >> COUNT_BITS;
+        let may_be_impure = match context.training.response {
+            // The search finds out whether the values differ, since it reads them anyway.
+            Response::Values(_) => true,
+            Response::Classes { .. } => class_at(start) != class_at(end - 1),
+        };
+        may_be_impure & context.params.stopping.allows_split(depth as usize, (end - start) as usize)
+    }
+
+    #[inline(always)]
+    fn try_split<S: Simd>(
+        &mut self,
+        simd: S,
+        context: &TreeContext<'_>,
+        node: PendingNode,
+    ) -> Result<Option<GrownSplit>> {
+        let split =
+            self.splitter.split(simd, context, node.start as usize..node.end as usize, node.rng)?;
+        Ok(split
+            .filter(|split| split.decrease >= context.min_decrease * (1.0 - DECREASE_TOLERANCE)))
+    }
+
+    /// Records a split, and returns the children.
+    #[inline(always)]
+    fn accept(&mut self, node: PendingNode, split: GrownSplit) -> [PendingNode; 2] {
+        self.splits.push(split);
+        self.nodes[node.index as usize].split = self.splits.len() as u32;
+        let (middle, depth, index) =
+            (node.start + split.n_left, node.depth + 1, self.nodes.len() as u32);
+        let left = PendingNode { end: middle, depth, index, rng: node.rng.stream(0), ..node };
+        let right =
+            PendingNode { start: middle, depth, index: index + 1, rng: node.rng.stream(1), ..node };
+        self.nodes.extend([left, right].map(|PendingNode { start, end, .. }| GrownNode {
+            start,
+            end,
+            depth,
+            split: 0,
+        }));
+        [left, right]
+    }
+}

@@ -1,0 +1,27 @@
+//! The structure of a tree while it grows. It holds no leaf values.
+
+/// The rank that missing rows are given when they are tried on the right of every cut.
+pub const MISSING_RIGHT: i32 = i32::MAX;
+
+/// A node, as a range of the tree's rows.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct GrownNode {
+    pub start: u32,
+    pub end: u32,
+    pub depth: u32,
+    /// This is one more than the index of the node's split, or 0 in a leaf.
+    pub split: u32,
+}
+
+/// A split by which a node's rows have been partitioned.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct GrownSplit {
+    pub feature: u32,
+    /// The highest rank on the left, and the lowest on the right.
+    pub neighbours: [i32; 2],
+    pub n_left: u32,
+    pub left_heavier: bool,
+    pub missing_right: bool,
+    /// The decrease in impurity times weight. It is left at 0 unless a limit depends on it.
+    pub decrease: f64,
+}

@@ -1,0 +1,58 @@
+//! The search in nodes of two rows.
+
+use std::ops::Range;
+
+use super::workspace::Workspace;
+use crate::grow::input::{Response, TreeContext};
+use crate::grow::node::{GrownSplit, MISSING_RIGHT};
+use crate::rng::Rng;
+
+/// Every cut of two rows has the same gain, so the first feature drawn that tells them apart wins.
+/// This search therefore computes no gain, and reads one feature at a time instead of a batch.
+pub struct PairSearch;
+
+impl PairSearch {
+    /// Whether the tree's limits can be applied without knowing a cut's gain or weights.
+    #[inline(always)]
+    pub fn suits(context: &TreeContext<'_>) -> bool {
+        !context.needs_decrease && context.min_weight == 0.0
+    }
+
+    #[inline(always)]
+    pub fn split(
+        workspace: &mut Workspace,
+        context: &TreeContext<'_>,
+        range: Range<usize>,
+        mut rng: Rng,
+    ) -> Option<GrownSplit> {
+        let Workspace { rows, levels, features, .. } = workspace;
+        let training = &context.training;
+        let pair: [u32; 2] = *rows.ids(range.clone()).ids().first_chunk()?;
+        let is_constant = match training.response {
+            Response::Values(values) => values[pair[0] as usize] == values[pair[1] as usize],
+            Response::Classes { .. } => false,
+        };
+        if is_constant {
+            return None;
+        }
+        for next in 0..features.count() {
+            features.draw(next..next + 1, &mut rng);
+            let feature = features.drawn(next..next + 1)[0];
+            levels.refresh(context, feature, rows, range.clone());
+            let column = levels.ranks(training, feature, true);
+            let rank_of = |row| {
+                let rank = column.get(row) as i32;
+                if column.has_missing() & (rank == 0) { MISSING_RIGHT } else { rank }
+            };
+            let (first, second) = (rank_of(pair[0]), rank_of(pair[1]));
+            if first != second {
+                features.put_back(next + 1);
+                let sides = rows.partition_pair(range.start, [first, second]);
+                let missing_right = (sides.neighbours[1] == MISSING_RIGHT).then_some(true);
+                return Some(workspace.describe(training, range, feature, missing_right, sides));
+            }
+        }
+        features.put_back(features.count());
+        None
+    }
+}

@@ -15,7 +15,7 @@ use crate::explain::PyQuantiles;
 use crate::forest::{PyForest, to_matrix};
 use crate::params::PyParams;
 use crate::pruning::PyCpErrors;
-use crate::run::{PoolRunner, run};
+use crate::run::run;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<PyGrowth>()?;
@@ -166,9 +166,8 @@ impl PyGrowth {
         &self,
         splits: Bound<'_, PyIterator>,
         n_threads: usize,
-        progress: Option<Py<PyAny>>,
+        progress: Option<Bound<'_, PyAny>>,
     ) -> PyResult<PyCpErrors> {
-        let runner = PoolRunner { py: splits.py(), n_threads, progress };
-        PyCpErrors::of(&self.0, splits, &runner)
+        PyCpErrors::of(&self.0, splits, n_threads, progress)
     }
 }

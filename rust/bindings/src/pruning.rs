@@ -7,12 +7,12 @@ use pyo3::prelude::*;
 use pyo3::types::PyIterator;
 use rfcv_core::forest::Growth;
 use rfcv_core::tree::Complexities;
-use rfcv_core::validate::{CpError, choose_subtree, cp_errors};
+use rfcv_core::validate::{CpError, CpErrors, choose_subtree};
 
 use crate::dataset::{PyDataset, Rows, to_vec};
 use crate::forest::{PyForest, to_matrix};
 use crate::params::PyParams;
-use crate::run::{PoolRunner, run_inline};
+use crate::run::{run, run_inline};
 
 #[pyfunction]
 fn prune(py: Python<'_>, forest: &PyForest, cp: f64) -> PyResult<PyForest> {
@@ -39,13 +39,20 @@ impl PyCpErrors {
     pub fn of(
         growth: &Growth<'_>,
         splits: Bound<'_, PyIterator>,
-        runner: &PoolRunner<'_>,
+        n_threads: usize,
+        progress: Option<Bound<'_, PyAny>>,
     ) -> PyResult<Self> {
+        let py = splits.py();
         let folds = splits.map(|split| {
             let (train, test): (Rows<'_>, Rows<'_>) = split?.extract()?;
             Ok((to_vec(train), to_vec(test)))
         });
-        cp_errors(growth, folds, runner).map(Self)
+        let errors = run_inline(py, |_| CpErrors::new(growth))?;
+        let errors = errors.cross_validate(folds, n_threads, |batch| {
+            let n_done = run(py, n_threads, None, |monitor| batch.score(monitor))?;
+            progress.as_ref().map_or(Ok(()), |progress| progress.call1((n_done,)).map(drop))
+        });
+        errors.map(Self)
     }
 }
 
@@ -59,11 +66,11 @@ impl PyCpErrors {
         forest: &PyForest,
         splits: Bound<'_, PyIterator>,
         n_threads: usize,
-        progress: Option<Py<PyAny>>,
+        progress: Option<Bound<'_, PyAny>>,
     ) -> PyResult<Self> {
         let py = splits.py();
         let growth = crate::legacy::resume(py, forest, dataset, params, rows)?;
-        Self::of(&growth, splits, &PoolRunner { py, n_threads, progress })
+        Self::of(&growth, splits, n_threads, progress)
     }
 
     #[getter]

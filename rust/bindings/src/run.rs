@@ -7,7 +7,7 @@ use std::time::Duration;
 use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyValueError};
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use rfcv_core::{Error, Monitor, Result, Runner};
+use rfcv_core::{Error, Monitor, Result};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -141,31 +141,6 @@ pub fn run<T: Send>(
             }
         })
     })
-}
-
-/// Gives each batch of a job to [`run`], and leaves the job itself on this thread, with the GIL.
-pub struct PoolRunner<'py> {
-    pub py: Python<'py>,
-    pub n_threads: usize,
-    pub progress: Option<Py<PyAny>>,
-}
-
-impl Runner for PoolRunner<'_> {
-    type Error = PyErr;
-
-    fn n_threads(&self) -> usize {
-        self.n_threads
-    }
-
-    fn run<T: Send>(&self, batch: impl FnOnce(&Monitor) -> Result<T> + Send) -> PyResult<T> {
-        run(self.py, self.n_threads, None, batch)
-    }
-
-    fn report(&self, n_done: usize) -> PyResult<()> {
-        self.progress
-            .as_ref()
-            .map_or(Ok(()), |progress| progress.call1(self.py, (n_done,)).map(drop))
-    }
 }
 
 /// Runs a job too short to be worth a thread, on this one.

@@ -9,26 +9,6 @@ pub struct Monitor {
     done: AtomicU64,
 }
 
-/// Runs the parallel parts of a job that must also call back to its caller.
-///
-/// Such a job stays on the caller's thread, where its callbacks are safe to call, and hands each
-/// batch of work to the runner.
-pub trait Runner {
-    /// What a batch or a callback fails with.
-    type Error;
-
-    /// The number of threads that a batch is run on.
-    fn n_threads(&self) -> usize;
-
-    fn run<T: Send>(
-        &self,
-        batch: impl FnOnce(&Monitor) -> Result<T> + Send,
-    ) -> std::result::Result<T, Self::Error>;
-
-    /// Tells the caller how many steps the whole job has finished.
-    fn report(&self, n_done: usize) -> std::result::Result<(), Self::Error>;
-}
-
 impl Monitor {
     pub fn cancel(&self) {
         self.cancelled.store(true, Relaxed);

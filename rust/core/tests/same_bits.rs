@@ -8,7 +8,6 @@ use proptest::prelude::*;
 use rfcv_core::data::{Dataset, Matrix, Outcomes, Scale};
 use rfcv_core::forest::{
     Bagging, ClassWeight, Ensemble, Forest, Growth, MaxFeatures, Params, Settings, Size,
-    TrainingData,
 };
 use rfcv_core::predict::TILE_ROWS;
 use rfcv_core::tree::Criterion;
@@ -19,15 +18,10 @@ fn random_features(case: &Case, n_trees: usize) -> Settings {
     Settings { max_features: MaxFeatures::Sqrt, ..case.settings(n_trees) }
 }
 
-fn training_data(table: &Table) -> TrainingData<'_> {
-    TrainingData::new(table.source(), table.dataset.outcomes().clone(), &Monitor::default())
-        .unwrap()
-}
-
 /// Everything that a fit gives, as text, since NaN does not equal itself.
 fn fingerprint(table: &Table, params: &Params) -> String {
     let monitor = Monitor::default();
-    let mut growth = Growth::fit(&training_data(table), None, params, &monitor).unwrap();
+    let mut growth = Growth::fit(&table.training_data(), None, params, &monitor).unwrap();
     let (out_of_bag, forest) = (growth.out_of_bag(&monitor), growth.forest());
     format!("{:?}", (&forest.trees, forest.predict(&table.source(), &monitor), out_of_bag))
 }
@@ -90,7 +84,7 @@ proptest! {
             Settings { max_depth, min_samples_split: Size::Count(split), ..random_features(&case, n_trees) }.check().unwrap()
         });
         let (folds, wanted) = ([Fold { train: Some(&train), test: &test }], Wanted { growth: true, ..Wanted::default() });
-        let outcomes = validate::fit(&training_data(&table), &folds, &candidates, wanted, &monitor).unwrap();
+        let outcomes = validate::fit(&table.training_data(), &folds, &candidates, wanted, &monitor).unwrap();
         for (outcome, params) in outcomes[0].iter().zip(&candidates) {
             let alone = Forest::fit(&table.dataset, Some(&train), params, 0..params.n_trees(), &monitor).unwrap();
             prop_assert!(**outcome.growth.as_ref().unwrap().forest() == alone);

@@ -1,4 +1,4 @@
-//! Grows the trees of one model, or of several that share their growth.
+//! Grows the trees of one model, or of several models that share their growth.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -10,14 +10,21 @@ use crate::limits::{ensure_memory, ensure_memory_for_trees};
 use crate::tree::{Draw, Extent, Grower, Growth, Output, Training, Tree};
 use crate::{Monitor, Result, ensure, parallel};
 
+#[cfg(test)]
+thread_local! {
+    /// The trees that this thread has grown, by which tests see whether a growth was shared.
+    pub(crate) static N_TREES_GROWN: std::cell::Cell<usize> = const { std::cell::Cell::new(0) };
+}
+
 /// What the models that are grown on one set of a dataset's rows have in common.
 #[derive(Debug)]
 pub(crate) struct Fitter {
     /// The training rows as they were given, or `None` for all rows.
     rows: Option<Vec<u32>>,
     pub sample: Sample,
-    /// The dataset's schema, less the levels that no training row has.
+    /// The dataset's schema without the levels that no training row has.
     pub schema: Arc<[Feature]>,
+    /// For each categorical feature, the dataset's keys of the levels in `schema`.
     levels: Vec<Option<Vec<u32>>>,
 }
 
@@ -45,8 +52,11 @@ impl Fitter {
         Ok(Self { rows: rows.map(<[u32]>::to_vec), sample, schema: schema.into(), levels })
     }
 
-    /// Grows each tree of `trees` once, and returns for each of `models` those that it includes.
-    /// A step is one tree of one model.
+    /// Grows the trees whose indices are in `trees`, and returns them for each of `models`.
+    ///
+    /// The models must share their growth. Each tree is grown once, as far as any of them needs,
+    /// and then cut short and pruned for each. A model gets no tree beyond its own number of trees.
+    /// A step of progress is one tree of one model.
     pub fn grow(
         &self,
         dataset: &Dataset,
@@ -94,12 +104,15 @@ impl Fitter {
                     bag.counts(),
                     self.sample.growth_rng(tree),
                 );
+                #[cfg(test)]
+                N_TREES_GROWN.set(N_TREES_GROWN.get() + 1);
                 let mut cuts = grower.grow(&training, draw, &extents, monitor)?;
                 for (cut, params) in cuts.iter_mut().zip(members()) {
                     if let Some(pruning) = params.pruning() {
                         *cut = cut.pruned(pruning, params.criterion);
                     }
                 }
+                // The first tree to finish shows how much memory they will all take.
                 if !estimated.swap(true, Relaxed) {
                     let bytes: usize = cuts.iter().map(Tree::size_in_bytes).sum();
                     let bytes = (bytes + bytes / 4).saturating_mul(trees.len());
@@ -153,7 +166,8 @@ impl Fitter {
 }
 
 impl Forest {
-    /// Grows `trees`, a range of the model's trees, on `rows` or on all rows. A step is a tree.
+    /// Grows a range of the model's trees on `rows`, or on every row. Ranges can be grown apart and
+    /// joined by [`Self::concat`]. A step of progress is a tree.
     pub fn fit(
         dataset: &Dataset,
         rows: Option<&[u32]>,

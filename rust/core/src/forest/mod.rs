@@ -1,4 +1,6 @@
-//! Forests: bagging, prediction and out-of-bag figures. A lone tree is a forest of one.
+//! Forests: their settings, each tree's draw of rows, growth, and out-of-bag figures.
+//!
+//! A lone tree is stored as a [`Forest`] of one.
 
 mod exact_sum;
 mod fit;
@@ -13,6 +15,8 @@ mod votes;
 use std::sync::Arc;
 
 pub(crate) use fit::Fitter;
+#[cfg(test)]
+pub(crate) use fit::N_TREES_GROWN;
 pub use growth::Growth;
 pub use out_of_bag::OutOfBag;
 pub use params::{Bagging, ClassWeight, Ensemble, MaxFeatures, Params, Settings, Size, Task};
@@ -53,7 +57,7 @@ impl Forest {
         self.predictor().predict(source, monitor)
     }
 
-    /// The same model with other trees.
+    /// Returns the same model with other trees.
     pub fn with_trees(&self, trees: Vec<Tree>) -> Self {
         Self { schema: Arc::clone(&self.schema), output: self.output.clone(), trees, ..*self }
     }

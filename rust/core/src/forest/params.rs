@@ -89,7 +89,7 @@ pub(super) enum ClassWeighting {
 }
 
 impl Bagging {
-    /// Breiman's: each tree draws as many rows as there are, with replacement.
+    /// In Breiman's bagging, each tree draws as many rows as there are, with replacement.
     pub fn bootstrap(n_estimators: usize) -> Self {
         Self { n_estimators, bootstrap: true, max_samples: None, voting: Voting::Soft }
     }
@@ -138,7 +138,7 @@ impl Ensemble {
     }
 }
 
-/// Settings before they are checked. The names and meanings are scikit-learn's.
+/// A model's settings before they are checked. The names and meanings are scikit-learn's.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     pub criterion: Criterion,
@@ -255,6 +255,7 @@ impl Size {
         Ok(())
     }
 
+    /// Returns the size as a count. A share of `whole` is rounded by `round`, and is at least 1.
     pub(super) fn of(self, whole: usize, round: fn(f64) -> f64) -> usize {
         match self {
             Self::Count(count) => count,

@@ -8,20 +8,21 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::params::{Bagging, ClassWeight, ClassWeighting, Params, Task};
+use super::row_set::listed;
 use crate::data::{Outcomes, RelativeWeights, Target};
 use crate::rng::Rng;
 use crate::{Result, ensure};
 
-/// Class weights never cut every class's draw below this, or one tiny class would starve the trees.
+/// Class weights leave at least one class this many draws. Otherwise, balancing against one tiny
+/// class would leave each tree almost no rows.
 const MIN_CLASS_DRAW: f64 = 30.0;
 
+/// The rows that a model's trees draw from, and the rule by which they draw.
 #[derive(Debug)]
 pub struct Sample {
     /// The rows that can be drawn, in class order.
     rows: Vec<u32>,
-    /// Each one's place among the training rows as given.
-    places: Vec<u32>,
-    /// Each one's index into `classes`.
+    /// The class of each of `rows`, as an index into `classes`.
     labels: Vec<u16>,
     classes: Vec<u32>,
     /// The sample weights. In a lone tree they are multiplied by the class weights.
@@ -32,11 +33,12 @@ pub struct Sample {
     rng: Rng,
 }
 
+/// How a tree draws its bag.
 #[derive(Debug)]
 enum Scheme {
-    /// So many draws from each range of rows.
+    /// Each range of the rows is a stratum, and comes with the number of draws from it.
     Rows(Vec<(Range<usize>, usize)>),
-    /// So many draws of whole groups, whose rows then stay with their class's chance.
+    /// Whole groups are drawn `n_draws` times. Each drawn row is then kept with its class's chance.
     Groups { groups: Vec<u32>, n_groups: usize, n_draws: usize, chances: Vec<f64> },
 }
 
@@ -60,7 +62,6 @@ impl Sample {
         let n_rows = outcomes.n_rows();
         let in_range = training.is_none_or(|rows| rows.iter().all(|&row| (row as usize) < n_rows));
         ensure!(in_range, "a training row is beyond the table's {n_rows} rows");
-        let row_at = |place: u32| training.map_or(place, |rows| rows[place as usize]);
         let (codes, n_codes) = match &outcomes.target {
             Target::Classes { codes, n_classes } => (Some(codes), *n_classes),
             Target::Values(_) => (None, 1),
@@ -72,10 +73,8 @@ impl Sample {
         let code_of = |row: u32| codes.map_or(0, |codes| codes[row as usize] as usize);
 
         let mut by_class = vec![Vec::new(); n_codes];
-        for place in 0..training.map_or(n_rows, <[u32]>::len) as u32 {
-            if outcomes.weight(row_at(place)) > 0.0 {
-                by_class[code_of(row_at(place))].push(place);
-            }
+        for row in listed(training, n_rows).filter(|&row| outcomes.weight(row) > 0.0) {
+            by_class[code_of(row)].push(row);
         }
         let classes: Vec<u32> =
             (0..n_codes as u32).filter(|&code| !by_class[code as usize].is_empty()).collect();
@@ -83,9 +82,8 @@ impl Sample {
             !classes.is_empty(),
             "every training row has sample_weight zero; at least one must be positive"
         );
-        by_class.retain(|places| !places.is_empty());
-        let mut weights =
-            RelativeWeights::of(outcomes, by_class.iter().flatten().map(|&place| row_at(place)));
+        by_class.retain(|rows| !rows.is_empty());
+        let mut weights = RelativeWeights::of(outcomes, by_class.iter().flatten().copied());
 
         let class_weights = match &params.class_weight {
             None => None,
@@ -97,9 +95,7 @@ impl Sample {
                 Some(classes.iter().map(|&code| weights[code as usize]).collect::<Vec<_>>())
             }
             Some(ClassWeight::Balanced) => {
-                let mass = |places: &Vec<u32>| {
-                    places.iter().map(|&place| weights.of_row(row_at(place))).sum()
-                };
+                let mass = |rows: &Vec<u32>| rows.iter().map(|&row| weights.of_row(row)).sum();
                 let masses: Vec<f64> = by_class.iter().map(mass).collect();
                 let fair = masses.iter().sum::<f64>() / masses.len() as f64;
                 Some(masses.iter().map(|mass| (fair / mass).min(f64::MAX)).collect())
@@ -116,11 +112,11 @@ impl Sample {
             ClassWeighting::ScalesDraws => (None, class_weights),
         };
         if let Some(class_weights) = &row_factors {
-            for (places, class_weight) in by_class.iter_mut().zip(class_weights) {
-                places.retain(|_| *class_weight > 0.0);
+            for (rows, class_weight) in by_class.iter_mut().zip(class_weights) {
+                rows.retain(|_| *class_weight > 0.0);
             }
-            let products = by_class.iter().zip(class_weights).flat_map(|(places, class_weight)| {
-                let (rows, weights) = (places.iter().map(|&place| row_at(place)), &weights);
+            let products = by_class.iter().zip(class_weights).flat_map(|(rows, class_weight)| {
+                let (rows, weights) = (rows.iter().copied(), &weights);
                 // A product that vanished would leave a row with no weight in the tree.
                 rows.map(move |row| {
                     (row, (weights.of_row(row) * class_weight).max(f64::MIN_POSITIVE))
@@ -131,8 +127,7 @@ impl Sample {
         }
 
         let sizes: Vec<usize> = by_class.iter().map(Vec::len).collect();
-        let places = by_class.concat();
-        let rows: Vec<u32> = places.iter().map(|&place| row_at(place)).collect();
+        let rows = by_class.concat();
         // Equal class weights favour no class, so they leave the plain bootstrap.
         let chances = draw_factors
             .filter(|weights| weights.iter().any(|&weight| weight != weights[0]))
@@ -147,7 +142,6 @@ impl Sample {
                 .collect(),
             classes: if codes.is_some() { classes } else { Vec::new() },
             rows,
-            places,
             weights,
             n_table_rows: n_rows,
             with_replacement: bagging.bootstrap,
@@ -160,17 +154,12 @@ impl Sample {
         &self.rows
     }
 
-    /// The place of each of [`Self::rows`] among the training rows as given.
-    pub fn places(&self) -> &[u32] {
-        &self.places
-    }
-
     /// The index into [`Self::classes`] of each of [`Self::rows`].
     pub fn labels(&self) -> &[u16] {
         &self.labels
     }
 
-    /// The codes of the classes present; empty in regression.
+    /// The codes of the classes that have weight. A numeric target has none.
     pub fn classes(&self) -> &[u32] {
         &self.classes
     }
@@ -199,8 +188,7 @@ impl Sample {
         }
     }
 
-    /// Whether a row, by its index in [`Self::rows`], played no part in the tree of `bag`, and
-    /// neither did its group.
+    /// Whether `bag` holds neither the row at `index` of [`Self::rows`], nor any row of its group.
     #[inline(always)]
     pub fn is_out_of_bag(&self, bag: &Bag, index: usize) -> bool {
         match &self.scheme {
@@ -228,7 +216,7 @@ impl Sample {
         rows
     }
 
-    /// Repeats a tree's draw from the seed.
+    /// Draws a tree's bag. It depends only on the seed and the tree's index, so bags are not stored.
     pub fn draw(&self, tree: usize, bag: &mut Bag) {
         let mut rng = self.rng.stream(tree as u64).stream(0);
         let mut draw_into = |counts: &mut [u32], n_draws: usize| {
@@ -301,7 +289,7 @@ impl Scheme {
                 Self::Rows(strata.collect())
             }
             (Some(groups), chances) => {
-                // Numbered by first appearance, which no other row of the table can affect.
+                // Groups are numbered by first appearance, which no other row of the table affects.
                 let mut numbers = HashMap::default();
                 let mut number = |&row: &u32| {
                     let next = numbers.len() as u32;
@@ -320,7 +308,8 @@ impl Scheme {
     }
 }
 
-/// Draws per row of each class: in proportion to its weight, and never above 1.
+/// Returns the expected number of draws of one row of each class. It is in proportion to the
+/// class's weight, and never above 1.
 fn draw_chances(weights: &[f64], sizes: &[usize]) -> Vec<f64> {
     let heaviest = weights.iter().copied().fold(0.0, f64::max);
     let largest_draw = weights

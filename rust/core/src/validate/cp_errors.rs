@@ -8,37 +8,28 @@ use std::ops::{AddAssign, Mul};
 use crate::data::{Dataset, Target};
 use crate::forest::{Forest, Growth, Params, Settings};
 use crate::tree::{Child, Complexities, ROUNDING, Subtree};
-use crate::{Monitor, Result, Runner, ensure, parallel};
+use crate::{Monitor, Result, ensure, parallel};
 
 /// The rows to grow a tree on, and the rows to score it on.
 type Fold = (Vec<u32>, Vec<u32>);
 
-/// Cross-validates each of the [`Complexities::subtrees`] of a lone tree. Each of `folds` lists
-/// training rows and test rows of the dataset. A step of progress is a fold.
-///
-/// Folds are taken a few at a time, since all those of leave-one-out would hold rows × rows.
-pub fn cp_errors<R: Runner>(
-    growth: &Growth<'_>,
-    mut folds: impl Iterator<Item = std::result::Result<Fold, R::Error>>,
-    runner: &R,
-) -> std::result::Result<Vec<CpError>, R::Error> {
-    let mut errors = runner.run(|_| CpErrors::new(growth))?;
-    let mut n_done = 0;
-    loop {
-        let batch = folds.by_ref().take(4 * runner.n_threads());
-        let batch = batch.collect::<std::result::Result<Vec<_>, _>>()?;
-        if batch.is_empty() {
-            return Ok(errors.finish());
-        }
-        runner.run(|monitor| errors.add(&batch, monitor))?;
-        n_done += batch.len();
-        runner.report(n_done)?;
+/// Some folds that are waiting to be scored.
+pub struct CpBatch<'a, 'batch> {
+    errors: &'batch mut CpErrors<'a>,
+    folds: &'batch [Fold],
+}
+
+impl CpBatch<'_, '_> {
+    /// Grows and scores a tree for each fold, and returns the number of folds scored so far.
+    pub fn score(self, monitor: &Monitor) -> Result<usize> {
+        self.errors.add(self.folds, monitor)?;
+        Ok(self.errors.n_folds)
     }
 }
 
 /// Gathers the held-out losses of one tree's subtrees, some folds at a time.
 #[derive(Debug)]
-struct CpErrors<'a> {
+pub struct CpErrors<'a> {
     dataset: &'a Dataset,
     /// The model's parameters without its `cp`, so that each fold's tree has every subtree.
     params: Params,
@@ -51,6 +42,7 @@ struct CpErrors<'a> {
     root_error: f64,
     /// The sums of each subtree, over all the folds so far.
     sums: Vec<Sums>,
+    n_folds: usize,
 }
 
 /// A subtree's held-out error and its standard error, as shares of the root's training error.
@@ -86,7 +78,8 @@ impl Mul<f64> for Sums {
 }
 
 impl<'a> CpErrors<'a> {
-    fn new(growth: &'a Growth<'_>) -> Result<Self> {
+    /// `growth` holds the lone tree whose subtrees are to be scored.
+    pub fn new(growth: &'a Growth<'_>) -> Result<Self> {
         let (dataset, params, sample) = (growth.data().dataset(), growth.params(), growth.sample());
         let weight = |&row: &u32| sample.weights().of_row(row);
         let mean = sample.rows().iter().map(weight).sum::<f64>() / sample.rows().len() as f64;
@@ -101,12 +94,33 @@ impl<'a> CpErrors<'a> {
             weights,
             held_out: vec![false; dataset.n_rows()],
             sums: vec![Sums::default(); subtrees.len()],
+            n_folds: 0,
             subtrees,
             root_error: complexities.root_error(),
         })
     }
 
-    /// Grows and scores a tree for each fold.
+    /// Returns the error of each of the tree's [`Complexities::subtrees`]. Each of `folds` lists
+    /// training rows and test rows of the dataset.
+    ///
+    /// Folds are taken a few at a time, since all those of leave-one-out would hold rows × rows.
+    /// They are taken on this thread, and `run` scores each batch on `n_threads` of its choice.
+    pub fn cross_validate<E>(
+        mut self,
+        mut folds: impl Iterator<Item = std::result::Result<Fold, E>>,
+        n_threads: usize,
+        mut run: impl FnMut(CpBatch<'a, '_>) -> std::result::Result<(), E>,
+    ) -> std::result::Result<Vec<CpError>, E> {
+        loop {
+            let batch =
+                folds.by_ref().take(4 * n_threads).collect::<std::result::Result<Vec<_>, E>>()?;
+            if batch.is_empty() {
+                return Ok(self.finish());
+            }
+            run(CpBatch { errors: &mut self, folds: &batch })?;
+        }
+    }
+
     fn add(&mut self, folds: &[Fold], monitor: &Monitor) -> Result<()> {
         for &row in folds.iter().flat_map(|(_, test)| test) {
             ensure!((row as usize) < self.held_out.len(), "a test row is beyond the table");
@@ -119,11 +133,10 @@ impl<'a> CpErrors<'a> {
                 *sums += running;
             }
         }
+        self.n_folds += folds.len();
         Ok(())
     }
 
-    /// The error of each of the tree's [`Complexities::subtrees`].
-    ///
     /// With equal weights the standard error is rpart's. It does not change with the scale of
     /// the weights, nor shrink when repeats hold the same rows out again.
     fn finish(&self) -> Vec<CpError> {
@@ -149,13 +162,14 @@ impl<'a> CpErrors<'a> {
         }
     }
 
-    /// How one fold's sums change from each subtree to the next.
+    /// Grows one fold's tree, and returns how its sums change from each subtree to the next.
     fn score(&self, (train, test): &Fold, monitor: &Monitor) -> Result<Vec<Sums>> {
         let model = Forest::fit(self.dataset, Some(train), &self.params, 0..1, monitor)?;
         let tree = &model.trees[0];
         let by_node = self.sums_by_node(&model, test, monitor)?;
 
-        // A subtree stands for the geometric middle of its range of prices, per unit of weight.
+        // A subtree is the best one over a range of cp. As in rpart, the fold's tree is pruned at the
+        // geometric middle of that range, after rescaling it to the error of the fold's own root.
         let complexities = Complexities::cp(tree);
         let rescale = self.root_error / complexities.root_error();
         let middle = |pair: &[Subtree]| pair[0].price.sqrt() * pair[1].price.sqrt() * rescale;
@@ -176,7 +190,7 @@ impl<'a> CpErrors<'a> {
         Ok(steps)
     }
 
-    /// The sums over the `rows` that pass through each node, were it a leaf.
+    /// For each node, sums the losses that the `rows` passing through it would have if it were a leaf.
     fn sums_by_node(&self, model: &Forest, rows: &[u32], monitor: &Monitor) -> Result<Vec<Sums>> {
         let tree = &model.trees[0];
         let mut predictions = vec![0.0; tree.n_nodes()];
@@ -209,7 +223,7 @@ impl<'a> CpErrors<'a> {
     }
 }
 
-/// The first, and so smallest, subtree within `n_std` standard errors of the least error.
+/// Returns the index of the smallest subtree within `n_std` standard errors of the least error.
 pub fn choose_subtree(errors: &[CpError], n_std: f64) -> usize {
     let least = errors.iter().map(|error| error.mean).fold(f64::INFINITY, f64::min);
     let first_within =

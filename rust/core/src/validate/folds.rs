@@ -262,3 +262,67 @@ fn in_order<T>(mut items: Vec<(usize, T)>) -> Vec<T> {
     items.sort_unstable_by_key(|&(index, _)| index);
     items.into_iter().map(|(_, item)| item).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use ndarray::Array2;
+
+    use super::*;
+    use crate::data::{Matrix, Outcomes, Target};
+    use crate::forest::{N_TREES_GROWN, Settings, Size};
+    use crate::tree::Criterion;
+
+    /// The number of trees that are grown to fit `candidates` on each of two folds.
+    fn trees_per_fold(candidates: &[Settings]) -> usize {
+        let x = Array2::from_shape_fn((40, 3), |(row, column)| (row * (column + 3) % 17) as f64);
+        let target = Target::Values(x.rows().into_iter().map(|row| row.sum()).collect());
+        let (outcomes, monitor) =
+            (Outcomes { target, weights: None, groups: None }, Monitor::default());
+        let data = TrainingData::new(Matrix::new(x.view()), outcomes, &monitor).unwrap();
+        let (even, odd): (Vec<u32>, Vec<u32>) = (0..40).partition(|row| row % 2 == 0);
+        let folds =
+            [Fold { train: Some(&even), test: &odd }, Fold { train: Some(&odd), test: &even }];
+        let candidates: Vec<_> =
+            candidates.iter().map(|settings| settings.clone().check().unwrap()).collect();
+        let wanted = Wanted { train: true, out_of_bag: true, growth: true };
+
+        let before = N_TREES_GROWN.get();
+        fit(&data, &folds, &candidates, wanted, &monitor).unwrap();
+        let n_steps: usize = candidates.iter().map(Params::n_trees).sum();
+        assert_eq!(monitor.done() as usize, folds.len() * n_steps);
+        (N_TREES_GROWN.get() - before) / folds.len()
+    }
+
+    fn forest(n_trees: usize) -> Settings {
+        Settings::forest(Criterion::SquaredError, n_trees)
+    }
+
+    #[test]
+    fn candidates_that_stop_early_or_prune_share_one_growth() {
+        let candidates = [
+            forest(7),
+            forest(60),
+            forest(60),
+            Settings { max_depth: Some(2), ..forest(30) },
+            Settings { min_samples_split: Size::Count(9), ..forest(3) },
+            Settings { ccp_alpha: 0.5, ..forest(10) },
+            Settings { cp: Some(0.1), ..forest(10) },
+        ];
+        assert_eq!(trees_per_fold(&candidates), 60);
+    }
+
+    #[test]
+    fn candidates_whose_splits_differ_grow_apart() {
+        let budget = Settings { max_leaf_nodes: Some(4), ..forest(5) };
+        let tree = Settings::tree(Criterion::SquaredError);
+        let candidates = [
+            forest(5),
+            Settings { seed: 1, ..forest(5) },
+            Settings { min_samples_leaf: Size::Count(3), ..forest(5) },
+            Settings { max_depth: Some(2), ..budget.clone() },
+            budget,
+            Settings { ensemble: tree.ensemble, ..forest(5) },
+        ];
+        assert_eq!(trees_per_fold(&candidates), 5 * 5 + 1);
+    }
+}

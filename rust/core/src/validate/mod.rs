@@ -3,5 +3,5 @@
 mod cp_errors;
 mod folds;
 
-pub use cp_errors::{CpError, choose_subtree, cp_errors};
+pub use cp_errors::{CpBatch, CpError, CpErrors, choose_subtree};
 pub use folds::{Fold, Outcome, Wanted, fit, growth_families, resume};

@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rfcv_core::Monitor;
 use rfcv_core::data::{Dataset, Matrix, Outcomes, Target};
-use rfcv_core::forest::{Forest, MaxFeatures, Params, Settings, Size};
+use rfcv_core::forest::{Forest, MaxFeatures, Params, Settings, Size, TrainingData};
 use rfcv_core::rng::Rng;
 use rfcv_core::tree::Criterion;
 
@@ -50,6 +50,12 @@ impl Table {
     #[allow(dead_code, reason = "not every test predicts")]
     pub fn source(&self) -> Matrix<'_, f64> {
         Matrix::new(self.x.view())
+    }
+
+    #[allow(dead_code, reason = "not every test keeps a growth")]
+    pub fn training_data(&self) -> TrainingData<'_> {
+        TrainingData::new(self.source(), self.dataset.outcomes().clone(), &Monitor::default())
+            .unwrap()
     }
 
     pub fn fit(&self, params: &Params) -> Forest {

@@ -93,14 +93,14 @@ proptest! {
                     prop_assert_eq!(tree.leaves().n_rows(leaf) as usize, rows.len());
                     prop_assert!(best.is_none() || risk(&rows) < 1e-9);
                 }
-                Child::Split(fork) => {
-                    let split = tree.split(fork);
+                Child::Split(split_node) => {
+                    let split = tree.split(split_node);
                     let goes_right = |&(row, _): &Row| tree.goes_right(&split, Scale::Float.key_of_float(table.x[[row, split.feature]]));
                     let (right, left): (Vec<Row>, Vec<Row>) = rows.iter().copied().partition(goes_right);
                     prop_assert!(left.len().min(right.len()) >= case.min_samples_leaf);
                     let tolerance = if rows.len() > 64 { 1e-11 } else { 1e-6 } * risk(&rows) + 1e-9;
                     prop_assert!(risk(&left) + risk(&right) <= best.unwrap() + tolerance, "in a node of {} rows", rows.len());
-                    pending.extend([(tree.child(fork, false), left), (tree.child(fork, true), right)]);
+                    pending.extend([(tree.child(split_node, false), left), (tree.child(split_node, true), right)]);
                 }
             }
         }

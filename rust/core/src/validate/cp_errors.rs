@@ -179,12 +179,12 @@ impl<'a> CpErrors<'a> {
 
         let mut steps = vec![Sums::default(); self.subtrees.len() + 1];
         steps[0] = by_node[tree.root().index()];
-        for fork in 0..tree.n_splits() {
-            if complexities.price(Child::Split(fork)) > 0.0 {
-                let mut change = by_node[Child::Split(fork).index()] * -1.0;
-                change += by_node[tree.child(fork, false).index()];
-                change += by_node[tree.child(fork, true).index()];
-                steps[first_to_split(Child::Split(fork))] += change;
+        for split_node in 0..tree.n_splits() {
+            if complexities.price(Child::Split(split_node)) > 0.0 {
+                let mut change = by_node[Child::Split(split_node).index()] * -1.0;
+                change += by_node[tree.child(split_node, false).index()];
+                change += by_node[tree.child(split_node, true).index()];
+                steps[first_to_split(Child::Split(split_node))] += change;
             }
         }
         Ok(steps)
@@ -213,10 +213,10 @@ impl<'a> CpErrors<'a> {
             loop {
                 let loss = loss(row as usize, predictions[node.index()]);
                 sums[node.index()] += Sums::of_row(self.weights[row as usize], loss);
-                let Child::Split(fork) = node else { break };
-                let split = tree.split(fork);
+                let Child::Split(split_node) = node else { break };
+                let split = tree.split(split_node);
                 let key = self.dataset.keys(&model.schema, split.feature)(row);
-                node = tree.child(fork, tree.goes_right(&split, key));
+                node = tree.child(split_node, tree.goes_right(&split, key));
             }
         }
         Ok(sums)

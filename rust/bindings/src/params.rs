@@ -14,6 +14,8 @@ use rfcv_core::tree::{Criterion, Voting};
 use crate::run::to_py_err;
 
 /// Every name that a criterion goes by. The first is its canonical name.
+///
+/// Names are looked up among [`Criterion::ALL`], so a new criterion must be listed there too.
 fn names_of(criterion: Criterion) -> &'static [&'static str] {
     match criterion {
         Criterion::Gini => &["gini"],

@@ -1,4 +1,4 @@
-//! Candidates share their growth, and a growth that resumes equals one fit.
+//! A growth that resumes, or that shares its columns, equals one plain fit.
 
 mod common;
 
@@ -7,7 +7,7 @@ use std::sync::Arc;
 use common::{Case, cases, seeded};
 use proptest::prelude::*;
 use rfcv_core::Monitor;
-use rfcv_core::forest::{Forest, Growth, MaxFeatures, Settings};
+use rfcv_core::forest::{Forest, Growth, MaxFeatures, Settings, TrainingData};
 use rfcv_core::validate::{self, Fold, Wanted};
 
 fn settings(case: &Case, n_trees: usize) -> Settings {
@@ -62,6 +62,18 @@ proptest! {
         let mut growth = resumed.growth.unwrap();
         prop_assert!(growth.forest() == whole.growth.unwrap().forest());
         prop_assert_eq!(text(growth.out_of_bag(&monitor).unwrap()), text(whole.out_of_bag));
+    }
+
+    #[test]
+    fn shared_columns_fit_as_fresh_ones_do(case in cases(), other in cases()) {
+        let (table, monitor) = (case.table(), Monitor::default());
+        let other = Case { n_rows: case.n_rows, ..other };
+        let outcomes = other.table().dataset.outcomes().clone();
+        let shared = table.training_data().with_outcomes(outcomes.clone()).unwrap();
+        let fresh = TrainingData::new(table.source(), outcomes, &monitor).unwrap();
+        let params = settings(&other, 2).check().unwrap();
+        let fit = |data| Growth::fit(data, None, &params, &monitor).unwrap();
+        prop_assert!(fit(&shared).forest() == fit(&fresh).forest());
     }
 
     #[test]

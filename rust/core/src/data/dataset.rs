@@ -18,23 +18,22 @@ const CACHE_BYTES: usize = 1 << 21;
 pub struct Dataset {
     schema: Arc<[Feature]>,
     /// The ranks are stored both by column and by row. If one layout is enough, the other is empty.
-    by_column: Vec<RankColumn>,
-    by_row: Option<RankRows>,
+    by_column: Arc<[RankColumn]>,
+    by_row: Option<Arc<RankRows>>,
     lines_per_column: usize,
-    distinct: Vec<Distinct>,
+    distinct: Arc<[Distinct]>,
     outcomes: Outcomes,
 }
 
 impl Dataset {
     pub fn new(source: &dyn Source, outcomes: Outcomes, monitor: &Monitor) -> Result<Self> {
         let (n_rows, n_features) = (source.n_rows(), source.n_features());
-        outcomes.check()?;
-        ensure!(outcomes.n_rows() == n_rows, "X has {n_rows} rows but y has {}", outcomes.n_rows());
+        check_outcomes(&outcomes, n_rows)?;
         ensure!(
             (1..=MAX_FEATURES).contains(&n_features),
             "fitting needs 1 to {MAX_FEATURES} features, not {n_features}"
         );
-        let (schema, (mut by_column, distinct)): (Vec<_>, (Vec<_>, _)) =
+        let (schema, (mut by_column, distinct)): (Vec<_>, (Vec<_>, Vec<_>)) =
             encode(source, monitor)?.into_iter().flatten().unzip();
         let column_bytes: usize = by_column.iter().map(RankColumn::size_in_bytes).sum();
         let by_row = RankRows::new(&by_column, LONG_ROW, monitor)?;
@@ -42,7 +41,27 @@ impl Dataset {
             by_column.clear();
         }
         let lines_per_column = column_bytes / n_features / CACHE_LINE;
-        Ok(Self { schema: schema.into(), by_column, by_row, lines_per_column, distinct, outcomes })
+        Ok(Self {
+            schema: schema.into(),
+            by_column: by_column.into(),
+            by_row: by_row.map(Arc::new),
+            lines_per_column,
+            distinct: distinct.into(),
+            outcomes,
+        })
+    }
+
+    /// Returns a dataset with other outcomes, which shares this one's encoded columns.
+    pub fn with_outcomes(&self, outcomes: Outcomes) -> Result<Self> {
+        check_outcomes(&outcomes, self.n_rows())?;
+        Ok(Self {
+            schema: Arc::clone(&self.schema),
+            by_column: Arc::clone(&self.by_column),
+            by_row: self.by_row.clone(),
+            lines_per_column: self.lines_per_column,
+            distinct: Arc::clone(&self.distinct),
+            outcomes,
+        })
     }
 
     pub fn n_rows(&self) -> usize {
@@ -125,6 +144,12 @@ impl Dataset {
         let bytes = n_rows * table.stride();
         bytes <= CACHE_BYTES || bytes / CACHE_LINE < n_features * n_rows.min(self.lines_per_column)
     }
+}
+
+fn check_outcomes(outcomes: &Outcomes, n_rows: usize) -> Result<()> {
+    outcomes.check()?;
+    ensure!(outcomes.n_rows() == n_rows, "X has {n_rows} rows but y has {}", outcomes.n_rows());
+    Ok(())
 }
 
 type Encoded = (Feature, (RankColumn, Distinct));

@@ -33,6 +33,12 @@ impl<'a> TrainingData<'a> {
         Ok(Self { dataset: Arc::new(dataset), source: Arc::new(source) })
     }
 
+    /// Returns the same columns with other outcomes, without encoding them again.
+    pub fn with_outcomes(&self, outcomes: Outcomes) -> Result<Self> {
+        let dataset = Arc::new(self.dataset.with_outcomes(outcomes)?);
+        Ok(Self { dataset, source: Arc::clone(&self.source) })
+    }
+
     pub fn dataset(&self) -> &Dataset {
         &self.dataset
     }

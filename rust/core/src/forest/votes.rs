@@ -11,7 +11,7 @@ use super::TrainingData;
 use super::fit::Fitter;
 use super::out_of_bag::{Loss, OutOfBag, Tally, TallyRows, Totals};
 use super::row_set::listed;
-use crate::predict::{Aggregation, Reached, RowSet, Selection, Traversal, Voter};
+use crate::predict::{Aggregation, Block, Reached, RowSet, Selection, Traversal, Voter};
 use crate::tree::{Output, Tree};
 use crate::{Monitor, Result, parallel};
 
@@ -160,80 +160,102 @@ impl<'a> Scope<'a> {
     /// Makes one pass over the table.
     fn walk(&self, models: &mut [(&mut Votes, &[Tree])], monitor: &Monitor) -> Result<()> {
         let (source, sample) = (self.data.source(), &self.fitter.sample);
-        let trees: Vec<&[Tree]> = models.iter().map(|&(_, trees)| trees).collect();
-        let all_trees = trees.iter().copied().flatten();
+        let new_trees: Vec<_> =
+            models.iter().map(|&(_, trees)| NewTrees::new(trees, self.follows_curve)).collect();
+        let all_trees = new_trees.iter().flat_map(|new| new.trees);
         let traversal = Traversal::new(source, &self.fitter.schema, all_trees, monitor)?
             .within(self.span.clone());
-        let (first_bag, n_bags) =
-            (models[0].0.n_trees, trees.iter().map(|trees| trees.len()).max());
-        let n_bags = n_bags.filter(|_| self.tallies_out_of_bag).unwrap_or(0);
-        let left_out =
-            RowSet::left_out(sample, source.n_rows(), first_bag..first_bag + n_bags, monitor)?;
-        let loss = Loss::new(&self.data.dataset().outcomes().target, sample);
-        // For each model and tree, this is what the tree changes in the out-of-bag error.
-        let changes: Vec<Vec<_>> = trees
-            .iter()
-            .map(|trees| {
-                let n_points = if self.follows_curve { trees.len() } else { 0 };
-                (0..n_points).map(|_| Mutex::new(Totals::ZERO)).collect()
-            })
-            .collect();
+        let left_out = if self.tallies_out_of_bag {
+            let first = models[0].0.n_trees;
+            let count = new_trees.iter().map(|new| new.trees.len()).max().unwrap_or(0);
+            RowSet::left_out(sample, source.n_rows(), first..first + count, monitor)?
+        } else {
+            Vec::new()
+        };
 
         let mut parts: Vec<_> =
             models.iter_mut().map(|(votes, _)| votes.blocks(traversal.block_rows())).collect();
-        let by_block = std::iter::repeat_with(|| {
+        let by_block = std::iter::repeat_with(move || {
             parts.iter_mut().filter_map(Iterator::next).collect::<Vec<_>>()
         });
         traversal.for_each_block(by_block, |block, parts| {
-            let first_row = block.rows().start;
-            let (mut predicted, mut out_of_bag) = (Selection::default(), Selection::default());
+            let mut predicted = Selection::default();
             if let Some(rows) = &self.predicted {
                 block.select(rows, &mut predicted);
             }
-            for ((mut votes, trees), changes) in parts.into_iter().zip(&trees).zip(&changes) {
-                for (index, tree) in trees.iter().enumerate() {
-                    let voter = Voter::new(tree, votes.output);
-                    let mut change = changes.get(index).map(|_| Totals::ZERO);
-                    let is_tallied = votes.out_of_bag.is_some();
-                    if is_tallied {
-                        block.select(&left_out[index], &mut out_of_bag);
-                    }
-                    let mut add_out_of_bag = |reached: Reached<'_>| {
-                        let Some(tally) = &mut votes.out_of_bag else { return };
-                        tally.add(voter, reached);
-                        if let Some(change) = &mut change {
-                            loss.update(first_row, reached, tally, change);
-                        }
-                    };
-                    // If the training rows are predicted, that walk serves the left-out ones too.
-                    if let Some(sums) = &mut votes.sums {
-                        block.walk_selected(tree, &predicted, |reached| {
-                            voter.add_votes(reached, sums);
-                            if is_tallied && self.predicts_training_rows {
-                                add_out_of_bag(reached.only(&out_of_bag));
-                            }
-                        })?;
-                    }
-                    if is_tallied && !self.predicts_training_rows {
-                        block.walk_selected(tree, &out_of_bag, add_out_of_bag)?;
-                    }
-                    if let Some(change) = &change {
-                        changes[index].lock().expect("merging does not panic").merge(change);
-                    }
-                }
-            }
-            Ok(())
+            parts.into_iter().zip(&new_trees).try_for_each(|(votes, new)| {
+                self.add_to_block(block, &predicted, &left_out, new, votes)
+            })
         })?;
-        drop(parts);
 
-        for ((votes, _), changes) in models.iter_mut().zip(changes) {
-            let changes = changes
-                .into_iter()
-                .map(|change| change.into_inner().expect("merging does not panic"));
+        for ((votes, _), new) in models.iter_mut().zip(new_trees) {
             if let Some(tally) = &mut votes.out_of_bag {
-                tally.extend_curve(changes);
+                tally.extend_curve(new.into_changes());
             }
         }
         Ok(())
+    }
+
+    /// Adds one model's new trees to its votes for one block. `left_out` has a set for each tree.
+    fn add_to_block(
+        &self,
+        block: &mut Block<'_>,
+        predicted: &Selection,
+        left_out: &[RowSet],
+        new: &NewTrees<'_>,
+        mut votes: BlockVotes<'_>,
+    ) -> Result<()> {
+        let loss = Loss::new(&self.data.dataset().outcomes().target, &self.fitter.sample);
+        let (first_row, is_tallied) = (block.rows().start, self.tallies_out_of_bag);
+        let mut out_of_bag = Selection::default();
+        for (index, tree) in new.trees.iter().enumerate() {
+            let voter = Voter::new(tree, votes.output);
+            let mut change = self.follows_curve.then_some(Totals::ZERO);
+            if is_tallied {
+                block.select(&left_out[index], &mut out_of_bag);
+            }
+            let mut add_out_of_bag = |reached: Reached<'_>| {
+                let Some(tally) = &mut votes.out_of_bag else { return };
+                tally.add(voter, reached);
+                if let Some(change) = &mut change {
+                    loss.update(first_row, reached, tally, change);
+                }
+            };
+            // If the training rows are predicted, that walk serves the left-out ones too.
+            if let Some(sums) = &mut votes.sums {
+                block.walk_selected(tree, predicted, |reached| {
+                    voter.add_votes(reached, sums);
+                    if is_tallied && self.predicts_training_rows {
+                        add_out_of_bag(reached.only(&out_of_bag));
+                    }
+                })?;
+            }
+            if is_tallied && !self.predicts_training_rows {
+                block.walk_selected(tree, &out_of_bag, add_out_of_bag)?;
+            }
+            if let Some(change) = &change {
+                new.changes[index].lock().expect("merging does not panic").merge(change);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The trees that one pass adds to one model.
+struct NewTrees<'a> {
+    trees: &'a [Tree],
+    /// What each tree changes in the out-of-bag error, if the curve is followed. Every block adds
+    /// its part.
+    changes: Vec<Mutex<Totals>>,
+}
+
+impl<'a> NewTrees<'a> {
+    fn new(trees: &'a [Tree], follows_curve: bool) -> Self {
+        let n_changes = if follows_curve { trees.len() } else { 0 };
+        Self { trees, changes: (0..n_changes).map(|_| Mutex::new(Totals::ZERO)).collect() }
+    }
+
+    fn into_changes(self) -> impl Iterator<Item = Totals> {
+        self.changes.into_iter().map(|change| change.into_inner().expect("merging does not panic"))
     }
 }

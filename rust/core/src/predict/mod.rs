@@ -19,7 +19,7 @@ mod walk;
 pub use predictor::Predictor;
 pub(crate) use row_set::RowSet;
 pub use traversal::used_features;
-pub(crate) use traversal::{Reached, Selection, Traversal, check_width};
+pub(crate) use traversal::{Block, Reached, Selection, Traversal, check_width};
 pub use votes::{Aggregation, Voter};
 pub use walk::TILE_ROWS;
 pub(crate) use walk::prefetch;

@@ -6,7 +6,7 @@ import numpy as np
 import peers
 import rfcv
 from harness import Table, duration, race
-from rfcv._scoring import Scorer
+from rfcv._scoring.scorer import Scorer
 from sklearn import metrics, model_selection
 
 

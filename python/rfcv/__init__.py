@@ -5,15 +5,17 @@ from typing import TYPE_CHECKING
 
 from rfcv import datasets
 from rfcv._core import __version__
-from rfcv._models import (
+from rfcv._models.estimators import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
     RandomForestClassifier,
     RandomForestRegressor,
     load,
 )
-from rfcv._scoring import Metric
-from rfcv._splitting import (
+from rfcv._runtime import DataWarning
+from rfcv._scoring.metrics import Metric
+from rfcv._splitting.plan import assign_folds
+from rfcv._splitting.splitters import (
     GroupKFold,
     Holdout,
     KFold,
@@ -21,11 +23,9 @@ from rfcv._splitting import (
     LeaveOneOut,
     StratifiedGroupKFold,
     StratifiedKFold,
-    TimeSeriesSplit,
-    assign_folds,
     train_test_split,
 )
-from rfcv._warnings import DataWarning
+from rfcv._splitting.time_series import TimeSeriesSplit
 
 if TYPE_CHECKING:
     from rfcv import plot

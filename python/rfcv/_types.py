@@ -1,5 +1,6 @@
 """The arrays that pass to and from the core."""
 
+from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
@@ -9,3 +10,6 @@ Floats: TypeAlias = NDArray[np.float64]
 
 Codes: TypeAlias = NDArray[np.uint32]
 """Numbers that count from 0: of rows, classes, groups or folds."""
+
+Report: TypeAlias = Callable[[int], object] | None
+"""What a long call tells of each number of steps that it has just finished."""

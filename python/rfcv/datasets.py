@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from rfcv import _checks
-from rfcv._running import RandomState, resolve_seed
+from rfcv._runtime import RandomState, resolve_seed
 
 __all__ = ["coin_toss"]
 

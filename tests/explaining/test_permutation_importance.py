@@ -4,8 +4,7 @@ import pytest
 import rfcv
 from explained_tables import mixed_table, on_every_machine
 from polars.testing import assert_frame_equal
-from rfcv import _core
-from rfcv._models import _permuting
+from rfcv import _core, _explain
 from sklearn.metrics import median_absolute_error
 
 MEDIAN_ERROR = {"median": rfcv.Metric(median_absolute_error, greater_is_better=False)}
@@ -48,7 +47,7 @@ def test_same_bits_on_any_machine_and_in_any_batches(monkeypatch):
         return both.vstack(forest.permutation_importance(table, "amount")).drop("feature")
 
     expected = on_every_machine(forest, compute)
-    monkeypatch.setattr(_permuting, "MAX_PREDICTIONS", 1)
+    monkeypatch.setattr(_explain, "MAX_PREDICTIONS", 1)
     assert_frame_equal(compute(), expected, check_exact=True)
 
 

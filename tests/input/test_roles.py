@@ -21,8 +21,11 @@ from rfcv import (
     _core,
     cross_validate,
 )
-from rfcv._data import ColumnChoice, Labels, Needs, Role, Schema, encode, take
-from rfcv._diagnostics import read_features, resolve
+from rfcv._data.containers import take
+from rfcv._data.labels import Labels, encode
+from rfcv._data.roles import ColumnChoice, Needs, Role
+from rfcv._data.schema import Schema
+from rfcv._diagnostics.intake import read_features, resolve
 from sklearn.datasets import load_diabetes
 
 COLUMNS = {"area": [1.0, 2, 3, 4], "town": list("abab"), "w": [1, 2, 1, 2], "price": [5.0, 6, 7, 8]}

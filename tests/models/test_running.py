@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 import pytest
 import rfcv
-from rfcv import RandomForestClassifier, RandomForestRegressor, _core, _running
+from rfcv import RandomForestClassifier, RandomForestRegressor, _core, _runtime
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's process controls")
 
@@ -230,8 +230,8 @@ def test_seeds():
 
 
 def test_negative_n_jobs_counts_back_from_every_core():
-    every = _running.thread_count(None)
-    assert [_running.thread_count(n) for n in (-1, -2, -(10**6), 3)] == [
+    every = _runtime.thread_count(None)
+    assert [_runtime.thread_count(n) for n in (-1, -2, -(10**6), 3)] == [
         every,
         max(every - 1, 1),
         1,
@@ -245,7 +245,7 @@ def test_the_default_thread_count_follows_the_affinity_mask():
     script = f"""
         import os
         os.sched_setaffinity(0, [{core}])
-        from rfcv._running import thread_count
+        from rfcv._runtime import thread_count
         print(thread_count(None))
     """
     assert run_python(script) == ["1"]
@@ -263,7 +263,7 @@ def test_the_default_thread_count_follows_the_affinity_mask():
 )
 def test_when_a_bar_is_shown(capsys, monkeypatch, progress, is_terminal, quiet_seconds, is_shown):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
-    monkeypatch.setattr(_running, "_QUIET_SECONDS", quiet_seconds)
+    monkeypatch.setattr(_runtime, "_QUIET_SECONDS", quiet_seconds)
     rfcv.RandomForestRegressor(7).fit(X[:50], Y[:50], progress=progress)
     shown = capsys.readouterr().err
     assert ("/7" in shown) == is_shown

@@ -156,7 +156,7 @@ def test_old_and_new_scikit_learn_are_told_the_task(kind, expected):
         assert is_classifier(model) == (expected == "classifier") != is_regressor(model)
 
 
-@pytest.mark.parametrize("cloned", [clone, rfcv._models.clone])
+@pytest.mark.parametrize("cloned", [clone, rfcv._models.protocol.clone])
 def test_requests_decline_or_rename_metadata_and_outlast_a_clone(cloned):
     weights, groups = np.arange(200) % 3, np.arange(200) // 4
     with sklearn.config_context(enable_metadata_routing=True):

@@ -8,7 +8,9 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from rfcv._scoring import Loss, Scorer, confusion_table, estimate_mean, threshold_table
+from rfcv._scoring.metrics import estimate_mean
+from rfcv._scoring.predictions import confusion_table, threshold_table
+from rfcv._scoring.scorer import Loss, Scorer
 from scipy import stats
 from sklearn import metrics as sk
 

@@ -6,7 +6,8 @@ import pickle
 import numpy as np
 import pytest
 import rfcv
-from rfcv._scoring import Loss, Scorer, positive_code, predicted_codes, resolve_threshold
+from rfcv._scoring.predictions import positive_code, predicted_codes, resolve_threshold
+from rfcv._scoring.scorer import Loss, Scorer
 from sklearn import metrics as sk
 
 CREDIT = np.array(["bad", "good"])

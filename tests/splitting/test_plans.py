@@ -8,8 +8,7 @@ import pytest
 import rfcv
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from rfcv import _splitting
-from rfcv._splitting import plan_splits
+from rfcv._splitting.plan import needs_of_cv, plan_splits
 from sklearn import model_selection as sk
 
 N = 60
@@ -67,7 +66,7 @@ def test_a_fold_column_keeps_its_labels(cv):
 
 def test_a_fold_column_has_a_role_but_a_splitters_columns_stay_features():
     def columns_of_cv(cv):
-        needs = _splitting.needs_of_cv(cv, FRAME)
+        needs = needs_of_cv(cv, FRAME)
         return list(needs.roles), [name for names in needs.others for name in names]
 
     assert columns_of_cv(pl.Series("fold", Y)) == ([], [])

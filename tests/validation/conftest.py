@@ -48,9 +48,9 @@ def subjects():
 
 @pytest.fixture
 def no_growth(monkeypatch):
-    """Fails the test if any work reaches the scheduler."""
+    """Fails the test if any tree is grown: every fit goes through `_core.fit`."""
 
     def refuse(*args, **kwargs):
         pytest.fail("trees were grown")
 
-    monkeypatch.setattr(rfcv._core, "validate", refuse)
+    monkeypatch.setattr(rfcv._core, "fit", refuse)

@@ -16,9 +16,8 @@ import pytest
 import rfcv
 import sklearn
 from rfcv import GridSearchCV, RandomForestClassifier, RandomForestRegressor, _core, cross_validate
-from rfcv._caller import Caller
-from rfcv._cluster import Cluster
-from rfcv._models._problem import Problem
+from rfcv._dask import Caller, Cluster
+from rfcv._fit import Problem
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Lasso, Ridge
 from sklearn.pipeline import make_pipeline

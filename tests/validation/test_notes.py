@@ -10,8 +10,9 @@ from rfcv import (
     RandomForestRegressor,
     cross_validate,
 )
-from rfcv._data import Labels, Target
-from rfcv._diagnostics._leaks import copies_of_target
+from rfcv._data.labels import Labels
+from rfcv._data.targets import Target
+from rfcv._diagnostics.leaks import copies_of_target
 from sklearn import datasets
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression

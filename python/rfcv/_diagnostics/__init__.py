@@ -3,8 +3,3 @@
 An input is handled, with the result that clean data gives; or refused if it is ambiguous; or
 reported if it is valid but may mislead.
 """
-
-from rfcv._diagnostics._intake import read_features, resolve, settle_features
-from rfcv._diagnostics._new_rows import KnownLevels
-
-__all__ = ["KnownLevels", "read_features", "resolve", "settle_features"]

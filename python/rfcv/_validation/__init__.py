@@ -1,12 +1,10 @@
 """Fit on some rows and score on others: one scheduler, and the reports built on it."""
 
-from rfcv._validation._bootstrap import bootstrap_error
-from rfcv._validation._compare import compare
-from rfcv._validation._comparison import Comparison
-from rfcv._validation._cross_validate import cross_validate
-from rfcv._validation._curve import learning_curve
-from rfcv._validation._result import CVResult
-from rfcv._validation._search import GridSearchCV
+from rfcv._validation.comparison import Comparison, compare
+from rfcv._validation.cross_validation import cross_validate
+from rfcv._validation.resampling import bootstrap_error, learning_curve
+from rfcv._validation.result import CVResult
+from rfcv._validation.search import GridSearchCV
 
 __all__ = [
     "CVResult",

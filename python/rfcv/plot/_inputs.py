@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from rfcv import _checks
-from rfcv._data import listed
+from rfcv._data.containers import listed
 from rfcv._types import Floats
 
 MOST_ROWS = 250

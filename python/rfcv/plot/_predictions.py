@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rfcv._scoring import Scorer, threshold_table
+from rfcv._scoring.predictions import Confusion, threshold_table
+from rfcv._scoring.scorer import Scorer
 from rfcv._types import Codes, Floats
 from rfcv.plot import _style
 from rfcv.plot._inputs import floats, largest
-from rfcv.plot._labels import (
+from rfcv.plot._style import (
     FONT_SIZE,
     POINTS_PER_INCH,
     describe,
@@ -42,11 +43,9 @@ _CURVES = {
 }
 
 
-def confusion(
-    truth: Codes, predicted: Codes, weights: Floats | None, names: Sequence[str], ax: Axes | None
-) -> Figure:
+def confusion(table: Confusion, names: Sequence[str], ax: Axes | None) -> Figure:
     """Counts, shaded by their share of the true class. Of many classes, the most mistaken."""
-    weights = np.ones(len(truth)) if weights is None else weights
+    truth, predicted, weights = table
     mistakes = np.bincount(truth, weights * (truth != predicted), len(names))
     shown = np.sort(largest(mistakes.astype(np.float64), _MOST_CLASSES))
     n = len(shown)

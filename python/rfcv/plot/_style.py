@@ -1,17 +1,21 @@
-"""Panels, colours and lines. Styles are set on artists, never in matplotlib's global rcParams."""
+"""Panels, colours, lines and text.
+
+Styles are set on artists, never in matplotlib's global rcParams. Text is never read as markup, and
+is sized so that labels do not collide.
+"""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from numpy.typing import NDArray
 
-from rfcv.plot._labels import FONT_SIZE, legend
-
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
 
 # Okabe and Ito's colours, which stay distinct under colour blindness.
 COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
@@ -36,11 +40,20 @@ RING: dict[str, Any] = {"marker": "o", "markersize": 13, "fillstyle": "none", "l
 MOST_MARKERS = 50
 
 
+FONT_SIZE = 9.0
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+POINTS_PER_INCH = 72
+
+_SMALLEST_FONT = 6.0
+_LINE_SPACING = 1.3
+_LONGEST_LABEL = 36
+
+
 def panel(
     ax: Axes | None, height: float = HEIGHT, width: float = WIDTH, grid: str | None = "both"
 ) -> Axes:
     """The user's axes, or those of a new figure of that size in inches."""
-    from rfcv.plot._figure import new_figure
+    from rfcv.plot._matplotlib import new_figure
 
     if ax is None:
         return _styled(new_figure(width, height).add_subplot(), grid)
@@ -59,7 +72,7 @@ def row_panel(ax: Axes | None, n_rows: int, row_height: float = _ROW_HEIGHT) -> 
 
 def metric_panels(ax: Axes | None, metrics: Sequence[str]) -> dict[str, Axes]:
     """A panel for each metric, one above another. The user's axes take the first metric."""
-    from rfcv.plot._figure import new_figure
+    from rfcv.plot._matplotlib import new_figure
 
     if ax is not None or len(metrics) == 1:
         return {metrics[0]: panel(ax)}
@@ -122,3 +135,87 @@ def class_curves(ax: Axes, curves: Sequence[Curve], **style: Any) -> None:
         entries.append((rest[0], f"{len(others):,} more"))
     if any(label for _, label in entries):
         legend(ax, entries)
+
+
+def shortened(text: object, length: int = _LONGEST_LABEL) -> str:
+    """On one line, and less its middle if too long: names tend to differ at their ends."""
+    line = "".join(c if c.isprintable() else " " for c in str(text)) or '""'
+    if len(line) <= length:
+        return line
+    tail = (length - 1) // 2
+    return f"{line[: length - 1 - tail]}…{line[-tail:]}"
+
+
+def text_width(text: str, size: float = FONT_SIZE) -> float:
+    """Of one line, in points."""
+    from rfcv.plot._matplotlib import outline_width
+
+    # Hinting widens text on a screen.
+    return 1.06 * outline_width(text, size)
+
+
+def extent(ax: Axes) -> tuple[float, float]:
+    """The panel's width and height in points."""
+    scale = POINTS_PER_INCH / ax.figure.dpi
+    return ax.bbox.width * scale, ax.bbox.height * scale
+
+
+def describe(ax: Axes, title: str = "", x: str = "", y: str = "") -> None:
+    if title:
+        ax.set_title(title, loc="left", fontsize=FONT_SIZE + 2, **PLAIN)
+    if x:
+        ax.set_xlabel(x, fontsize=FONT_SIZE + 1, **PLAIN)
+    if y:
+        ax.set_ylabel(y, fontsize=FONT_SIZE + 1, **PLAIN)
+
+
+def some_of(n_shown: int, n_all: int, noun: str) -> str:
+    """The end of a title, which owns up to what was left out."""
+    return f" ({n_shown:,} of {n_all:,} {noun})" if n_shown < n_all else ""
+
+
+def legend(ax: Axes, entries: Sequence[tuple[Any, str]], title: str | None = None) -> None:
+    """Beside the panel, where it hides no data."""
+    # matplotlib may drop a label that starts with an underscore, so the texts go in afterwards.
+    box = ax.legend(
+        [artist for artist, _ in entries],
+        ["-"] * len(entries),
+        title=title,
+        loc="upper left",
+        bbox_to_anchor=(1.01, 1),
+        borderaxespad=0,
+        frameon=False,
+        alignment="left",
+        labelspacing=0.7,
+        fontsize=FONT_SIZE,
+        title_fontsize=FONT_SIZE,
+    )
+    box.get_title().set(**PLAIN)
+    for text, (_, label) in zip(box.get_texts(), entries, strict=True):
+        text.set(text=label, **PLAIN)
+
+
+def name_rows(ax: Axes, names: Sequence[str]) -> None:
+    """Name the positions 0, 1, ... from the top down."""
+    n_lines = 1 + max(name.count("\n") for name in names)
+    step, size = _fitting(extent(ax)[1] / len(names) / n_lines)
+    ax.set_yticks(range(0, len(names), step), names[::step], fontsize=size, **PLAIN)
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    ax.tick_params(axis="y", length=0)
+
+
+def name_columns(ax: Axes, names: Sequence[str], width: float | None = None) -> None:
+    """Name the positions 0, 1, ... from the left, upright if they do not fit side by side."""
+    # Unless the width is known, leave room for a legend to take some of it.
+    room = (width or 0.7 * extent(ax)[0]) / len(names)
+    step, size = _fitting(room)
+    is_level = all(text_width(name, size) + 3 <= room * step for name in names[::step])
+    angle = 0 if is_level else 90
+    ax.set_xticks(range(0, len(names), step), names[::step], fontsize=size, rotation=angle, **PLAIN)
+    ax.set_xlim(-0.5, len(names) - 0.5)
+
+
+def _fitting(room: float) -> tuple[int, float]:
+    """Every how many-th label fits when each has `room` points, and at what size."""
+    step = math.ceil(_SMALLEST_FONT * _LINE_SPACING / room)
+    return step, min(FONT_SIZE, room * step / _LINE_SPACING)

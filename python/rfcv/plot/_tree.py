@@ -12,11 +12,12 @@ import polars as pl
 
 from rfcv.plot import _style
 from rfcv.plot._inputs import floats
-from rfcv.plot._labels import (
+from rfcv.plot._style import (
     FONT_SIZE,
     PLAIN,
     POINTS_PER_INCH,
     describe,
+    extent,
     shortened,
     text_width,
 )
@@ -46,7 +47,7 @@ def tree(
     ax: Axes | None,
 ) -> Figure:
     """`nodes` is the top of a tree. `classes` is each node's predicted code, and its share."""
-    from rfcv.plot._figure import TextScale
+    from rfcv.plot._matplotlib import TextScale
 
     depths = nodes["depth"].to_numpy()
     parents = nodes["parent"].fill_null(0).to_numpy()
@@ -81,7 +82,13 @@ def tree(
         ax.text(left + _PADDING, middle, "\n".join(text), **style, **PLAIN)
         for left, middle, text in zip(x, y, texts, strict=True)
     ]
-    ax.add_artist(TextScale(ax, labels, (width, height)))
+
+    def font_size() -> float:
+        # The text stays in proportion to the drawing, however its panel is resized.
+        panel_width, panel_height = extent(ax)
+        return FONT_SIZE * min(panel_width / width, panel_height / height, 1.3)
+
+    ax.add_artist(TextScale(labels, font_size))
     shown = f"Tree, to depth {depths.max()} of {full_depth:,}" if is_cut.any() else "Tree"
     describe(ax, shown)
     return _style.figure_of(ax)

@@ -1,0 +1,384 @@
+"""The columns that a model was trained on, and how later input is read in their terms."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from rfcv import _core
+from rfcv._data.containers import (
+    Advice,
+    Table,
+    advice_for,
+    as_table,
+    column_names,
+    is_pandas,
+    listed,
+    refuse_lazy,
+    select,
+)
+from rfcv._data.conversion import (
+    as_columns,
+    as_frame,
+    as_matrix,
+    from_records,
+    is_numeric,
+    position_names,
+)
+from rfcv._data.dtypes import (
+    conform,
+    dtype_of,
+    is_text,
+    kind_of,
+    name_of,
+    name_of_numpy,
+    refuse_type,
+)
+from rfcv._data.labels import spell
+
+# polars copies a frame into one chunk to export it, which beats a call per column up to here.
+_MAX_ROWS_TO_RECHUNK = 8192
+
+_OBJECTS_ABORT_THE_EXPORT = pl.__version__.startswith("1.")
+Features: TypeAlias = NDArray[Any] | pl.DataFrame
+"""Features alone, in the schema's order: an array of native numbers, or else a polars frame."""
+
+Respelled: TypeAlias = Mapping[int, Mapping[str, str]] | None
+"""By feature, texts to replace by the levels that they stand for."""
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Each feature's name and type. The forest holds the levels."""
+
+    names: tuple[str, ...] | None
+    """None if the model was trained on an array."""
+    dtypes: tuple[str, ...]
+    """Such as "Float64", "String" or "Datetime[us, UTC]". A column of only nulls is "Null"."""
+    numeric_levels: tuple[int, ...]
+    """The features that are categorical although they are not text."""
+    n_inputs: int
+    """How many columns an array must have."""
+    positions: tuple[int, ...] | None = None
+    """Which of them are the features, if not all in order."""
+    padded: tuple[int, ...] = ()
+    """The text features that had padding in training, and are trimmed as they are read."""
+    left_out: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """The columns that might have been features but are not, each with the reason."""
+
+    @cached_property
+    def feature_names(self) -> list[str]:
+        """`names`, or x0, x1, ... by position in the array."""
+        if self.names is not None:
+            return list(self.names)
+        names = position_names(self.n_inputs)
+        return names if self.positions is None else [names[index] for index in self.positions]
+
+    @cached_property
+    def _layout(self) -> _core.Layout:
+        kinds = {dtype: kind_of(dtype) or dtype for dtype in set(self.dtypes)}
+        marked = [False] * len(self.dtypes)
+        for index in self.numeric_levels:
+            marked[index] = True
+        return _core.Layout(list(map(kinds.__getitem__, self.dtypes)), marked)
+
+    @cached_property
+    def _dates(self) -> frozenset[str]:
+        if "Date" not in self.dtypes:
+            return frozenset()
+        return frozenset(
+            n for n, t in zip(self.feature_names, self.dtypes, strict=True) if t == "Date"
+        )
+
+    def source(
+        self, X: Table, model: str = "the model", respelled: Respelled = None
+    ) -> _core.Source:
+        """The features of `X`: by name if it and the training data have names, else by position."""
+        if self.positions is None and (source := _from_array(X, self._layout)) is not None:
+            return source
+        refuse_lazy(X, "the result is matched to the rows of X", "use predict_expr() in the query")
+        return self.read(self.columns(X, model), advice_for(X), respelled)
+
+    def columns(self, X: Table, model: str) -> Features:
+        """The features of `X`, in the types that they come in."""
+        X = from_records(X)
+        names = column_names(X)
+        if names is not None and self.names is not None:
+            X = as_table(select(X, self.feature_names))
+        else:
+            X = as_matrix(X) if names is None else as_table(X)
+            if X.shape[1] != self.n_inputs:
+                raise ValueError(self._wrong_width(X.shape[1], model))
+            X = _at_positions(X, names, self.positions)
+        return as_columns(X, self.feature_names, self._dates)
+
+    def as_read(self, X: Table) -> Features:
+        """The features of `X` with text trimmed, and read as times, as the model sees them."""
+        columns = self.columns(X, "the model")
+        if isinstance(columns, pl.DataFrame):
+            # Reading converts the frame's columns in place.
+            self.read(columns, advice_for(X))
+        return columns
+
+    def only(self, feature: int) -> Schema:
+        """The schema of a frame that holds just this feature."""
+        levels, padded = ((0,) * (feature in each) for each in (self.numeric_levels, self.padded))
+        return Schema(
+            (self.feature_names[feature],), (self.dtypes[feature],), levels, 1, None, padded
+        )
+
+    def without(self, reasons: Mapping[int, str]) -> Schema:
+        """This schema less some features, which join `left_out`."""
+        kept = [feature for feature in range(len(self.dtypes)) if feature not in reasons]
+        left_out = {**self.left_out, **{self.feature_names[i]: why for i, why in reasons.items()}}
+        check_width(len(kept), left_out)
+        renumbered = {feature: index for index, feature in enumerate(kept)}
+        levels, padded = (
+            tuple(renumbered[feature] for feature in features if feature in renumbered)
+            for features in (self.numeric_levels, self.padded)
+        )
+        dtypes = tuple(self.dtypes[feature] for feature in kept)
+        if self.names is not None:
+            names = tuple(self.names[feature] for feature in kept)
+            return Schema(names, dtypes, levels, len(kept), None, padded, left_out)
+        positions = tuple((self.positions or range(self.n_inputs))[feature] for feature in kept)
+        return Schema(None, dtypes, levels, self.n_inputs, positions, padded, left_out)
+
+    def _wrong_width(self, width: int, model: str) -> str:
+        order = "" if self.names is None else f": {listed(self.names)}, in that order"
+        return (
+            f"X has {width} features, but {model} is expecting {self.n_inputs} features as input"
+            + order
+        )
+
+    def read(self, columns: Features, advice: Advice, respelled: Respelled = None) -> _core.Source:
+        """What `columns` gave, as the core takes it. A frame may be changed in place."""
+        if isinstance(columns, np.ndarray):
+            if (source := array_source(columns, self._layout)) is not None:
+                return source
+            columns = as_frame(columns, self.feature_names)
+        for feature in {*self.padded, *(respelled or ())}:
+            column = columns.to_series(feature)
+            if is_text(column.dtype):
+                column = column.cast(pl.String)
+                column = column.str.strip_chars() if feature in self.padded else column
+                if respelled and respelled.get(feature):
+                    column = column.replace(respelled[feature])
+                columns.replace_column(feature, column)
+        return frame_source(columns, self.dtypes, self._layout, advice)
+
+    @cached_property
+    def has_levels(self) -> bool:
+        return bool(self.numeric_levels) or "text" in map(kind_of, set(self.dtypes))
+
+    @property
+    def text_features(self) -> list[int]:
+        return [index for index, dtype in enumerate(self.dtypes) if kind_of(dtype) == "text"]
+
+    def is_categorical(self, feature: int) -> bool:
+        return kind_of(self.dtypes[feature]) == "text" or feature in self.numeric_levels
+
+    def is_temporal(self, feature: int) -> bool:
+        return self.dtypes[feature].startswith(("Date", "Duration", "Time"))
+
+    def index_of(self, feature: str | int, parameter: str = "feature") -> int:
+        """The position of a feature that the user named, or gave the position of."""
+        if not isinstance(feature, str | int | np.integer) or isinstance(feature, bool):
+            raise TypeError(f"{parameter} must be a name or a position, not {feature!r}")
+        names = self.feature_names
+        if self.positions is not None and not isinstance(feature, str):
+            feature = f"x{feature}"
+        if feature in names if isinstance(feature, str) else -len(names) <= feature < len(names):
+            return names.index(feature) if isinstance(feature, str) else int(feature) % len(names)
+        raise ValueError(f"{parameter}={feature!r} is not among the features: {listed(names)}")
+
+    def times(self, feature: int, numbers: Sequence[int | float]) -> pl.Series:
+        """A temporal feature's values or finite thresholds, in its own type.
+
+        A threshold between two ticks is rounded down, which keeps `value <= threshold` true of
+        the same values.
+        """
+        dtype = dtype_of(self.dtypes[feature])
+        ticks = pl.Series(list(map(math.floor, numbers)), dtype=pl.Int64)
+        return (ticks.cast(pl.Int32) if dtype == pl.Date else ticks).cast(dtype)
+
+    def spell_times(self, feature: int, numbers: Sequence[int | float]) -> list[str]:
+        """`times`, as polars prints them."""
+        return spell(self.times(feature, numbers))
+
+    def spell_levels(self, feature: int, levels: Sequence[str]) -> list[str]:
+        """The forest's texts for a feature's levels, with times and Booleans as such."""
+        if self.is_temporal(feature):
+            return self.spell_times(feature, list(map(int, levels)))
+        if self.dtypes[feature] == "Boolean":
+            return ["false" if level == "0" else "true" for level in levels]
+        return list(levels)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    def to_json(self) -> dict[str, Any]:
+        return self.__getstate__()
+
+    @classmethod
+    def from_json(cls, state: dict[str, Any]) -> Schema:
+        """Raises ValueError unless `state` is such as `to_json` gives."""
+        try:
+            schema = cls(**{key: _frozen(value) for key, value in state.items()})
+            if schema._is_sound():
+                return schema
+        except (AttributeError, TypeError):
+            pass
+        raise ValueError("the description of the features is malformed")
+
+    def _is_sound(self) -> bool:
+        width, names = len(self.dtypes), self.names
+
+        def are_below(indices: Sequence[int], end: int) -> bool:
+            return all(type(index) is int and 0 <= index < end for index in indices)
+
+        return (
+            all(map(kind_of, set(self.dtypes)))
+            and are_below([self.n_inputs], _core.MAX_FEATURES + 1)
+            and are_below(self.numeric_levels, width)
+            and are_below(self.padded, width)
+            and all(kind_of(self.dtypes[feature]) == "text" for feature in self.padded)
+            and all(type(reason) is str for reason in self.left_out.values())
+            and are_below(self.positions or (), self.n_inputs)
+            and width == (self.n_inputs if self.positions is None else len(set(self.positions)))
+            and (self.positions is None or (names is None and len(self.positions) == width))
+            and (names is None or (set(map(type, names)) == {str} and len(set(names)) == width))
+            and (names is None or len(names) == width)
+        )
+
+
+_from_array = _core.Source.from_array
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value
+
+
+def _at_positions(X: Table, names: list[str] | None, positions: Sequence[int] | None) -> Table:
+    if names is not None:
+        return select(X, names if positions is None else [names[index] for index in positions])
+    return X if positions is None else X[:, positions]
+
+
+def infer(
+    X: Table, positions: Sequence[int], categorical: Collection[int], left_out: Mapping[str, str]
+) -> tuple[Schema, Features]:
+    """Some columns of a frame or a matrix, and their schema as their types alone give it."""
+    check_width(len(positions), left_out, X.shape[0])
+    given_names = column_names(X)
+    if (
+        positions == range(X.shape[1])
+        and not categorical
+        and isinstance(X, np.ndarray)
+        and is_numeric(X)
+    ):
+        # Naming each column of a wide array would take as long as encoding it.
+        return Schema(None, (name_of_numpy(X.dtype),) * X.shape[1], (), X.shape[1]), X
+    names = position_names(X.shape[1]) if given_names is None else given_names
+    marked = set(categorical)
+    if is_pandas(X, "DataFrame"):
+        marked.update(i for i, dtype in enumerate(X.dtypes) if is_pandas(dtype, "CategoricalDtype"))
+    is_marked = [index in marked for index in positions]
+
+    feature_names = [names[index] for index in positions]
+    subset = None if feature_names == names else tuple(positions)
+    columns = as_columns(_at_positions(X, given_names, subset), feature_names)
+    if isinstance(columns, np.ndarray):
+        dtypes = (name_of_numpy(columns.dtype),) * len(positions)
+    else:
+        dtypes = tuple(map(_feature_type, columns.get_columns()))
+    levels = tuple(i for i, dtype in enumerate(dtypes) if is_marked[i] and kind_of(dtype) != "text")
+    if given_names is None:
+        return Schema(None, dtypes, levels, len(names), subset), columns
+    return Schema(tuple(feature_names), dtypes, levels, len(positions), left_out=left_out), columns
+
+
+def _feature_type(column: pl.Series) -> str:
+    name = name_of(column.dtype)
+    if kind_of(name) is None:
+        raise refuse_type(column)
+    return "Null" if column.null_count() == len(column) else name
+
+
+def check_width(width: int, left_out: Mapping[str, str], n_rows: int | None = None) -> None:
+    if width == 0:
+        shape = "" if n_rows is None else f" (shape=({n_rows}, 0))"
+        cause = (
+            f" Left out: {spell_left_out(left_out)}. "
+            "Any column but the target is used if features= names it"
+        ) * bool(left_out)
+        raise ValueError(f"X has 0 feature(s){shape} while a minimum of 1 is required.{cause}")
+    if width > _core.MAX_FEATURES:
+        raise ValueError(
+            f"X has {width:,} features, and the limit is {_core.MAX_FEATURES:,}; "
+            "pick some with features="
+        )
+
+
+def spell_left_out(left_out: Mapping[str, str]) -> str:
+    """Such as 'price' (the target); 'site', 'plot' (the groups)."""
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in left_out.items():
+        by_reason.setdefault(reason, []).append(name)
+    return "; ".join(f"{listed(names, 20)} ({reason})" for reason, names in by_reason.items())
+
+
+def describe_features(n_features: int | None, left_out: Mapping[str, str]) -> str:
+    """The line of a printout that says what a model learned from, and what it did not."""
+    count = [] if n_features is None else [f"{n_features:,} feature{'s' * (n_features != 1)}"]
+    return "; ".join(count + [f"left out: {spell_left_out(left_out)}"] * bool(left_out))
+
+
+def array_source(array: NDArray[Any], layout: _core.Layout) -> _core.Source | None:
+    return _core.Source.from_array(array.view(np.uint8) if array.dtype == bool else array, layout)
+
+
+def frame_source(
+    frame: pl.DataFrame,
+    dtypes: Sequence[str],
+    layout: _core.Layout,
+    advice: Advice,
+) -> _core.Source:
+    """Reads `frame` as columns of those types. It must be ours alone: it may be changed."""
+    source = _export(frame, layout)
+    if not source.misfits:
+        return source
+    for index in source.misfits:
+        frame.replace_column(index, conform(frame.to_series(index), dtypes[index], advice))
+    source = _export(frame, layout)
+    if source.misfits:
+        column = frame.to_series(source.misfits[0])
+        raise TypeError(f"column {column.name!r} of type {column.dtype} cannot be read; cast it")
+    return source
+
+
+def _export(frame: pl.DataFrame, layout: _core.Layout) -> _core.Source:
+    if _OBJECTS_ABORT_THE_EXPORT:
+        for index, dtype in enumerate(frame.dtypes):
+            if type(dtype) is pl.Object:
+                raise refuse_type(frame.to_series(index))
+    if "\0" in "".join(frame.columns):
+        # polars aborts on a name that is no C string.
+        frame = frame.clone()
+        frame.columns = position_names(frame.width)
+    parts = [frame] if frame.height <= _MAX_ROWS_TO_RECHUNK else map(_part, frame.get_columns())
+    return _core.Source.from_arrow(list(parts), layout)
+
+
+def _part(column: pl.Series) -> pl.Series | pl.DataFrame:
+    """A Series keeps its chunks. But a Struct would pass for a frame, and polars 1.30 cannot
+    export a dictionary outside one."""
+    needs_frame = isinstance(column.dtype, pl.Struct | pl.Categorical | pl.Enum)
+    return column.to_frame() if needs_frame else column

@@ -1,0 +1,204 @@
+"""A target and its weights, checked and in the form that the core takes."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from rfcv import _core
+from rfcv._data.containers import listed
+from rfcv._data.conversion import (
+    Vector,
+    as_floats,
+    holds_text,
+    is_continuous,
+    refuse_missing,
+    refuse_rows,
+)
+from rfcv._data.labels import Coded, Labels, encode
+from rfcv._runtime import warn
+
+Task: TypeAlias = Literal["classification", "regression"]
+Weights: TypeAlias = NDArray[np.float64] | None
+USE_A_REGRESSOR = "To predict a number, use RandomForestRegressor or DecisionTreeRegressor"
+
+
+class DataConversionWarning(UserWarning):
+    """The input was reshaped to make it fit."""
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """What is to be predicted, as `_core.Dataset` takes it."""
+
+    values: NDArray[Any]
+    """float64 numbers, or uint32 codes of `classes`."""
+    classes: Labels | None = None
+    is_unknown: NDArray[np.bool_] | None = None
+    """Rows of weight 0 whose target is missing or of no class. Their `values` are 0."""
+
+    @property
+    def n_classes(self) -> int | None:
+        return None if self.classes is None else len(self.classes)
+
+    def class_counts(self, weights: Weights) -> NDArray[np.intp]:
+        """How many of the rows that have weight are in each class."""
+        codes = self.values if weights is None else self.values[weights > 0]
+        return np.bincount(codes, minlength=self.n_classes or 0)
+
+    def original(self) -> NDArray[Any]:
+        """The labels or numbers themselves, as another library's estimator takes them."""
+        return self.values if self.classes is None else self.classes.values[self.values]
+
+    def series(self, rows: NDArray[Any] | None = None, name: str = "") -> pl.Series:
+        """The target in all rows or some, with labels in the type that they came in."""
+        part = self if rows is None else self.take(rows)
+        if part.classes is None:
+            series = pl.Series(name, part.values)
+        else:
+            series = part.classes.series(part.values, name)
+        if part.is_unknown is None:
+            return series
+        return series.zip_with(pl.Series(~part.is_unknown), series.clear(1))
+
+    def take(self, rows: NDArray[Any]) -> Target:
+        is_unknown = None if self.is_unknown is None else self.is_unknown[rows]
+        return Target(self.values[rows], self.classes, is_unknown)
+
+
+def warn_of_column_vector(y: object) -> None:
+    if getattr(y, "ndim", None) == 2 and isinstance(y, np.ndarray) and y.shape[1] == 1:
+        # scikit-learn's users filter by its class, which is at hand only if they imported it.
+        exceptions = sys.modules.get("sklearn.exceptions")
+        warn(
+            "A column-vector y was passed when a 1d array was expected; pass y.ravel()",
+            exceptions.DataConversionWarning if exceptions else DataConversionWarning,
+        )
+
+
+def check_weights(vector: Vector, what: str) -> NDArray[np.float64]:
+    weights = as_floats(vector)
+    if weights is None:
+        raise TypeError(f"{what} must hold numbers, not {vector.dtype}; convert it to floats")
+    low, high = weights.min(), weights.max()
+    if not 0 <= low <= high <= _core.MAX_MAGNITUDE:
+        refuse_missing(int(np.isnan(weights).sum()), what)
+        refuse_rows(int((weights < 0).sum()), what, "negative")
+        _refuse_huge(weights, what)
+    if high == 0:
+        raise ValueError(
+            f"{what} is zero in all {len(weights):,} rows; give at least one a positive weight"
+        )
+    return weights
+
+
+def _refuse_huge(values: NDArray[np.float64], what: str) -> None:
+    refuse_rows(int(np.isinf(values).sum()), what, "infinite")
+    if count := int((np.abs(values) > _core.MAX_MAGNITUDE).sum()):
+        raise ValueError(
+            f"{what} is beyond the limit of {_core.MAX_MAGNITUDE:g} in {count:,} of its rows; "
+            "rescale it"
+        )
+
+
+def regression_target(vector: Vector, what: str, weights: Weights) -> Target:
+    values = as_floats(vector)
+    if values is None and holds_text(vector):
+        texts = encode(vector, what, allow_missing=True).labels.values.tolist()
+        raise ValueError(
+            f"{what} holds text, such as {listed(texts, 3)}. If it should hold numbers, mend that; "
+            "to predict classes, use RandomForestClassifier or DecisionTreeClassifier"
+        )
+    if values is None:
+        raise TypeError(
+            f"{what} must hold numbers, not {vector.dtype}; convert it, as with "
+            ".dt.total_seconds() for a duration or for the time since some start"
+        )
+    is_usable = np.abs(values) <= _core.MAX_MAGNITUDE
+    if is_usable.all():
+        return Target(values)
+    counted = values if weights is None else values[weights > 0]
+    refuse_missing(int(np.isnan(counted).sum()), what)
+    _refuse_huge(counted, what)
+    return Target(np.where(is_usable, values, 0.0), is_unknown=~is_usable)
+
+
+def class_target(vector: Vector, what: str, weights: Weights, known: Labels | None) -> Target:
+    """Codes of the classes that have weight, or of `known` followed by any new ones."""
+    coded = encode(_as_plain_numbers(vector), what, allow_missing=True, keep_spelling=True)
+    n_labels = len(coded.labels)
+    counted = coded.codes if weights is None else coded.codes[weights > 0]
+    counts = np.bincount(counted, minlength=n_labels + 1)
+    refuse_missing(int(counts[n_labels]), what)
+    is_class = counts > 0
+    classes = coded.labels.take(is_class[:n_labels])
+    _check_classes(classes, counts[is_class], what)
+    if known is None:
+        if len(classes) > _core.MAX_CLASSES:
+            raise ValueError(
+                f"{what} has {len(classes):,} distinct values, and the limit is "
+                f"{_core.MAX_CLASSES:,} classes. {USE_A_REGRESSOR}"
+            )
+        if len(classes) == n_labels and not coded.n_missing:
+            return Target(coded.codes, classes)
+        positions = np.arange(len(classes))
+    else:
+        classes, positions = _extend(known, classes, what)
+    return _recode(coded, is_class, classes, positions)
+
+
+def _as_plain_numbers(vector: Vector) -> Vector:
+    """Numbers that NumPy has no type for, in one that it has."""
+    if isinstance(vector, pl.Series):
+        if vector.dtype.is_decimal():
+            return vector.cast(pl.Float64 if getattr(vector.dtype, "scale", 0) else pl.Int128)
+    elif vector.dtype == np.longdouble:
+        return vector.astype(np.float64)
+    return vector
+
+
+def _recode(
+    coded: Coded, is_class: NDArray[np.bool_], classes: Labels, positions: NDArray[Any]
+) -> Target:
+    new_codes = np.zeros(len(is_class), np.uint32)
+    new_codes[is_class] = positions
+    is_unknown = ~is_class[coded.codes]
+    return Target(new_codes[coded.codes], classes, is_unknown if is_unknown.any() else None)
+
+
+def _check_classes(classes: Labels, counts: NDArray[Any], what: str) -> None:
+    values = classes.values
+    if values.dtype.kind == "f":
+        refuse_rows(int(counts[np.isinf(values)].sum()), what, "infinite")
+    if values.dtype.kind == "f" and is_continuous(values):
+        raise ValueError(f"Unknown label type: {what} is continuous. {USE_A_REGRESSOR}")
+    if values.dtype.kind == "O" and not all(isinstance(v, str | int) for v in values.tolist()):
+        raise TypeError(
+            f"Unknown label type: {what} holds values like {values[0]!r}; class labels are text, "
+            "whole numbers, Booleans or times, so convert them to one of those"
+        )
+
+
+def _extend(known: Labels, found: Labels, what: str) -> tuple[Labels, NDArray[np.int64]]:
+    """`known` followed by the labels that it lacks, and where each of `found` is among them."""
+    if _family(known) != _family(found):
+        raise TypeError(
+            f"{what} holds labels like {listed(found.values.tolist(), 3)}, but the model's "
+            f"classes are {listed(known.values.tolist(), 3)}; cast it to their type"
+        )
+    positions = known.positions(found.values)
+    is_new = positions < 0
+    if not is_new.any():
+        return known, positions
+    positions[is_new] = len(known) + np.arange(is_new.sum())
+    return Labels(np.concatenate([known.values, found.values[is_new]])), positions
+
+
+def _family(labels: Labels) -> str:
+    kind = labels.values.dtype.kind
+    return "text" if holds_text(labels.values[:1]) else kind if kind in "mM" else "number"

@@ -1,0 +1,352 @@
+"""The one pass that a call makes over its table, from arguments to checked data and features."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from rfcv import _core
+from rfcv._data.containers import (
+    ColumnLike,
+    Table,
+    advice_for,
+    as_table,
+    column_names,
+    count_rows,
+    is_pandas,
+    listed,
+    refuse_lazy,
+    select,
+    take,
+)
+from rfcv._data.conversion import (
+    Vector,
+    as_floats,
+    as_frame,
+    as_matrix,
+    from_records,
+    holds_text,
+    is_continuous,
+    is_missing_in,
+    position_names,
+    refuse_missing,
+)
+from rfcv._data.dtypes import kind_of, name_of
+from rfcv._data.labels import Coded, Labels, encode
+from rfcv._data.roles import (
+    ColumnChoice,
+    Data,
+    Exclusion,
+    Needs,
+    Role,
+    choose,
+    collect,
+    columns_read,
+    get_column,
+    is_by_name,
+    named_in,
+    needs_every_column,
+)
+from rfcv._data.schema import Schema, infer
+from rfcv._data.targets import (
+    Target,
+    Task,
+    Weights,
+    check_weights,
+    class_target,
+    regression_target,
+    warn_of_column_vector,
+)
+from rfcv._diagnostics.leaks import copies_of_target
+from rfcv._diagnostics.misread import check_classes, inspect_text, refuse_misread_numbers
+from rfcv._diagnostics.new_rows import check_labels
+from rfcv._runtime import DataWarning, warn
+
+# What pandas and polars call a Series that was given no name.
+_DEFAULT_NAMES = ("", "0")
+
+
+def resolve(
+    X: Table,
+    y: ColumnLike | None,
+    task: Task | None,
+    needs: Needs,
+    *,
+    sample_weight: ColumnLike | None = None,
+    groups: ColumnLike | None = None,
+    is_new: bool = False,
+    classes: Labels | None = None,
+) -> Data:
+    """Finds and checks the columns that have a role.
+
+    With `task=None`, a target of numbers that are not all whole is regressed, and any other
+    classified. Rows that are `is_new` come with the `classes` of a fitted model: those keep their
+    codes, and labels that it never saw get the next ones.
+    """
+    if y is None:
+        raise ValueError("this call requires y to be passed, but the target y is None")
+    warn_of_column_vector(y)
+    given = {"y": y, "sample_weight": sample_weight, "groups": groups}
+    specs = {role: spec for role, spec in given.items() if spec is not None}
+    # Another library's estimator may want the dicts themselves.
+    if None not in needs.choices or is_by_name(y):
+        X = from_records(X)
+    read = {role: columns_read(X, spec, role) for role, spec in specs.items()}
+    X = _collected(X, specs, read, needs) if isinstance(X, pl.LazyFrame) else as_table(X)
+    n_rows, advice = _check_height(X), advice_for(X)
+    if isinstance(sample_weight, int | float):
+        specs["sample_weight"] = np.full(n_rows, sample_weight)
+    vectors = {role: get_column(X, spec, role) for role, spec in specs.items()}
+    what = {role: _describe(role, spec, read[role]) for role, spec in specs.items()}
+
+    for role in ["y"] * (task == "regression") + ["sample_weight"] * (sample_weight is not None):
+        refuse_misread_numbers(vectors[role], what[role], "".join(read[role]), advice)
+    empty = empty_rows(X, vectors["y"], read["y"])
+    weights = _weights(vectors.get("sample_weight"), what.get("sample_weight", ""), empty, n_rows)
+    if task == "regression" or (task is None and is_continuous(vectors["y"])):
+        target = regression_target(vectors["y"], what["y"], weights)
+    else:
+        target = class_target(vectors["y"], what["y"], weights, classes)
+        if classes is None:
+            check_classes(target, weights, what["y"], advice)
+        elif target.classes is not None:
+            check_labels(classes, target.classes, target.class_counts(weights), what["y"])
+
+    roles = dict(needs.roles)
+    if groups is not None and not needs.splits_by_time:
+        roles |= dict.fromkeys(read["groups"], Role("the groups"))
+    if sample_weight is not None:
+        roles |= weight_roles(X, sample_weight, read["sample_weight"], vectors["sample_weight"])
+    if is_new:
+        roles |= dict.fromkeys(read["y"], Role("the target"))
+    else:
+        roles |= target_roles(X, y, read["y"], vectors["y"], target, weights)
+    coded = None if groups is None else _encode_groups(vectors["groups"], what["groups"], weights)
+    has_name = any(name in roles for name in read["y"]) or (
+        not read["y"] and bool(getattr(y, "name", None))
+    )
+    return Data(X, roles, target, weights, coded, sample_weight is not None, is_new, has_name)
+
+
+def _collected(
+    X: pl.LazyFrame, specs: dict[str, Any], read: dict[str, list[str]], needs: Needs
+) -> pl.DataFrame:
+    by_value = [role for role, spec in specs.items() if not (is_by_name(spec) or np.isscalar(spec))]
+    for role in (*by_value, *needs.by_position):
+        refuse_lazy(X, f"{role} is matched to the rows of X", f"give {role} as a column's name")
+    uses = needs.selections() + [None] * any(map(needs_every_column, specs.values()))
+    return collect(X, set(needs.roles).union(*read.values()), uses)
+
+
+def _check_height(X: Table) -> int:
+    n_rows = count_rows(X)
+    if n_rows == 0:
+        raise ValueError("X has no rows: 0 sample(s) while a minimum of 1 is required")
+    if n_rows > _core.MAX_ROWS:
+        raise ValueError(f"X has {n_rows:,} rows, and the limit is {_core.MAX_ROWS:,}; sample it")
+    return n_rows
+
+
+def _describe(role: str, spec: object, read: Sequence[str]) -> str:
+    """What messages call a role."""
+    if len(read) != 1:
+        return role
+    return f"{role} ({'column' if isinstance(spec, str) else 'from column'} {read[0]!r})"
+
+
+def _weights(given: Vector | None, what: str, empty: np.ndarray, n_rows: int) -> Weights:
+    if len(empty):
+        numbers = np.ones(n_rows) if given is None else as_floats(given)
+        if numbers is not None:
+            given = numbers.copy()
+            given[empty] = 0
+    return None if given is None else check_weights(given, what)
+
+
+def _encode_groups(vector: Vector, what: str, weights: Weights) -> Coded:
+    groups = encode(vector, what, allow_missing=True)
+    if groups.n_missing:
+        is_missing = groups.codes == len(groups.labels)
+        refuse_missing(
+            int((is_missing if weights is None else is_missing[weights > 0]).sum()), what
+        )
+    return groups
+
+
+def settle_features(data: Data, needs: Needs, n_threads: int) -> Data:
+    """Decides on every choice of columns now, so that no fold decides anything on its own rows."""
+    if None in needs.choices:
+        excluded(data.roles, list(data.roles), set(), has_features=False)
+    choices = filter(None, needs.choices)
+    return replace(
+        data, schemas={each.key(): _decide(data, each, n_threads)[0] for each in choices}
+    )
+
+
+def read_features(data: Data, choice: ColumnChoice, n_threads: int) -> tuple[Schema, _core.Source]:
+    """The columns to train on, as `settle_features` decided or else as they are decided here."""
+    if data.schemas and (schema := data.schemas.get(choice.key())) is not None:
+        return schema, schema.source(data.table)
+    schema, source = _decide(data, choice, n_threads)
+    if not data.target_has_name and schema.names is not None and len(schema.names) > 1:
+        _warn_of_copies(select(data.table, schema.feature_names), data)
+    return schema, source
+
+
+def _decide(data: Data, choice: ColumnChoice, n_threads: int) -> tuple[Schema, _core.Source]:
+    X, advice = from_records(data.table), advice_for(data.table)
+    names = column_names(X)
+    if names is None:
+        X = as_matrix(X)
+        is_plain = choice.features is None and choice.categorical is None
+        names = [] if is_plain else position_names(X.shape[1])
+    positions: Sequence[int] = range(X.shape[1])
+    if choice.features is not None:
+        positions = choose(choice.features, X, names, "features")
+    marked = choose(choice.categorical, X, names, "categorical_features")
+    named, left_out = named_in(choice.features, names), {}
+    if data.roles:
+        left_out = excluded(data.roles, [names[index] for index in positions], named, True)
+        positions = [index for index in positions if names[index] not in left_out]
+
+    schema, columns = infer(X, positions, marked, left_out)
+    source = schema.read(columns, advice)
+    if not isinstance(columns, pl.DataFrame) or not (texts := schema.text_features):
+        return schema, source
+    distinct = dict(zip(texts, source.distinct(texts, n_threads), strict=True))
+    declared, named = (
+        {names[index] for index in marked},
+        named | named_in(choice.categorical, names),
+    )
+    amended = inspect_text(schema, columns, distinct, declared, named, advice)
+    if amended is schema:
+        return schema, source
+    return amended, amended.read(select(columns, amended.feature_names), advice)
+
+
+def _warn_of_copies(features: Table, data: Data) -> None:
+    if found := copies_of_target(features, data.target, data.weights):
+        warn(
+            f"y is a copy of {listed(found)}, perhaps on another scale, so the model will learn "
+            f"from the answer. Give y as a column's name or an expression, or drop {listed(found)} "
+            "from X",
+            DataWarning,
+        )
+
+
+def target_roles(
+    X: Table, y: Any, read: Sequence[str], vector: Vector, target: Target, weights: Weights
+) -> dict[str, Role]:
+    """The columns that `y` reads or is named after. One of which it is a function is the target."""
+    if len(read) != 1:
+        return dict.fromkeys(read, Role("y is computed from it"))
+    [name] = read
+    if isinstance(y, str) or (isinstance(y, pl.Expr) and y.meta.is_column()):
+        is_target = True
+    elif isinstance(y, pl.Expr):
+        is_target = _is_row_by_row(y, X if needs_every_column(y) else select(X, read), vector)
+    else:
+        is_target = _is_function_of(get_column(X, name, "y"), target, weights)
+    if is_target:
+        return {name: Role("the target", Exclusion.ALWAYS)}
+    if name in _DEFAULT_NAMES and not isinstance(y, pl.Expr):
+        return {}
+    return {name: Role("y is made from it", Exclusion.UNDECIDED)}
+
+
+def _is_row_by_row(expression: pl.Expr, X: Table, values: Vector) -> bool:
+    """Whether reordering the rows only reorders the `values`, as it does not for a shift."""
+    order = np.r_[1 : len(values) : 2, 0 : len(values) : 2]
+    found, expected = get_column(take(X, order), expression, "y"), take(values, order)
+    if not expected.dtype.is_float():
+        return bool(expected.equals(found))
+    # A mean over the rows is rounded differently in another order.
+    scale = np.abs(np.nan_to_num(expected.to_numpy(), posinf=0, neginf=0)).max()
+    return bool(np.allclose(found, expected, 0, 1e-6 * scale, equal_nan=True))
+
+
+def _is_function_of(column: Vector, target: Target, weights: Weights) -> bool:
+    """Whether the target is a copy, a monotone transform or a relabelling of the column."""
+    if isinstance(column, pl.Series) and kind_of(name_of(column.dtype)) is None:
+        return True
+    y = target.values
+    if target.classes is None and (x := as_floats(column)) is not None and np.array_equal(x, y):
+        return True
+    if weights is not None:
+        column, y = take(column, np.flatnonzero(weights)), y[weights > 0]
+    coded = encode(column, "y", allow_missing=True)
+    by_value = np.zeros(len(coded.labels) + 1, y.dtype)
+    by_value[coded.codes] = y
+    if not np.array_equal(by_value[coded.codes], y):
+        return False
+    if holds_text(coded.labels.values[:1]) or 2 * len(coded.labels) <= len(y):
+        return True
+    # Any target is some function of values that never recur, so those have to keep its order.
+    steps = np.diff(by_value[:-1].astype(np.float64))
+    if target.classes is not None:
+        return int(np.count_nonzero(steps)) < len(target.classes)
+    return bool((steps >= 0).all() or (steps <= 0).all())
+
+
+def weight_roles(X: Table, spec: Any, read: Sequence[str], vector: Vector) -> dict[str, Role]:
+    """A column that is the weight is no feature. One that the weight is computed from stays."""
+
+    def is_weight(name: str) -> bool:
+        own, given = as_floats(get_column(X, name, "sample_weight")), as_floats(vector)
+        return own is not None and given is not None and np.array_equal(own, given, equal_nan=True)
+
+    return {name: Role("the weights") for name in read if isinstance(spec, str) or is_weight(name)}
+
+
+def excluded(
+    roles: Mapping[str, Role], chosen: Sequence[str], named: set[str], has_features: bool
+) -> dict[str, str]:
+    """Which of the `chosen` columns their roles keep from being features, and why."""
+    left_out = {}
+    for name in filter(roles.__contains__, chosen):
+        reason, exclusion = roles[name]
+        if name in named and exclusion is not Exclusion.ALWAYS:
+            continue
+        if exclusion is Exclusion.UNDECIDED:
+            keep = "list it in features=" if has_features else "pass y as an array with no name"
+            raise ValueError(
+                f"y is made from the column {name!r}, or named after it, but is not a function of "
+                f"it row by row, so {name!r} may be a fair feature or may give y away. If it is "
+                f"known when predicting, as today's value is for tomorrow's, {keep}; if not, "
+                "drop it from X"
+            )
+        left_out[name] = reason
+    return left_out
+
+
+def empty_rows(X: Table, y: Vector, read: Sequence[str]) -> NDArray[np.intp]:
+    """The rows with no value in any column, nor in a `y` from elsewhere, as blank lines give."""
+    if is_pandas(X, "DataFrame") and read:
+        probe = X.iloc[:, (column_names(X) or []).index(read[0])].isna().to_numpy()
+    else:
+        column = X.get_column(read[0]) if read else y
+        is_whole = isinstance(column, pl.Series) and not column.has_nulls()
+        probe = np.zeros(0, np.bool_) if is_whole else is_missing_in(column)
+    rows = np.flatnonzero(probe)
+    if len(rows) == 0 or len(rows) == len(y):
+        return rows[:0]
+    part, names = take(X, rows), column_names(X)
+    # Another library's estimator may take documents or sparse matrices, which have no such rows.
+    with contextlib.suppress(TypeError, ValueError):
+        if is_pandas(part, "DataFrame"):
+            part = as_frame(part, names or [])
+        columns = as_matrix(part).T if names is None else part.get_columns()
+        return np.asarray(rows[np.all(list(map(_is_blank, columns)), axis=0)])
+    return rows[:0]
+
+
+def _is_blank(column: Vector) -> NDArray[np.bool_]:
+    if isinstance(column, pl.Series) and holds_text(column):
+        return (column.cast(pl.String).str.strip_chars().fill_null("") == "").to_numpy()
+    return is_missing_in(column)

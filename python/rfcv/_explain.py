@@ -1,0 +1,103 @@
+"""What a model's explanations ask of the core, and the shape that their answers take."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import polars as pl
+from numpy.typing import ArrayLike
+
+from rfcv import _checks, _core
+from rfcv._data.containers import Table, as_table, select, with_names
+from rfcv._data.conversion import as_series
+from rfcv._data.roles import Data
+from rfcv._fitted import Fitted, importance_frame, prediction_column, proba_columns
+from rfcv._runtime import Progress, progress_bar, row_progress
+from rfcv._scoring.scorer import Scorer
+from rfcv._types import Floats
+
+MAX_PREDICTIONS = 2**23
+"""Features are shuffled in batches whose predictions are about this many numbers."""
+
+
+def shap_values(fitted: Fitted, source: _core.Source, n_threads: int, progress: Progress) -> Floats:
+    with row_progress(progress, source.n_rows, fitted.forest.n_trees, "Explaining") as report:
+        values = _core.shap_values(fitted.forest, source, n_threads, report)
+    shape = source.n_rows, len(fitted.schema.dtypes)
+    values = values.reshape(shape if fitted.classes is None else (*shape, len(fitted.classes)))
+    if fitted.schema.names is None and fitted.schema.positions is None:
+        return values
+    return with_names(values, tuple(fitted.schema.feature_names))
+
+
+def partial_dependence(
+    fitted: Fitted,
+    X: Table,
+    model: str,
+    feature: str | int,
+    values: ArrayLike | pl.Series | None,
+    grid_resolution: int,
+    n_threads: int,
+    progress: Progress,
+) -> pl.DataFrame:
+    forest, schema, index = fitted.forest, fitted.schema, fitted.schema.index_of(feature)
+    size = _checks.cap("grid_resolution", grid_resolution)
+    # A mean does not depend on the order of the rows, so a LazyFrame will do.
+    X = as_table(select(X, schema.names) if schema.names and isinstance(X, pl.LazyFrame) else X)
+    source = fitted.source(X, model)
+    if values is None:
+        column = as_series(schema.as_read(X)[:, index], "X")
+        values = column.gather(_core.grid_rows(forest, source, index, min(size, len(column))))
+    shown = as_series(values, "values")
+    grid = fitted.source_of_values(shown, index)
+    with row_progress(progress, source.n_rows, forest.n_trees, "Averaging") as report:
+        means = _core.partial_dependence(forest, source, index, grid, n_threads, report)
+    shown = shown.fill_nan(None) if shown.dtype.is_float() else shown
+    if fitted.classes is None:
+        return shown.to_frame("value").hstack([prediction_column(means, None, None)])
+    return shown.to_frame("value").hstack(proba_columns(means, fitted.classes))
+
+
+def merit_of(
+    fitted: Fitted, data: Data, scorer: Scorer, threshold: object
+) -> Callable[[Floats], float]:
+    """A function from the model's outputs to a score, signed so that greater is better."""
+    name, scorer = scorer.ranking, scorer.only(scorer.ranking)
+
+    def merit(outputs: Floats) -> float:
+        predicted = fitted.predicted(outputs, data, threshold)
+        scores = scorer.score_rows(predicted, data)
+        if (value := scores.values[name]) is None:
+            raise ValueError(
+                f"{name} is undefined on these rows, as {scores.reasons[name]}; "
+                "give more rows or another scoring"
+            )
+        return scorer.direction(name) * value
+
+    return merit
+
+
+def permutation_importance(
+    fitted: Fitted,
+    source: _core.Source,
+    weights: Floats | None,
+    merit: Callable[[Floats], float],
+    n_repeats: int,
+    seed: int,
+    n_threads: int,
+    progress: Progress,
+) -> pl.DataFrame:
+    n_shuffles = n_repeats * len(fitted.schema.dtypes)
+    with progress_bar(progress, n_shuffles, "Shuffling", "shuffle") as report:
+        importance = _core.permutation_importance(
+            fitted.forest,
+            source,
+            weights,
+            n_repeats,
+            seed,
+            merit,
+            MAX_PREDICTIONS,
+            n_threads,
+            report,
+        )
+    return importance_frame(fitted.schema, importance)

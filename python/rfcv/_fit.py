@@ -1,0 +1,293 @@
+"""The description of a fit, and the one function that carries it out.
+
+`Model.fit`, validation, searches and Dask all call `fit_all`. They differ only in the rows, and in
+what they want back.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
+
+import numpy as np
+
+from rfcv import _checks, _core
+from rfcv._data.labels import Labels
+from rfcv._data.roles import ColumnChoice, Data
+from rfcv._data.schema import Schema
+from rfcv._data.targets import Task
+from rfcv._diagnostics.intake import read_features
+from rfcv._fitted import Fitted, Outcomes, OutOfBagRows
+from rfcv._runtime import Progress, progress_bar, resolve_seed
+from rfcv._scoring.predictions import Predicted, Threshold, resolve_threshold, with_all_classes
+from rfcv._splitting.plan import plan_for
+from rfcv._types import Codes, Floats, Report
+
+ModelKind: TypeAlias = Literal["tree", "forest"]
+
+InnerCV: TypeAlias = Callable[[Any], Any]
+"""From an estimator's own `cv` to the one that it must use on the rows at hand."""
+
+NO_ROWS: Codes = np.zeros(0, np.uint32)
+
+# How many standard errors above the least cross-validated error each rule for `cp` allows.
+_CP_RULES = {"best": 0.0, "one_se": 1.0}
+_DEFAULT_CP_FOLDS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class FitSpec:
+    """An estimator's parameters, checked and resolved against one table's classes."""
+
+    model: ModelKind
+    columns: ColumnChoice
+    params: _core.Params
+    threshold: Threshold | None
+    oob_score: bool
+    oob_importance: bool
+    store_quantiles: bool
+    cp_cv: Any
+    """The folds that a tree's cp table is cross-validated on, or None."""
+    cp_rule: str | None
+    """How those folds choose the `cp` to prune at, if they do."""
+
+    @classmethod
+    def of(
+        cls, task: Task, model: ModelKind, given: dict[str, Any], classes: Labels | None
+    ) -> Self:
+        """The parameters that Python has no part in go to the core as they were `given`."""
+        rest = dict(given)
+        del rest["n_jobs"]
+        columns = ColumnChoice(rest.pop("features"), rest.pop("categorical_features"))
+        rest["seed"] = resolve_seed(rest.pop("random_state"))
+        threshold = None
+        if classes is not None:
+            threshold = resolve_threshold(rest.pop("threshold"), classes.values)
+            rest["class_weight"] = _class_weights(rest["class_weight"], classes)
+        oob_score, oob_importance, store_quantiles = (
+            _checks.flag(name, rest.pop(name, False))
+            for name in ("oob_score", "oob_importance", "store_quantiles")
+        )
+        cp_cv, rule = rest.pop("cp_cv", None), None
+        if isinstance(rest.get("cp"), str):
+            # A rule picks among the subtrees of the largest tree, which is that of cp=0.
+            rule, rest["cp"] = _checks.choice("cp", rest["cp"], list(_CP_RULES)), 0.0
+            cp_cv = _DEFAULT_CP_FOLDS if cp_cv is None else cp_cv
+        elif rest.get("cp") is not None:
+            rest["cp"] = _checks.number("cp", rest["cp"])
+        params = _core.Params(task=task, model=model, **rest)
+        return cls(
+            model,
+            columns,
+            params,
+            threshold,
+            oob_score,
+            oob_importance,
+            store_quantiles,
+            cp_cv,
+            rule,
+        )
+
+    @property
+    def keeps_oob(self) -> bool:
+        return self.oob_score or self.oob_importance
+
+
+def _class_weights(class_weight: Any, labels: Labels) -> list[float] | str | None:
+    """A weight for each of `labels`, "balanced" or None."""
+    if class_weight is None:
+        return None
+    if isinstance(class_weight, str):
+        _checks.choice("class_weight", class_weight, ("balanced", "balanced_subsample"))
+        return "balanced"
+    if not isinstance(class_weight, Mapping):
+        raise TypeError(
+            f'class_weight must be a dict of class to weight, "balanced" or None, '
+            f"not {class_weight!r}"
+        )
+    by_code, stranger = {}, None
+    for label, weight in class_weight.items():
+        checked = _checks.number(f"class_weight[{label!r}]", weight)
+        try:
+            by_code[labels.code_of(label, "class_weight")] = checked
+        except ValueError as error:
+            stranger = error
+    # A fold may lack a class, but a stranger beside a class with no weight is a misspelling.
+    if stranger is not None and len(by_code) < len(labels):
+        raise stranger
+    return [by_code.get(code, 1.0) for code in range(len(labels))]
+
+
+class FitRows(NamedTuple):
+    """The rows of one fit. `train` is None for all of them."""
+
+    train: Codes | None = None
+    test: Codes = NO_ROWS
+    inner_cv: InnerCV = lambda cv: cv
+
+    def training_data(self, data: Data) -> Data:
+        return data if self.train is None else data.take(self.train)
+
+
+class Wanted(NamedTuple):
+    """What a fit gives besides its predictions for the test rows."""
+
+    train: bool = False
+    oob: bool = False
+    model: bool = False
+    """Otherwise trees are scored and dropped, and memory does not grow with their number."""
+
+
+class Encoded(NamedTuple):
+    """One choice of columns, as the core trains on it."""
+
+    schema: Schema
+    dataset: _core.Dataset
+
+
+class Problem:
+    """The data that all fits of one call share. It pickles without its encoding.
+
+    Only the latest choice of columns stays encoded, so memory does not grow with their number.
+    """
+
+    def __init__(self, data: Data) -> None:
+        self.data = data
+        self._lock = threading.Lock()
+        self._latest: tuple[ColumnChoice, Encoded] | None = None
+
+    def encoded(self, columns: ColumnChoice, n_threads: int) -> Encoded:
+        with self._lock:
+            if self._latest is None or not self._latest[0].is_same(columns):
+                self._latest = None
+                schema, source = read_features(self.data, columns, n_threads)
+                dataset = _core.Dataset(source, *Outcomes.of(self.data), n_threads)
+                self._latest = columns, Encoded(schema, dataset)
+            return self._latest[1]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Workers follow what was decided about the columns here, and so repeat no warning.
+        schemas = dict(self.data.schemas)
+        if self._latest is not None:
+            schemas[self._latest[0].key()] = self._latest[1].schema
+        return Problem, (replace(self.data, schemas=schemas),)
+
+
+def fit_all(
+    problem: Problem,
+    specs: Sequence[FitSpec],
+    splits: Sequence[FitRows],
+    wanted: Wanted,
+    n_threads: int,
+    report: Report = None,
+    grown: Sequence[_core.Forest] = (),
+) -> list[list[Fit]]:
+    """Fits by split and then by spec, from one parallel job. The specs share their columns.
+
+    A single fit may resume from trees that were `grown` elsewhere. `report` counts trees.
+    """
+    encoded = problem.encoded(specs[0].columns, n_threads)
+    outcomes = _core.fit(
+        encoded.dataset,
+        [(rows.train, rows.test) for rows in splits],
+        [spec.params for spec in specs],
+        n_threads,
+        report,
+        train=wanted.train,
+        oob=wanted.oob or (wanted.model and any(spec.keeps_oob for spec in specs)),
+        keep=wanted.model or any(spec.cp_rule for spec in specs),
+        grown=grown,
+    )
+    return [
+        [
+            Fit(problem.data, encoded, spec, rows, outcome, n_threads)
+            for spec, outcome in zip(specs, row, strict=True)
+        ]
+        for rows, row in zip(splits, outcomes, strict=True)
+    ]
+
+
+@dataclass(eq=False)
+class Fit:
+    """One spec's trees on one set of rows. Predictions are in terms of all the data's classes."""
+
+    data: Data
+    encoded: Encoded
+    spec: FitSpec
+    rows: FitRows
+    outcome: _core.Outcome
+    n_threads: int
+    _fitted: Fitted | None = None
+
+    def predicted(self, outputs: Floats) -> Predicted:
+        classes = self.data.target.classes
+        if classes is not None:
+            outputs = with_all_classes(outputs, self.outcome.classes, len(classes))
+        return Predicted(outputs, self.spec.threshold)
+
+    def final_outcome(self) -> _core.Outcome:
+        """`outcome`, scored again if cross-validation goes on to prune the tree."""
+        if self.spec.cp_rule is None:
+            return self.outcome
+        [[outcome]] = _core.fit(
+            self.encoded.dataset,
+            [(self.rows.train, self.rows.test)],
+            [self.spec.params],
+            self.n_threads,
+            train=self.outcome.train is not None,
+            grown=[self.fitted().forest],
+        )
+        return outcome
+
+    def fitted(self, progress: Progress = False) -> Fitted:
+        """The model, with all that can be worked out only while the training rows are at hand."""
+        self._fitted = self._fitted or self._complete(progress)
+        return self._fitted
+
+    def _complete(self, progress: Progress) -> Fitted:
+        spec, growth, oob = self.spec, self.outcome.growth, self.outcome.oob
+        assert growth is not None
+        forest, classes, importance = growth.forest, self.data.target.classes, None
+        if (
+            classes is not None
+            and forest.classes is not None
+            and len(forest.classes) < len(classes)
+        ):
+            classes = classes.take(forest.classes)
+        if spec.oob_importance:
+            with progress_bar(progress, forest.n_trees, "Shuffling") as report:
+                importance = growth.importance(self.n_threads, report)
+        fitted = Fitted(
+            forest,
+            spec.params.criterion,
+            self.encoded.schema,
+            classes,
+            oob=OutOfBagRows(oob.curve, oob.values, oob.n_trees)
+            if oob and spec.keeps_oob
+            else None,
+            importance=importance,
+            draw=(spec.params, Outcomes.of(self.data).copy(self.rows.train))
+            if spec.model == "forest"
+            else None,
+            quantiles=growth.quantiles(self.n_threads) if spec.store_quantiles else None,
+            cp=spec.params.cp,
+        )
+        return fitted if spec.cp_cv is None else self._validate_cp(fitted, growth, progress)
+
+    def _validate_cp(self, fitted: Fitted, growth: _core.Growth, progress: Progress) -> Fitted:
+        """Cross-validates the tree's cp table, and prunes the tree if a rule says where."""
+        spec, rows = self.spec, self.rows.train
+        data = self.rows.training_data(self.data)
+        plan = plan_for(data, self.rows.inner_cv(spec.cp_cv), spec.params.seed, "cp_cv")
+        splits = (
+            (s.train, s.test) if rows is None else (rows[s.train], rows[s.test]) for s in plan
+        )
+        with progress_bar(progress, len(plan), "Validating cp") as report:
+            errors = growth.cp_errors(splits, self.n_threads, report)
+        table = np.column_stack([fitted.subtrees(), errors.mean, errors.std])
+        if spec.cp_rule is None:
+            return replace(fitted, cp_table=table)
+        cp = float(table[errors.choose(_CP_RULES[spec.cp_rule]), 0])
+        return replace(fitted, forest=_core.prune(fitted.forest, cp), cp=cp, cp_table=table)

@@ -1,0 +1,308 @@
+"""All that a model has learned, and what it says of new rows and of its training rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from rfcv import _core
+from rfcv._data.containers import Table, advice_for
+from rfcv._data.dtypes import is_text
+from rfcv._data.labels import Labels
+from rfcv._data.roles import Data
+from rfcv._data.schema import Schema
+from rfcv._diagnostics.new_rows import KnownLevels
+from rfcv._scoring.predictions import (
+    Predicted,
+    Threshold,
+    predicted_codes,
+    resolve_threshold,
+    with_all_classes,
+)
+from rfcv._scoring.scorer import Scorer
+from rfcv._types import Codes, Floats
+
+CP_COLUMNS = ("cp", "n_splits", "rel_error", "xerror", "xstd")
+
+
+class UnavailableError(ValueError, AttributeError):
+    """A model lacks what was asked of it. As an AttributeError, it makes `hasattr` false."""
+
+
+class Outcomes(NamedTuple):
+    """All but the features of some rows, in the order that `_core` takes them."""
+
+    y: NDArray[Any]
+    n_classes: int | None
+    weights: Floats | None
+    groups: Codes | None
+
+    @classmethod
+    def of(cls, data: Data) -> Outcomes:
+        return cls(data.target.values, data.target.n_classes, data.weights, data.group_codes)
+
+    def copy(self, rows: Codes | None) -> Outcomes:
+        """All rows or some, in arrays that the user cannot change."""
+
+        def part(array: Any) -> Any:
+            return None if array is None else array.copy() if rows is None else array[rows]
+
+        return Outcomes(part(self.y), self.n_classes, part(self.weights), part(self.groups))
+
+
+@dataclass(frozen=True, eq=False)
+class OutOfBagRows:
+    """The arrays of a `_core.OutOfBag`."""
+
+    curve: Floats
+    values: Floats
+    n_trees: Codes
+
+
+@dataclass(frozen=True, eq=False)
+class OutOfBagSummary:
+    """What a model file keeps of the out-of-bag figures: nothing about any one row."""
+
+    curve: Floats
+    metrics: dict[str, float | None]
+    n_never_left_out: int
+    threshold: tuple[int, float] | None
+    """The one that `metrics` were scored at."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """All that a model has learned.
+
+    A fit installs it in one assignment. So a fit that fails changes nothing, and a prediction
+    on another thread sees the old model or the new one, never a mixture.
+    """
+
+    forest: _core.Forest
+    criterion: str
+    schema: Schema
+    classes: Labels | None
+    """The class of each of the forest's outputs; None for regression."""
+    oob: OutOfBagRows | OutOfBagSummary | None = None
+    importance: Floats | None = None
+    """Out-of-bag permutation importance: a row of means and a row of standard deviations."""
+    draw: tuple[_core.Params, Outcomes] | None = None
+    """What a forest's rows were drawn by and from. A model file leaves it out."""
+    quantiles: _core.Quantiles | None = None
+    cp: float | None = None
+    """The price that a single tree was pruned at."""
+    cp_table: Floats | None = None
+    """The rows of its `cp_table_`, if they were cross-validated."""
+
+    def predict(self, X: Table, model: str, n_threads: int) -> Floats:
+        """The forest's outputs. Unlike `source`, it checks the levels as it goes, at no cost."""
+        source = self.schema.source(X, model)
+        outputs = self.forest.predict(source, n_threads)
+        if self.schema.has_levels and (mended := self._mended(source, X, model)) is not None:
+            return self.forest.predict(mended, n_threads)
+        return outputs
+
+    def predicted(self, outputs: Floats, data: Data, threshold: object) -> Predicted:
+        """The forest's outputs in terms of the data's classes, which may be more than its own."""
+        own, classes = self.classes, data.target.classes
+        if own is None or classes is None:
+            return Predicted(outputs)
+        codes = classes.positions(own.values).astype(np.uint32)
+        proba = with_all_classes(outputs, codes, len(classes))
+        if threshold is None or len(classes) <= 2:
+            return Predicted(proba, resolve_threshold(threshold, classes.values))
+        # A threshold is between the model's two classes, and these rows bring a third.
+        chosen = predicted_codes(outputs, resolve_threshold(threshold, own.values))
+        return Predicted(proba, labels=codes[chosen])
+
+    def source(self, X: Table, model: str) -> _core.Source:
+        """The features of new rows, once their levels have been checked against the model's."""
+        source = self.schema.source(X, model)
+        self.forest.read_levels(source)
+        return self._mended(source, X, model) or source
+
+    def source_of_values(self, values: pl.Series, feature: int) -> _core.Source:
+        """Some values of one feature, as a source of that column alone."""
+        schema = self.schema.only(feature)
+        frame = values.to_frame(schema.feature_names[0])
+        texts = values.cast(pl.String).drop_nulls().to_list() if is_text(values.dtype) else []
+        return schema.source(frame, respelled={0: self._known_levels.respelled(feature, texts)})
+
+    def _mended(self, source: _core.Source, X: Table, model: str) -> _core.Source | None:
+        """`X` again, if reading `source` has met known levels in another spelling."""
+        if not (features := self.forest.unseen_columns(source)):
+            return None
+        respelled = self._known_levels.check(source, features, advice_for(X))
+        return self.schema.source(X, model, respelled) if respelled else None
+
+    @cached_property
+    def _known_levels(self) -> KnownLevels:
+        return KnownLevels(self.schema, self.forest)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the trees and the quantile data together, as a model file holds them."""
+        names = {each.name for each in fields(self)} - {"forest", "quantiles"}
+        others = {name: getattr(self, name) for name in sorted(names)}
+        return _unpickle, (_core.encode_model("", self.forest, self.quantiles, 1), others)
+
+    def subtrees(self) -> Floats:
+        """``cp``, ``n_splits`` and ``rel_error`` of each subtree that pruning a tree can give."""
+        return _core.cp_table(self.forest, self.cp or 0.0)
+
+    def with_trees(self, forest: _core.Forest) -> Fitted:
+        """Other trees on the same columns and classes, without what was measured on these."""
+        return Fitted(forest, self.criterion, self.schema, self.classes)
+
+
+def _unpickle(file: bytes, others: dict[str, Any]) -> Fitted:
+    _, forest, quantiles = _core.decode_model(file, 1)
+    return Fitted(forest, quantiles=quantiles, **others)
+
+
+class OutOfBag:
+    """How a forest does on its training rows, each predicted by the trees that did not draw it.
+
+    Each figure is worked out when it is asked for.
+    """
+
+    def __init__(self, fitted: Fitted, threshold: Threshold | None) -> None:
+        assert fitted.oob is not None
+        self._fitted, self._kept, self._threshold = fitted, fitted.oob, threshold
+
+    @property
+    def metrics(self) -> dict[str, float | None]:
+        """The default metrics, weighted, over the rows that some tree left out."""
+        if isinstance(self._kept, OutOfBagSummary) and self._kept.threshold == self._threshold:
+            return dict(self._kept.metrics)
+        (rows, outcomes), classes = self._per_row(), self._fitted.classes
+        truth, labels = outcomes.y, None
+        if classes is not None:
+            labels = classes.values
+            # A fold's model may have only some of the table's classes.
+            truth = np.searchsorted(self._fitted.forest.classes or [], truth).astype(np.uint32)
+        scores = Scorer(None, labels).score(
+            truth, rows.values, outcomes.weights, threshold=self._threshold, skip_missing=True
+        )
+        return scores.values
+
+    @property
+    def n_never_left_out(self) -> int:
+        """How many rows of positive weight every tree drew. `metrics` leaves them out."""
+        if isinstance(self._kept, OutOfBagSummary):
+            return self._kept.n_never_left_out
+        rows, outcomes = self._per_row()
+        never = rows.n_trees == 0
+        return int(np.sum(never if outcomes.weights is None else never[outcomes.weights > 0]))
+
+    @property
+    def predictions(self) -> pl.DataFrame:
+        """``row``, ``n_trees``, ``prediction`` and ``proba_<class>``, for each training row.
+
+        The last two are null where no tree left the row out, or its weight is 0.
+        """
+        (rows, _), classes = self._per_row(), self._fitted.classes
+        frame = pl.DataFrame({"n_trees": rows.n_trees}).with_row_index("row").cast(pl.Int64)
+        outputs = np.nan_to_num(rows.values)
+        columns = [prediction_column(outputs, classes, self._threshold)]
+        if classes is not None:
+            columns += proba_columns(outputs, classes).get_columns()
+        is_known = frame["n_trees"] > 0
+        return frame.hstack([column.zip_with(is_known, column.clear(1)) for column in columns])
+
+    @property
+    def curve(self) -> pl.DataFrame:
+        """``error`` after each number ``n_trees`` of trees, which shows whether more would help.
+
+        It is the mean squared error, or the rate at which the most probable class is wrong.
+        """
+        errors = pl.Series(self._kept.curve, nan_to_null=True)
+        return pl.DataFrame({"n_trees": np.arange(1, len(errors) + 1), "error": errors})
+
+    @property
+    def importance(self) -> pl.DataFrame:
+        """``feature``, ``mean`` and ``std``: how much shuffling a column hurts a tree."""
+        if self._fitted.importance is None:
+            raise UnavailableError("oob_.importance needs a forest fitted with oob_importance=True")
+        return importance_frame(self._fitted.schema, self._fitted.importance)
+
+    def _per_row(self) -> tuple[OutOfBagRows, Outcomes]:
+        if isinstance(self._kept, OutOfBagSummary) or self._fitted.draw is None:
+            raise UnavailableError(
+                "this needs each row's out-of-bag prediction, which save leaves out; "
+                "pickle keeps them"
+            )
+        return self._kept, self._fitted.draw[1]
+
+    def _summary(self) -> OutOfBagSummary:
+        """What `save` keeps."""
+        if isinstance(self._kept, OutOfBagSummary):
+            return self._kept
+        curve = self._kept.curve
+        return OutOfBagSummary(curve, self.metrics, self.n_never_left_out, self._threshold)
+
+    def __repr__(self) -> str:
+        scores = self._summary().metrics.items()
+        shown = (f"{name}={'None' if v is None else format(v, '.4g')}" for name, v in scores)
+        return f"OutOfBag({', '.join(shown)}, n_never_left_out={self.n_never_left_out})"
+
+
+def prediction_column(
+    outputs: Floats, classes: Labels | None, threshold: Threshold | None
+) -> pl.Series:
+    """``prediction``: the number, or the label in the type that the target had."""
+    if classes is None:
+        return pl.Series("prediction", outputs[:, 0])
+    return classes.series(predicted_codes(outputs, threshold), "prediction")
+
+
+def proba_columns(outputs: Floats, classes: Labels) -> pl.DataFrame:
+    """``proba_<class>`` for each class."""
+    return pl.DataFrame(dict(zip((f"proba_{n}" for n in classes.names), outputs.T, strict=True)))
+
+
+def importance_frame(schema: Schema, importance: Floats) -> pl.DataFrame:
+    """A row for each feature, in the model's order."""
+    mean, std = importance
+    # `fill_nan` would start polars' threads, which abort the process if memory is short.
+    columns = {"feature": schema.feature_names, "mean": mean, "std": std}
+    return pl.DataFrame(columns, nan_to_null=True)
+
+
+def prediction_expression(
+    schema: Schema, predict: Callable[[pl.DataFrame], pl.Series], dtype: pl.DataType, name: str
+) -> pl.Expr:
+    """An expression that calls `predict` on the features of each batch of a query."""
+    if schema.names is None:
+        raise ValueError(
+            "an expression finds columns by name, and this model was fitted on an array; "
+            "fit it on a frame, or call predict"
+        )
+
+    def on_batch(batch: pl.Series) -> pl.Series:
+        return predict(batch.struct.unnest())
+
+    def interruptibly(batch: pl.Series) -> pl.Series:
+        return _core.call_interruptibly(lambda: on_batch(batch), _raise_if_interrupted)
+
+    features = pl.struct(map(_exactly, schema.names))
+    return features.map_batches(interruptibly, dtype, is_elementwise=True).alias(name)
+
+
+def _raise_if_interrupted() -> None:
+    """After Ctrl-C, any computation that polars starts within the query raises KeyboardInterrupt.
+
+    The streaming engine predicts on threads of its own, and would wait for their whole batches.
+    """
+    pl.Series([0]).sum()
+
+
+def _exactly(name: str) -> pl.Expr:
+    """The column of that name, which `pl.col` might take for a pattern."""
+    is_pattern = name == "*" or (name.startswith("^") and name.endswith("$"))
+    return pl.col(f"^{pl.escape_regex(name)}$" if is_pattern else name)

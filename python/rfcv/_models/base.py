@@ -1,0 +1,507 @@
+"""What every model does: fit, score, explain, save and show itself."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, ClassVar, Self, TypeVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+
+from rfcv import _checks, _core, _explain
+from rfcv._dask import Cluster, TreeRanges
+from rfcv._data.containers import ColumnLike, Table, column_names, select
+from rfcv._data.labels import Labels, encode
+from rfcv._data.roles import ColumnChoice, Data, Needs, Selection
+from rfcv._data.schema import describe_features
+from rfcv._data.targets import Task
+from rfcv._diagnostics.intake import resolve
+from rfcv._display import Html, Text
+from rfcv._fit import FitRows, FitSpec, ModelKind, Problem, Wanted, fit_all
+from rfcv._fitted import (
+    Fitted,
+    OutOfBag,
+    UnavailableError,
+    prediction_column,
+    prediction_expression,
+)
+from rfcv._io.file import save_model
+from rfcv._models.protocol import (
+    PREDICTING,
+    Estimator,
+    not_fitted,
+    overrides,
+    parameter_defaults,
+    refuse_to_bypass,
+)
+from rfcv._models.views import facts_of
+from rfcv._runtime import (
+    Progress,
+    RandomState,
+    progress_bar,
+    resolve_seed,
+    thread_count,
+)
+from rfcv._scoring.metrics import Scoring
+from rfcv._scoring.predictions import Threshold, call_predict
+from rfcv._scoring.scorer import scorer_for
+from rfcv._splitting.plan import needs_of_cv
+from rfcv._types import Floats
+
+
+class Model(Estimator):
+    """A tree or a forest, of either task. `estimators.py` gives each its parameters."""
+
+    _task: ClassVar[Task]
+    _model: ClassVar[ModelKind]
+    _score_name: ClassVar[str]
+    _library_class: ClassVar[type[Model]]
+    """The class of rfcv's that this one is, or that a user's subclass extends."""
+
+    features: Selection
+    categorical_features: Selection
+    random_state: RandomState
+    n_jobs: int | None
+
+    _fitted: Fitted | None = None
+
+    def fit(
+        self,
+        X: Table,
+        y: ColumnLike,
+        sample_weight: ColumnLike | None = None,
+        *,
+        groups: ColumnLike | None = None,
+        progress: Progress = "auto",
+        client: Any = None,
+    ) -> Self:
+        """Grow the model. If this fails or is interrupted, the model stays as it was.
+
+        Parameters
+        ----------
+        X : DataFrame, LazyFrame, 2-D array or list of rows
+            The features, and perhaps `y`, `sample_weight` and `groups`, which are left out of them.
+        y : column name, polars expression, Series or 1-D array
+            The target.
+        sample_weight : as `y`, optional
+            Each row's weight in impurities and leaves. A row of weight 0 is as if absent.
+        groups : as `y`, optional
+            What each row belongs to, such as a patient. A forest draws whole groups, so that
+            its out-of-bag error is the error on new ones; a tree keeps them whole in ``cp_cv``.
+        progress : bool or "auto", default="auto"
+            "auto" shows a bar after two seconds, in a terminal or a notebook.
+        client : dask.distributed.Client, optional
+            A cluster to grow ranges of the trees on. The model is the same, bit for bit.
+
+        Returns
+        -------
+        self
+        """
+        data = resolve(
+            X, y, self._task, needs_of(self, X), sample_weight=sample_weight, groups=groups
+        )
+        spec, problem = spec_of(self, data.target.classes), Problem(data)
+        n_threads = thread_count(self.n_jobs)
+        problem.encoded(spec.columns, n_threads)
+        with progress_bar(progress, spec.params.n_trees, "Fitting") as report:
+            grown = []
+            if client is not None:
+                forest = TreeRanges(spec.columns, spec.params, None)
+                grown, report = Cluster(client).grow(problem, forest, report), None
+            [[fit]] = fit_all(
+                problem, [spec], [FitRows()], Wanted(model=True), n_threads, report, grown
+            )
+        self._fitted = fit.fitted(progress)
+        return self
+
+    @property
+    def _state(self) -> Fitted:
+        """Read this once per call: another thread may be fitting."""
+        if self._fitted is None:
+            raise not_fitted(self)
+        return self._fitted
+
+    def _outputs(self, fitted: Fitted, X: Table) -> Floats:
+        return fitted.predict(X, type(self).__name__, thread_count(self.n_jobs))
+
+    def _leaves(self, X: Table) -> NDArray[np.int64]:
+        fitted = self._state
+        source = fitted.source(X, type(self).__name__)
+        return fitted.forest.apply(source, thread_count(self.n_jobs))
+
+    def _threshold(self, fitted: Fitted) -> Threshold | None:
+        return None
+
+    def _library_params(self) -> dict[str, Any]:
+        """Unlike `get_params`, this has those that a subclass's constructor leaves out or fixes."""
+        return {name: getattr(self, name) for name in parameter_defaults(self._library_class)}
+
+    def predict_expr(self) -> pl.Expr:
+        """Return `predict` as a polars expression named ``prediction``.
+
+        It works in eager, lazy and streaming queries, and keeps the model as it is now.
+
+        Examples
+        --------
+        >>> import rfcv
+        >>> tosses = rfcv.datasets.coin_toss()
+        >>> tree = rfcv.DecisionTreeClassifier(max_depth=1).fit(tosses, "response")
+        >>> tosses.lazy().with_columns(guess=tree.predict_expr()).collect().columns
+        ['inst', 'volt', 'water', 'response', 'guess']
+        """
+        refuse_to_bypass(self, "predict_expr")
+        fitted = self._state
+        threshold, n_threads = self._threshold(fitted), thread_count(self.n_jobs)
+        return prediction_expression(
+            fitted.schema,
+            lambda batch: prediction_column(
+                fitted.predict(batch, "the model", n_threads), fitted.classes, threshold
+            ),
+            pl.Float64() if fitted.classes is None else fitted.classes.series().dtype,
+            "prediction",
+        )
+
+    def evaluate(
+        self,
+        X: Table,
+        y: ColumnLike,
+        *,
+        scoring: Scoring = None,
+        pos_label: object = None,
+        sample_weight: ColumnLike | None = None,
+    ) -> dict[str, float | None]:
+        """Score the model on some rows.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `fit`. A class that the model never saw has probability 0.
+        scoring : str, list of str, or dict of name to `Metric`, optional
+            The default is accuracy, roc_auc and brier, or rmse, mae and r2.
+        pos_label : optional
+            The class that metrics such as recall are about. Labels such as 0 and 1 need none.
+
+        Returns
+        -------
+        dict
+            Each metric's value, or None where it is undefined on these rows.
+        """
+        if overrides(self) & PREDICTING:
+            return self._evaluate_overrides(X, y, scoring, pos_label, sample_weight)
+        fitted = self._state
+        data = self._test_data(fitted, X, y, sample_weight)
+        outputs = self._outputs(fitted, data.table_for(fitted.schema))
+        predicted = fitted.predicted(outputs, data, getattr(self, "threshold", None))
+        return scorer_for(data, scoring, pos_label).score_rows(predicted, data).values
+
+    def _test_data(
+        self, fitted: Fitted, X: Table, y: ColumnLike, weights: ColumnLike | None
+    ) -> Data:
+        needs = Needs(others=(fitted.schema.names,))
+        return resolve(
+            X, y, self._task, needs, sample_weight=weights, is_new=True, classes=fitted.classes
+        )
+
+    def _evaluate_overrides(
+        self,
+        X: Table,
+        y: ColumnLike,
+        scoring: Scoring,
+        pos_label: object,
+        sample_weight: ColumnLike | None,
+    ) -> dict[str, float | None]:
+        """`evaluate` through the public methods, which get X less the columns with a role."""
+        model: Any = self
+        classes = None
+        if self._task == "classification":
+            classes = encode(model.classes_, "classes_", keep_spelling=True).labels
+        needs = Needs(choices=(None,))
+        data = resolve(
+            X, y, self._task, needs, sample_weight=sample_weight, is_new=True, classes=classes
+        )
+        X, features = data.table, set(getattr(self, "feature_names_in_", ()))
+        if (names := column_names(X)) is not None:
+            X = select(X, [name for name in names if name in features or name not in data.roles])
+        predicted = call_predict(self, X, data)
+        return scorer_for(data, scoring, pos_label).score_rows(predicted, data).values
+
+    def score(self, X: Table, y: ColumnLike, sample_weight: ColumnLike | None = None) -> float:
+        """Return a classifier's accuracy or a regressor's R², which is NaN for a constant `y`."""
+        [score] = self.evaluate(
+            X, y, scoring=self._score_name, sample_weight=sample_weight
+        ).values()
+        return np.nan if score is None else score
+
+    def shap_values(self, X: Table, *, progress: Progress = "auto") -> Floats:
+        """Divide each row's prediction, less `expected_value_`, among the features.
+
+        These are the exact Shapley values of path-dependent TreeSHAP: where a feature is
+        withheld, a row follows both branches in proportion to their training weight.
+
+        Parameters
+        ----------
+        X : DataFrame, LazyFrame, 2-D array or list of rows
+            As in `predict`.
+        progress : bool or "auto", default="auto"
+            As in `fit`.
+
+        Returns
+        -------
+        ndarray
+            (rows, features), with the features in the model's order. A classifier explains
+            `predict_proba`, and gives (rows, features, classes).
+
+        Examples
+        --------
+        >>> import numpy as np, rfcv
+        >>> tosses = rfcv.datasets.coin_toss()
+        >>> forest = rfcv.RandomForestClassifier(min_samples_leaf=20).fit(tosses, "response")
+        >>> values = forest.shap_values(tosses)
+        >>> values.shape
+        (1000, 3, 2)
+        >>> np.allclose(forest.expected_value_ + values.sum(axis=1), forest.predict_proba(tosses))
+        True
+        """
+        refuse_to_bypass(self, "shap_values")
+        fitted, n_threads = self._state, thread_count(self.n_jobs)
+        source = fitted.source(X, type(self).__name__)
+        return _explain.shap_values(fitted, source, n_threads, progress)
+
+    @property
+    def expected_value_(self) -> float | Floats:
+        """The prediction with every feature withheld: a number, or a probability per class."""
+        fitted = self._state
+        expected = _core.expected_value(fitted.forest)
+        return float(expected[0]) if fitted.classes is None else expected
+
+    def partial_dependence(
+        self,
+        X: Table,
+        feature: str | int,
+        *,
+        values: ArrayLike | pl.Series | None = None,
+        grid_resolution: int = 100,
+        progress: Progress = "auto",
+    ) -> pl.DataFrame:
+        """Return the mean prediction over the rows of `X`, with `feature` set to each of a grid.
+
+        Unlike scikit-learn's default for regression forests, it is exactly that mean, and not
+        one over the training weight. The grid holds only values that occur in `X`.
+
+        Parameters
+        ----------
+        X : DataFrame, LazyFrame, 2-D array or list of rows
+            As in `predict`.
+        feature : str or int
+            A feature's name or position.
+        values : list, array or Series, optional
+            The grid. The default is the feature's distinct values in `X`, in order, less levels
+            that the model never saw, and then null if it has missing ones.
+        grid_resolution : int, default=100
+            Of more distinct values than this, the default grid takes the most common levels, or
+            ordered values spread like quantiles.
+        progress : bool or "auto", default="auto"
+            As in `fit`.
+
+        Returns
+        -------
+        DataFrame
+            ``value``, and ``prediction`` or ``proba_<class>`` for each class.
+
+        Examples
+        --------
+        >>> import rfcv
+        >>> tosses = rfcv.datasets.coin_toss()
+        >>> forest = rfcv.RandomForestRegressor(min_samples_leaf=20).fit(tosses, "inst")
+        >>> forest.partial_dependence(tosses, "volt").columns
+        ['value', 'prediction']
+        """
+        refuse_to_bypass(self, "partial_dependence")
+        fitted, n_threads = self._state, thread_count(self.n_jobs)
+        return _explain.partial_dependence(
+            fitted, X, type(self).__name__, feature, values, grid_resolution, n_threads, progress
+        )
+
+    def permutation_importance(
+        self,
+        X: Table,
+        y: ColumnLike,
+        *,
+        scoring: Scoring = None,
+        n_repeats: int = 5,
+        pos_label: object = None,
+        sample_weight: ColumnLike | None = None,
+        random_state: RandomState = 0,
+        progress: Progress = "auto",
+    ) -> pl.DataFrame:
+        """Measure how much worse the model scores when each feature is shuffled.
+
+        Give it held-out rows: on its training rows, a deep tree depends on noise too.
+
+        Parameters
+        ----------
+        X, y, sample_weight, progress
+            As in `fit`.
+        scoring : str, or dict of one name to a `Metric`, optional
+            The default is brier or rmse, where scikit-learn's is accuracy or R².
+        n_repeats : int, default=5
+            How often each feature is shuffled.
+        pos_label : optional
+            As in `evaluate`.
+        random_state : int, NumPy generator or None, default=0
+            The seed of the shuffles.
+
+        Returns
+        -------
+        DataFrame
+            ``feature``, and the ``mean`` and ``std`` of the change over the repeats. It is
+            positive when the feature helps, whichever way the metric points.
+
+        Examples
+        --------
+        >>> import rfcv
+        >>> train, test = rfcv.train_test_split(rfcv.datasets.coin_toss())
+        >>> forest = rfcv.RandomForestClassifier(min_samples_leaf=20).fit(train, "response")
+        >>> forest.permutation_importance(test, "response").sort("mean")["feature"][-1]
+        'inst'
+        """
+        refuse_to_bypass(self, "permutation_importance")
+        fitted, n_repeats = self._state, _checks.count("n_repeats", n_repeats)
+        data = self._test_data(fitted, X, y, sample_weight)
+        scorer = scorer_for(data, scoring, pos_label)
+        source = fitted.source(data.table_for(fitted.schema), type(self).__name__)
+        if scoring is not None and len(scorer.names) > 1:
+            raise ValueError(f"scoring must be one metric here, not {scorer.names}")
+        merit = _explain.merit_of(fitted, data, scorer, getattr(self, "threshold", None))
+        seed, n_threads = resolve_seed(random_state), thread_count(self.n_jobs)
+        return _explain.permutation_importance(
+            fitted, source, data.weights, merit, n_repeats, seed, n_threads, progress
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to a file that `rfcv.load` reads without running any code from it.
+
+        An earlier file at `path` is replaced at once, or left as it was if saving fails. The
+        new file keeps its permissions, and its owner and group where the system allows.
+
+        The file leaves out each row's out-of-bag prediction and ``estimators_samples_``, which
+        pickle keeps. A selector is saved as the columns that it chose, and a NumPy generator as
+        None. A ``cp_cv`` that holds arrays or another library's splitter must be set again before
+        another fit.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> import rfcv
+        >>> tree = rfcv.DecisionTreeRegressor().fit([[1], [2]], [10.0, 30.0])
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     tree.save(f"{folder}/tree.rfcv")
+        ...     rfcv.load(f"{folder}/tree.rfcv").predict([[2]])
+        array([30.])
+        """
+        fitted, name = self._state, self._library_class.__name__
+        oob = None if fitted.oob is None else OutOfBag(fitted, self._threshold(fitted))._summary()
+        save_model(path, name, self._library_params(), fitted, oob, thread_count(self.n_jobs))
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of features; for a model fitted on an array, that array's width."""
+        return self._state.schema.n_inputs
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        """The features' names. Only a model fitted on a frame has them."""
+        names = self._state.schema.names
+        if names is None:
+            raise UnavailableError("feature_names_in_ needs a model that was fitted on a frame")
+        return np.array(names, object)
+
+    @feature_names_in_.setter
+    def feature_names_in_(self, names: Iterable[str] | None) -> None:
+        # shap assigns None before it passes arrays, which a model takes by position in any case.
+        if names is not None and tuple(names) != self._state.schema.names:
+            raise ValueError("a model's features cannot be renamed; rename the columns of X")
+
+    @property
+    def left_out_(self) -> dict[str, str]:
+        """The columns that are no features, each with the reason.
+
+        Those that ``features=`` did not pick are not listed.
+        """
+        return dict(self._state.schema.left_out)
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each feature's share of the fall in impurity, for each of `n_features_in_`.
+
+        On an array it follows the array's columns, with 0 for those that are no features.
+        It favours columns with many values, even useless ones; permutation importance does not.
+        """
+        fitted, n_threads = self._state, thread_count(self.n_jobs)
+        shares = _core.impurity_importance(fitted.forest, fitted.criterion, n_threads)
+        if fitted.schema.positions is None:
+            return shares
+        by_column = np.zeros(fitted.schema.n_inputs)
+        by_column[list(fitted.schema.positions)] = shares
+        return by_column
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._fitted is not None
+
+    def __str__(self) -> str:
+        if (fitted := self._fitted) is None:
+            return repr(self)
+        return "\n".join(
+            [
+                repr(self),
+                *Text.paragraph(
+                    describe_features(len(fitted.schema.dtypes), fitted.schema.left_out)
+                ),
+            ]
+        )
+
+    def _repr_html_(self) -> str | None:
+        fitted = self._fitted
+        if fitted is None:
+            return None
+        return Html.report(
+            Html.heading(type(self).__name__),
+            Html.facts(facts_of(fitted, self._changed_params(), lambda: self._threshold(fitted))),
+            self._preview(),
+        )
+
+    def _preview(self) -> list[str]:
+        return []
+
+
+_M = TypeVar("_M", bound=Model)
+
+
+def needs_of(model: Model, X: Table) -> Needs:
+    """What fitting `model` will ask of `X`."""
+    choices = (ColumnChoice(model.features, model.categorical_features),)
+    if (cp_cv := getattr(model, "cp_cv", None)) is None:
+        return Needs(choices)
+    return replace(needs_of_cv(cp_cv, X, "cp_cv"), choices=choices)
+
+
+def spec_of(model: Model, classes: Labels | None) -> FitSpec:
+    """The fit that `model` describes. Unless `random_state` is a number, each call draws a seed."""
+    return FitSpec.of(model._task, model._model, model._library_params(), classes)
+
+
+def task_of(model: Model) -> Task:
+    return model._task
+
+
+def fitted_of(model: Model) -> Fitted:
+    return model._state
+
+
+def with_fitted(model: _M, fitted: Fitted) -> _M:
+    """Gives an unfitted `model` all that another fit has learned, and returns it."""
+    model._fitted = fitted
+    return model

@@ -1,0 +1,206 @@
+"""What a forest has that a single tree lacks: out-of-bag figures, its trees, and quantiles."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import ClassVar, TypeVar, overload
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+
+from rfcv import _core
+from rfcv._data.containers import Table
+from rfcv._fitted import Fitted, OutOfBag, UnavailableError, prediction_expression
+from rfcv._models.base import Model, with_fitted
+from rfcv._models.tasks import Classifier, Regressor
+from rfcv._models.tree import Tree
+from rfcv._runtime import Progress, row_progress, thread_count
+from rfcv._types import Floats
+
+_T = TypeVar("_T")
+
+
+class PerTree(Sequence[_T]):
+    """A read-only list with an item for each tree, made when it is asked for."""
+
+    def __init__(self, n_trees: int, make: Callable[[int], _T]) -> None:
+        self._trees = range(n_trees)
+        self._make = make
+
+    def __len__(self) -> int:
+        return len(self._trees)
+
+    @overload
+    def __getitem__(self, index: int) -> _T: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[_T]: ...
+    def __getitem__(self, index: int | slice) -> _T | list[_T]:
+        if isinstance(index, slice):
+            return [self._make(tree) for tree in self._trees[index]]
+        return self._make(self._trees[index])
+
+    def __repr__(self) -> str:
+        return f"<an item for each of {len(self)} trees>"
+
+
+class Forest(Model):
+    """What the forests share."""
+
+    _model = "forest"
+    _tree_class: ClassVar[type[Tree]]
+
+    def apply(self, X: Table) -> NDArray[np.int64]:
+        """Return the leaf that each row reaches in each tree, as (rows, trees)."""
+        return self._leaves(X)
+
+    @property
+    def oob_(self) -> OutOfBag | None:
+        """How the trees do on the rows that they did not draw.
+
+        It has ``metrics``, ``predictions``, ``curve`` and ``importance``. It is None if
+        ``oob_score`` was off, or if the draw leaves no row out.
+        """
+        fitted = self._state
+        return None if fitted.oob is None else OutOfBag(fitted, self._threshold(fitted))
+
+    @property
+    def oob_score_(self) -> float:
+        """The out-of-bag accuracy or R², NaN if undefined.
+
+        Unlike in scikit-learn, it is weighted, and leaves out rows that every tree drew.
+        """
+        score = self._require_oob().metrics[self._score_name]
+        return np.nan if score is None else score
+
+    def _require_oob(self) -> OutOfBag:
+        oob = self.oob_
+        if oob is None:
+            raise UnavailableError(
+                "this forest has no out-of-bag figures: they need oob_score=True, and a draw "
+                "that leaves rows out (bootstrap=True, or max_samples)"
+            )
+        return oob
+
+    @property
+    def estimators_(self) -> Sequence[Tree]:
+        """The fitted trees, each made on demand.
+
+        Unlike scikit-learn's, they take the same columns and give the same labels as the forest.
+        """
+        fitted = self._state
+        shared = self._tree_class().get_params().keys() - {"class_weight", "threshold"}
+        params = {name: value for name, value in self.get_params().items() if name in shared}
+
+        def make(index: int) -> Tree:
+            tree = fitted.with_trees(fitted.forest.tree(index))
+            return with_fitted(self._tree_class(**params), tree)
+
+        return PerTree(fitted.forest.n_trees, make)
+
+    @property
+    def estimators_samples_(self) -> Sequence[NDArray[np.int64]]:
+        """The rows that each tree drew, as often as it drew them; each array made on demand."""
+        fitted = self._state
+        if fitted.draw is None:
+            raise UnavailableError(
+                "estimators_samples_ needs the training rows, which save leaves out; "
+                "pickle keeps them"
+            )
+        params, outcomes = fitted.draw
+        return PerTree(
+            fitted.forest.n_trees,
+            lambda tree: _core.draw_rows(params, *outcomes, tree).astype(np.int64),
+        )
+
+
+class ForestClassifier(Classifier, Forest):
+    """What the forests for classification share."""
+
+    @property
+    def oob_decision_function_(self) -> NDArray[np.float64]:
+        """Out-of-bag probabilities, (rows, classes); NaN for a row that was never out of bag."""
+        return self._require_oob()._per_row()[0].values.copy()
+
+
+class ForestRegressor(Regressor, Forest):
+    """What the forests for regression share."""
+
+    @property
+    def oob_prediction_(self) -> NDArray[np.float64]:
+        """Out-of-bag predictions; NaN for a row that was never out of bag."""
+        return self._require_oob()._per_row()[0].values[:, 0].copy()
+
+    def predict_quantiles(
+        self, X: Table, quantiles: ArrayLike, *, progress: Progress = "auto"
+    ) -> Floats:
+        """Predict quantiles of each row's target. It needs ``store_quantiles=True``.
+
+        Each tree divides one unit of weight among all the training rows in the row's leaf, drawn
+        or not, in proportion to their ``sample_weight``. A quantile is the smallest training
+        target at which those weights add up to its share.
+
+        Parameters
+        ----------
+        X : DataFrame, LazyFrame, 2-D array or list of rows
+            As in `predict`.
+        quantiles : float or list of float
+            From 0 to 1, in any order.
+        progress : bool or "auto", default="auto"
+            As in `fit`.
+
+        Returns
+        -------
+        ndarray
+            (rows, quantiles)
+
+        Examples
+        --------
+        >>> import rfcv
+        >>> tosses = rfcv.datasets.coin_toss()
+        >>> forest = rfcv.RandomForestRegressor(store_quantiles=True).fit(tosses, "volt")
+        >>> low, high = forest.predict_quantiles(tosses, [0.05, 0.95]).T
+        >>> bool((low <= high).all())
+        True
+        """
+        fitted = self._state
+        kept, levels = _kept(fitted), _levels(quantiles)
+        source = fitted.source(X, type(self).__name__)
+        with row_progress(progress, source.n_rows, fitted.forest.n_trees, "Predicting") as report:
+            return kept.predict(source, levels, thread_count(self.n_jobs), report)
+
+    def predict_quantiles_expr(self, quantiles: ArrayLike) -> pl.Expr:
+        """Return `predict_quantiles` as a polars struct named ``quantiles``.
+
+        Its fields have names such as ``q0.05``. It works in eager, lazy and streaming queries,
+        and keeps the model as it is now.
+        """
+        fitted, n_threads = self._state, thread_count(self.n_jobs)
+        levels = _levels(quantiles)
+        _kept(fitted)
+        fields = {f"q{np.format_float_positional(level, trim='-')}": pl.Float64 for level in levels}
+        if len(fields) < len(levels):
+            raise ValueError(f"quantiles name the struct's fields, so must differ; got {levels}")
+
+        def predict(batch: pl.DataFrame) -> pl.Series:
+            # The quantile data pickles only as a part of `fitted`.
+            kept = _kept(fitted)
+            found = kept.predict(fitted.source(batch, "the model"), levels, n_threads, None)
+            return pl.DataFrame(dict(zip(fields, found.T, strict=True))).to_struct()
+
+        return prediction_expression(fitted.schema, predict, pl.Struct(fields), "quantiles")
+
+
+def _kept(fitted: Fitted) -> _core.Quantiles:
+    if fitted.quantiles is None:
+        raise ValueError("quantiles need a forest that was fitted with store_quantiles=True")
+    return fitted.quantiles
+
+
+def _levels(quantiles: ArrayLike) -> list[float]:
+    levels = np.atleast_1d(quantiles)
+    if levels.ndim != 1 or levels.dtype.kind not in "iuf":
+        raise TypeError(f"quantiles must be a number or a list of numbers, not {quantiles!r}")
+    if len(levels) == 0 or not ((levels >= 0) & (levels <= 1)).all():
+        raise ValueError(f"quantiles must be from 0 to 1, such as [0.05, 0.95], not {quantiles!r}")
+    return list(map(float, levels))

@@ -1,0 +1,122 @@
+"""Prediction, for each of the two tasks."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from rfcv._data.containers import Table
+from rfcv._data.labels import Labels
+from rfcv._fitted import Fitted, prediction_expression, proba_columns
+from rfcv._models.base import Model
+from rfcv._models.protocol import is_replaced, overrides, refuse_to_bypass
+from rfcv._runtime import thread_count
+from rfcv._scoring.predictions import Threshold, predicted_codes, resolve_threshold
+from rfcv._types import Floats
+
+
+class Regressor(Model):
+    _task = "regression"
+    _estimator_type = "regressor"
+    _score_name = "r2"
+
+    def predict(self, X: Table) -> Floats:
+        """Predict a number for each row.
+
+        Parameters
+        ----------
+        X : DataFrame, LazyFrame, 2-D array or list of rows
+            A frame's columns are found by name, in any order, and others are ignored. An array's
+            are taken by position.
+        """
+        return self._outputs(self._state, X).ravel()
+
+
+class Classifier(Model):
+    _task = "classification"
+    _estimator_type = "classifier"
+    _score_name = "accuracy"
+
+    threshold: Mapping[Any, float] | None
+
+    def _threshold(self, fitted: Fitted) -> Threshold | None:
+        threshold = self.threshold
+        if type(threshold) is dict and len(threshold) == 1:
+            [(label, probability)] = threshold.items()
+            if type(probability) is float:
+                return _known_threshold(label, probability, _classes(fitted))
+        return resolve_threshold(threshold, _classes(fitted).values)
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The labels that had weight in training, sorted: the columns of `predict_proba`."""
+        return _classes(self._state).values.copy()
+
+    def predict(self, X: Table) -> NDArray[Any]:
+        """Predict a label for each row: by ``threshold``, or else the first of the most probable.
+
+        Parameters
+        ----------
+        X : DataFrame, LazyFrame, 2-D array or list of rows
+            A frame's columns are found by name, in any order, and others are ignored. An array's
+            are taken by position.
+        """
+        fitted = self._state
+        labels = _classes(fitted).values
+        if type(self).predict_proba is not Classifier.predict_proba and self._follows_own_proba():
+            proba = np.ascontiguousarray(self.predict_proba(X), np.float64)
+        else:
+            proba = self._outputs(fitted, X)
+        codes: NDArray[Any]
+        if self.threshold is None and len(proba) == 1:
+            # On one row, NumPy's argmax saves half a microsecond; on many it is the slower.
+            codes = proba.argmax(1)
+        else:
+            codes = predicted_codes(proba, self._threshold(fitted))
+        return labels.take(codes)
+
+    def _follows_own_proba(self) -> bool:
+        """A subclass with both methods may change X in each, which must not happen twice."""
+        return "predict_proba" in overrides(self) and not is_replaced(type(self), "predict")
+
+    def predict_proba(self, X: Table) -> Floats:
+        """Return each row's probability of each of `classes_`, for `X` as in `predict`."""
+        return self._outputs(self._state, X)
+
+    def predict_log_proba(self, X: Table) -> Floats:
+        """Return the natural logarithm of `predict_proba`; that of 0 is ``-inf``."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def predict_proba_expr(self) -> pl.Expr:
+        """Return `predict_proba` as a polars struct named ``proba``, of fields ``proba_<class>``.
+
+        It works in eager, lazy and streaming queries, and keeps the model as it is now.
+        """
+        refuse_to_bypass(self, "predict_proba_expr")
+        fitted, n_threads = self._state, thread_count(self.n_jobs)
+        classes = _classes(fitted)
+        return prediction_expression(
+            fitted.schema,
+            lambda batch: proba_columns(
+                fitted.predict(batch, "the model", n_threads), classes
+            ).to_struct(),
+            pl.Struct(proba_columns(np.empty((0, len(classes))), classes).schema),
+            "proba",
+        )
+
+
+# Checking a threshold takes longer than predicting a row.
+@functools.lru_cache(maxsize=64)
+def _known_threshold(label: object, probability: float, classes: Labels) -> Threshold | None:
+    return resolve_threshold({label: probability}, classes.values)
+
+
+def _classes(fitted: Fitted) -> Labels:
+    assert fitted.classes is not None
+    return fitted.classes

@@ -1,0 +1,247 @@
+"""What a model says of some rows: classes from probabilities, and tables of its mistakes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any, NamedTuple, Self, TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from rfcv import _core
+from rfcv._data.containers import Table, listed
+from rfcv._data.labels import Labels, encode
+from rfcv._data.roles import Data
+from rfcv._types import Codes, Floats
+
+Classes: TypeAlias = Sequence[Any] | NDArray[Any]
+"""The labels, in the order of their codes."""
+
+
+Threshold: TypeAlias = tuple[int, float]
+"""A class's code, and the probability from which it is predicted."""
+
+
+class Predicted(NamedTuple):
+    """What a model says of some rows, in terms of all the data's classes."""
+
+    values: Floats | None
+    """(rows, outputs); None for a classifier that gives no probabilities."""
+    threshold: Threshold | None = None
+    labels: Codes | None = None
+    """A foreign classifier's own choice of class, which need not be the most probable."""
+
+    @classmethod
+    def joined(cls, parts: Sequence[Predicted], classifies: bool) -> Predicted:
+        """The parts one after another, with the classes that each one's threshold gave."""
+        values = [part.values for part in parts if part.values is not None]
+        return cls(
+            np.concatenate(values) if len(values) == len(parts) else None,
+            labels=np.concatenate([part.codes() for part in parts]) if classifies else None,
+        )
+
+    def codes(self) -> Codes:
+        if self.labels is not None:
+            return self.labels
+        assert self.values is not None
+        return predicted_codes(self.values, self.threshold)
+
+    def take(self, rows: NDArray[Any]) -> Predicted:
+        values, labels = (None if a is None else a[rows] for a in (self.values, self.labels))
+        return Predicted(values, self.threshold, labels)
+
+
+def predicted_codes(
+    proba: NDArray[np.float64], threshold: Threshold | None = None
+) -> NDArray[np.uint32]:
+    """Each row's class: by the threshold, or else the first of the most probable."""
+    return _core.predicted_codes(np.ascontiguousarray(proba, np.float64), threshold)
+
+
+def with_all_classes(values: Floats, codes: Any, n_classes: int) -> Floats:
+    """Probabilities of the classes `codes`, with 0 for the others."""
+    if np.array_equal(codes, range(n_classes)):
+        return values
+    padded = np.zeros((len(values), n_classes))
+    padded[:, codes] = values
+    return padded
+
+
+def resolve_threshold(threshold: object, classes: Classes) -> Threshold | None:
+    """Check a classifier's `threshold` parameter against its classes."""
+    if threshold is None:
+        return None
+    labels = np.asarray(classes).tolist()
+    if not isinstance(threshold, Mapping) or len(threshold) != 1:
+        kind = ValueError if isinstance(threshold, Mapping) else TypeError
+        raise kind(
+            "threshold must name one class and the probability from which to predict it, "
+            f"such as {{{labels[-1]!r}: 0.2}}, not {threshold!r}"
+        )
+    if len(labels) != 2:
+        raise ValueError(
+            f"threshold needs exactly two classes, and the target has {len(labels)}; "
+            "leave it as None to predict the most probable"
+        )
+    [(label, probability)] = threshold.items()
+    if isinstance(probability, bool) or not isinstance(probability, Real):
+        raise TypeError(f"threshold must give a probability, not {probability!r}")
+    if not 0 <= float(probability) <= 1:
+        raise ValueError(f"threshold must give a probability from 0 to 1, not {probability}")
+    return _code_of(label, classes, "threshold"), float(probability)
+
+
+def positive_code(pos_label: object, classes: Classes, needed_by: str) -> int:
+    """The code of `pos_label`, which may be left out only for labels such as 0 and 1."""
+    if pos_label is not None:
+        return _code_of(pos_label, classes, "pos_label")
+    if (evident := evident_positive(classes)) is not None:
+        return evident
+    raise ValueError(
+        f"{needed_by} depends on which class is the positive one: "
+        f"set pos_label to one of {listed(np.asarray(classes).tolist())}"
+    )
+
+
+def evident_positive(classes: Classes) -> int | None:
+    """The code of the positive class, for labels such as 0 and 1."""
+    labels = np.asarray(classes).tolist()
+    return len(labels) - 1 if labels in ([0, 1], [-1, 1], [1]) else None
+
+
+def _code_of(label: Any, classes: Classes, parameter: str) -> int:
+    if np.ndim(label) != 0:
+        raise TypeError(f"{parameter} must name one class, not {label!r}")
+    return Labels(np.asarray(classes)).code_of(label, parameter)
+
+
+def call_predict(model: Any, X: Table, data: Data) -> Predicted:
+    """What any estimator's public methods say of `X`, the features of `data`."""
+    name, classes = type(model).__name__, data.target.classes
+    if classes is None:
+        return Predicted(_numbers(model.predict(X), (data.n_rows, 1), f"{name}.predict"))
+    labels = _codes(model.predict(X), classes, name)
+    if not hasattr(model, "predict_proba"):
+        return Predicted(None, labels=labels)
+    known = _codes(model.classes_, classes, name)
+    proba = _numbers(model.predict_proba(X), (data.n_rows, len(known)), f"{name}.predict_proba")
+    return Predicted(with_all_classes(proba, known, len(classes)), labels=labels)
+
+
+def _numbers(given: Any, shape: tuple[int, int], method: str) -> Floats:
+    values = np.asarray(given, np.float64)
+    if values.shape[:1] != shape[:1] or values.size != shape[0] * shape[1]:
+        raise ValueError(f"{method} gave shape {values.shape}, not {shape}")
+    if not np.isfinite(values).all():
+        raise ValueError(f"{method} gave NaN or infinity, which cannot be scored")
+    return values.reshape(shape)
+
+
+def _codes(given: Any, classes: Labels, name: str) -> Codes:
+    found = encode(np.asarray(given).reshape(-1), f"what {name} predicted", keep_spelling=True)
+    labels = found.labels.values
+    codes = classes.positions(labels)
+    if (codes < 0).any():
+        raise ValueError(
+            f"{name} predicted {labels[codes.argmin()]!r}, which is not a class of y; "
+            "if it is a regressor, derive it from scikit-learn's RegressorMixin"
+        )
+    return codes.astype(np.uint32)[found.codes]
+
+
+class Scored(NamedTuple):
+    """The rows that count, in contiguous arrays. A regressor's predictions are 1-D."""
+
+    truth: NDArray[Any]
+    predictions: Floats | None
+    labels: Codes | None
+    weights: Floats | None
+
+
+def scored_rows(
+    classifies: bool,
+    truth: NDArray[Any],
+    predictions: Floats | None,
+    labels: Codes | None,
+    weights: Floats | None,
+    skip_missing: bool = False,
+) -> Scored:
+    """Leave out the rows of weight 0 and, if asked, those without a prediction."""
+    kept = None
+    if weights is not None:
+        weights = np.ascontiguousarray(weights, np.float64)
+        kept = weights != 0
+    if labels is not None:
+        labels = np.ascontiguousarray(labels, np.uint32)
+    if predictions is not None:
+        predictions = np.ascontiguousarray(predictions, np.float64)
+        if not classifies:
+            predictions = predictions.reshape(-1)
+        if skip_missing:
+            predicted = ~np.isnan(predictions[:, 0] if classifies else predictions)
+            kept = predicted if kept is None else kept & predicted
+    truth = np.ascontiguousarray(truth, np.uint32 if classifies else np.float64)
+    if kept is None or kept.all():
+        return Scored(truth, predictions, labels, weights)
+    return Scored(
+        truth[kept],
+        None if predictions is None else predictions.compress(kept, axis=0),
+        None if labels is None else labels[kept],
+        None if weights is None else weights[kept],
+    )
+
+
+class Confusion(NamedTuple):
+    """The weight of each pair of true and predicted class.
+
+    Every pair is listed for up to 100 classes. Above that, only the pairs that occur are.
+    """
+
+    truth: Codes
+    predicted: Codes
+    weight: Floats
+
+    @classmethod
+    def of(cls, truth: Codes, predicted: Codes, weights: Floats | None, n_classes: int) -> Self:
+        rows = scored_rows(True, truth, None, predicted, weights)
+        assert rows.labels is not None
+        return cls(*_core.confusion_cells(rows.truth, rows.labels, n_classes, rows.weights))
+
+
+def confusion_table(
+    truth: Codes, predicted: Codes, weights: Floats | None, labels: pl.Series
+) -> pl.DataFrame:
+    """``truth``, ``prediction`` and ``count``, which is an integer unless there are weights."""
+    actual, given, counts = Confusion.of(truth, predicted, weights, len(labels))
+    return pl.DataFrame(
+        {
+            "truth": labels.gather(actual),
+            "prediction": labels.gather(given),
+            "count": counts.astype(np.int64) if weights is None else counts,
+        }
+    )
+
+
+def threshold_table(
+    truth: Codes, proba: Floats, weights: Floats | None, positive: int
+) -> pl.DataFrame:
+    """What predicting the positive class from each distinct probability up gives, lowest first."""
+    rows = scored_rows(True, truth, proba, None, weights)
+    assert rows.predictions is not None
+    thresholds, hits, alarms = _core.threshold_curve(
+        rows.truth, rows.predictions, rows.weights, positive
+    )
+    tp, fp, fn = pl.col("tp"), pl.col("fp"), pl.col("fn")
+    return (
+        pl.DataFrame({"threshold": thresholds, "tp": hits, "fp": alarms})
+        .reverse()
+        .with_columns(pl.col("tp", "fp").cast(pl.Int64 if weights is None else pl.Float64))
+        .with_columns(fn=tp.first() - tp, tn=fp.first() - fp)
+        .with_columns(
+            precision=tp / (tp + fp),
+            recall=(tp / tp.first()).fill_nan(None),
+            f1=2 * tp / (2 * tp + fp + fn),
+        )
+    )

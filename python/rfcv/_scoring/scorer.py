@@ -1,0 +1,258 @@
+"""`scoring`, `pos_label` and `loss`, resolved once and then applied to any number of folds."""
+
+from __future__ import annotations
+
+import copy
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rfcv import _core
+from rfcv._data.roles import Data
+from rfcv._scoring.metrics import BuiltIn, Metric, Scoring, resolve_metrics
+from rfcv._scoring.predictions import (
+    Classes,
+    Predicted,
+    Scored,
+    Threshold,
+    positive_code,
+    predicted_codes,
+    scored_rows,
+)
+from rfcv._types import Codes, Floats
+
+_OF_ONE_CLASS = ("precision", "recall", "f1")
+
+
+class Scores(NamedTuple):
+    """Each metric's value and, for each one that is None, a clause that says why."""
+
+    values: dict[str, float | None]
+    reasons: dict[str, str]
+
+
+class Scorer:
+    """The metrics asked for, checked against the task. `classes` is None to regress."""
+
+    def __init__(self, scoring: Scoring, classes: Classes | None, pos_label: object = None) -> None:
+        classifies = classes is not None
+        default = ("accuracy", "roc_auc", "brier") if classifies else ("rmse", "mae", "r2")
+        metrics = resolve_metrics(default if scoring is None else scoring, classifies)
+        self._classes = None if classes is None else np.asarray(classes)
+        self._use(metrics, "brier" if classifies and scoring is None else next(iter(metrics)))
+        self.positive = self._resolve_positive(pos_label)
+
+    def _use(self, metrics: dict[str, BuiltIn | Metric], ranking: str) -> None:
+        self._metrics = metrics
+        self._built_in = [each.name for each in metrics.values() if isinstance(each, BuiltIn)]
+        self.names = list(metrics)
+        self.ranking = ranking
+        self.greater_is_better = {name: each.greater_is_better for name, each in metrics.items()}
+        self.needs_proba = any(each.needs == "proba" for each in metrics.values())
+
+    def _resolve_positive(self, pos_label: object) -> int | None:
+        if self._classes is None:
+            if pos_label is not None:
+                raise ValueError("pos_label is for classifiers; leave it out for a regressor")
+            return None
+        if pos_label is not None:
+            return positive_code(pos_label, self._classes, "scoring")
+        many = len(self._classes) > 2
+        for name in self._built_in:
+            if name in _OF_ONE_CLASS and many:
+                raise ValueError(
+                    f"scoring={name!r} is about one class, and the target has "
+                    f"{len(self._classes)}: use '{name}_macro', or name the class as pos_label"
+                )
+            if name in _OF_ONE_CLASS or (name == "average_precision" and not many):
+                return positive_code(None, self._classes, f"scoring={name!r}")
+        return None
+
+    def only(self, name: str) -> Scorer:
+        """A scorer of just that one of `names`."""
+        narrowed = copy.copy(self)
+        narrowed._use({name: self._metrics[name]}, name)
+        return narrowed
+
+    def score(
+        self,
+        truth: NDArray[Any],
+        predictions: Floats | None,
+        weights: Floats | None = None,
+        *,
+        threshold: Threshold | None = None,
+        labels: Codes | None = None,
+        skip_missing: bool = False,
+    ) -> Scores:
+        """Score (rows, outputs) predictions against class codes or values.
+
+        `labels` are a classifier's own predicted codes, which otherwise follow from the
+        probabilities and `threshold`. Rows of weight 0 do not count, nor with `skip_missing` do
+        rows predicted as NaN.
+        """
+        classifies = self._classes is not None
+        rows = scored_rows(classifies, truth, predictions, labels, weights, skip_missing)
+        computed = iter(self._score_built_in(rows, threshold))
+        scores = Scores({}, {})
+        for name, metric in self._metrics.items():
+            if isinstance(metric, Metric):
+                result = self._score_own(name, metric, rows, threshold)
+            else:
+                result = next(computed)
+                if metric.negated and not isinstance(result, str):
+                    result = -result
+            if isinstance(result, str):
+                scores.values[name], scores.reasons[name] = None, result
+            else:
+                scores.values[name] = result
+        return scores
+
+    def score_rows(self, predicted: Predicted, data: Data, rows: Codes | None = None) -> Scores:
+        """Score what was predicted for some of the data's rows."""
+        values, threshold, labels = predicted
+        truth, weights = data.truth(rows)
+        return self.score(truth, values, weights, threshold=threshold, labels=labels)
+
+    def direction(self, name: str) -> int:
+        """1 if a greater value of that metric is better, else -1."""
+        return 1 if self.greater_is_better[name] else -1
+
+    def baseline(
+        self,
+        train_truth: NDArray[Any],
+        train_weights: Floats | None,
+        truth: NDArray[Any],
+        weights: Floats | None,
+        threshold: Threshold | None = None,
+    ) -> Scores:
+        """Score a model that always predicts the training rows' class shares, or their mean."""
+        train = scored_rows(self._classes is not None, train_truth, None, None, train_weights)
+        if self._classes is None:
+            # A product with a tiny weight would lose its digits.
+            relative = None if train.weights is None else train.weights / train.weights.max()
+            constant = np.average(train.truth, weights=relative, keepdims=True)
+        else:
+            totals = np.bincount(train.truth, train.weights, len(self._classes))
+            constant = totals / totals.sum()
+        predictions = constant[np.newaxis].repeat(len(truth), axis=0)
+        return self.score(truth, predictions, weights, threshold=threshold)
+
+    def _score_built_in(self, rows: Scored, threshold: Threshold | None) -> list[float | str]:
+        truth, predictions, labels, weights = rows
+        if self._classes is None:
+            assert predictions is not None
+            return _core.score_values(self._built_in, truth, predictions, weights)
+        n_classes, positive = len(self._classes), self.positive
+        return _core.score_classes(
+            self._built_in, truth, n_classes, predictions, labels, weights, threshold, positive
+        )
+
+    def _score_own(
+        self, name: str, metric: Metric, rows: Scored, threshold: Threshold | None
+    ) -> float | str:
+        truth, predictions, labels, weights = rows
+        if len(truth) == 0:
+            return "there are no rows to score"
+        # The function gets copies, so that nothing it does can reach another score.
+        if self._classes is not None and metric.needs == "label" and labels is not None:
+            predicted = self._classes[labels]
+        elif predictions is None:
+            return "the model gives no probabilities"
+        elif self._classes is None:
+            predicted = predictions.copy()
+        elif metric.needs == "label":
+            predicted = self._classes[predicted_codes(predictions, threshold)]
+        elif len(self._classes) == 2:
+            predicted = predictions[:, 1 if self.positive is None else self.positive].copy()
+        else:
+            predicted = predictions.copy()
+        actual = truth.copy() if self._classes is None else self._classes[truth]
+        extra = {} if weights is None else {"sample_weight": weights.copy()}
+        try:
+            result = metric.fn(actual, predicted, **extra)
+        except Exception as error:
+            error.add_note(f"Raised by the metric {name!r}.")
+            raise
+        return _number_or_reason(name, result)
+
+
+def scorer_for(data: Data, scoring: Scoring, pos_label: object) -> Scorer:
+    classes = data.target.classes
+    return Scorer(scoring, None if classes is None else classes.values, pos_label)
+
+
+def _number_or_reason(name: str, result: Any) -> float | str:
+    if np.ndim(result) != 0 or isinstance(result, str | bytes | dict):
+        raise TypeError(f"the metric {name!r} must return one number, not {result!r}")
+    if result is None or not math.isfinite(result):
+        return f"its function returned {result}"
+    return float(result)
+
+
+_OF_CLASSES = {"misclassification": "misclassification", "brier": "brier", "log_loss": "log_loss"}
+_OF_VALUES = {"squared_error": "mse", "absolute_error": "mae", "mse": "mse", "mae": "mae"}
+
+
+class Loss:
+    """A loss by name; None is misclassification, or squared error where `classes` is None."""
+
+    def __init__(self, name: str | None, classes: Classes | None) -> None:
+        known = _OF_VALUES if classes is None else _OF_CLASSES
+        self.name = next(iter(known)) if name is None else name
+        if not isinstance(self.name, str) or self.name not in known:
+            task = "regressor" if classes is None else "classifier"
+            raise ValueError(f"the loss of a {task} is one of {', '.join(known)}, not {name!r}")
+        self._kind = known[self.name]
+        self._n_classes = 0 if classes is None else len(classes)
+        self.needs_proba = self._kind in ("brier", "log_loss")
+
+    def per_row(
+        self,
+        truth: NDArray[Any],
+        predictions: Floats | None,
+        *,
+        threshold: Threshold | None = None,
+        labels: Codes | None = None,
+    ) -> Floats:
+        """Each row's loss. The arguments are those of `Scorer.score`."""
+        rows = scored_rows(self._n_classes > 0, truth, predictions, labels, None)
+        if self._kind == "misclassification":
+            return np.asarray(rows.truth != self._labels(rows, threshold), np.float64)
+        losses = _core.probability_losses if self.needs_proba else _core.value_losses
+        return losses(self._kind, rows.truth, self._predictions(rows))
+
+    def no_information(
+        self,
+        truth: NDArray[Any],
+        predictions: Floats | None,
+        weights: Floats | None = None,
+        *,
+        threshold: Threshold | None = None,
+        labels: Codes | None = None,
+    ) -> float:
+        """The mean loss over all pairings of one row's truth with any row's prediction."""
+        rows = scored_rows(self._n_classes > 0, truth, predictions, labels, weights)
+        if self._kind == "misclassification":
+            labels = self._labels(rows, threshold)
+            return _core.no_information_of_labels(rows.truth, labels, self._n_classes, rows.weights)
+        rate = (
+            _core.no_information_of_probabilities
+            if self.needs_proba
+            else _core.no_information_of_values
+        )
+        return rate(self._kind, rows.truth, self._predictions(rows), rows.weights)
+
+    def _labels(self, rows: Scored, threshold: Threshold | None) -> Codes:
+        if rows.labels is not None:
+            return rows.labels
+        return predicted_codes(self._predictions(rows), threshold)
+
+    def _predictions(self, rows: Scored) -> Floats:
+        if rows.predictions is None:
+            raise ValueError(
+                f"the loss {self.name!r} needs predict_proba, which this model lacks; "
+                "use 'misclassification'"
+            )
+        return rows.predictions

@@ -1,0 +1,164 @@
+"""Cross-validation of one model, and the parameters that all validation functions share."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from rfcv import _checks
+from rfcv._data.containers import ColumnLike, Table
+from rfcv._data.roles import Selection
+from rfcv._docstrings import filled_from
+from rfcv._fit import Problem
+from rfcv._runtime import Progress, RandomState
+from rfcv._scoring.metrics import Scoring
+from rfcv._scoring.scorer import Scorer, scorer_for
+from rfcv._splitting.plan import Plan, plan_for
+from rfcv._validation.adapters import as_learner
+from rfcv._validation.job import Job, Request, Running, ranking_metric, results_by_learner
+from rfcv._validation.learners import Learner, resolve_for
+from rfcv._validation.notes import Examiner
+from rfcv._validation.result import CVResult, names_to_keep
+
+_PARTS = {
+    "estimator": """
+        estimator : model
+            One of rfcv's, a `GridSearchCV`, or any estimator or Pipeline in scikit-learn's style.
+            It is left unfitted.
+        """,
+    "data": """
+        X : DataFrame, LazyFrame, 2-D array or list of rows
+            The features. A column that serves as `y`, `groups`, `sample_weight` or `cv` is left
+            out. Another library's estimator gets the rest, in the container given.
+        y : column name, polars expression, Series or 1-D array
+            The target.
+        """,
+    "cv": """
+        cv : int, splitter, column name or iterable of (train, test) rows, default=5
+            A number of folds is stratified for classifiers, grouped if there are `groups`, and,
+            unlike in scikit-learn, shuffled. A column holds each row's fold.
+        """,
+    "roles": """
+        groups : as `y`, optional
+            What each row belongs to, such as a patient. Groups stay whole in the splits, and in
+            the draws and inner folds of rfcv's models.
+        sample_weight : as `y`, optional
+            Each row's weight in every fit and every score. A row of weight 0 is as if absent.
+        """,
+    "scoring": """
+        scoring : str, list of str, or dict of name to `Metric`, optional
+            The default is accuracy, roc_auc and brier, or rmse, mae and r2.
+        pos_label : optional
+            The class that metrics such as recall are about. Labels such as 0 and 1 need none.
+        """,
+    "keep": """
+        keep : list of str or polars selector, optional
+            Columns to copy into ``predictions``, such as an identifier. They are no features.
+        """,
+    "running": """
+        random_state : int, NumPy generator or None, default=0
+            The seed of the splits. A splitter and an estimator each have their own.
+        n_jobs : int, optional
+            Threads for rfcv's models. The default is the estimator's, or else every usable core.
+        """,
+    "progress": """
+        progress : bool or "auto", default="auto"
+            "auto" shows a bar after two seconds, in a terminal or a notebook.
+        client : dask.distributed.Client, optional
+            A cluster to spread the fits over. The result is the same, bit for bit.
+        """,
+}
+with_shared_docs = filled_from(_PARTS)
+
+
+@with_shared_docs
+def cross_validate(
+    estimator: Any,
+    X: Table,
+    y: ColumnLike,
+    *,
+    cv: Any = 5,
+    groups: ColumnLike | None = None,
+    sample_weight: ColumnLike | None = None,
+    scoring: Scoring = None,
+    pos_label: object = None,
+    keep: Selection = None,
+    keep_models: bool = False,
+    random_state: RandomState = 0,
+    n_jobs: int | None = None,
+    progress: Progress = "auto",
+    client: Any = None,
+) -> CVResult:
+    """Estimate how a model does on rows that it has not seen.
+
+    Each fold's model is the one that ``fit`` gives on that fold's training rows. Unlike
+    scikit-learn's, the result has every held-out prediction, and the training, out-of-bag and
+    baseline scores beside the held-out ones.
+
+    Parameters
+    ----------
+    {estimator}
+    {data}
+    {cv}
+    {roles}
+    {scoring}
+    {keep}
+    keep_models : bool, default=False
+        Whether to keep each fold's fitted model, in ``models``.
+    {running}
+    {progress}
+
+    Returns
+    -------
+    CVResult
+
+    Examples
+    --------
+    >>> import rfcv
+    >>> tosses = rfcv.datasets.coin_toss()
+    >>> result = rfcv.cross_validate(rfcv.DecisionTreeClassifier(max_depth=1), tosses, "response")
+    >>> result.summary["metric"].to_list()
+    ['accuracy', 'roc_auc', 'brier']
+    >>> result.predictions.columns
+    ['row', 'repeat', 'fold', 'truth', 'prediction', 'proba_head', 'proba_tail']
+    """
+    learner, keep_models = as_learner(estimator), _checks.flag("keep_models", keep_models)
+    running = Running.of([learner], n_jobs, progress, "Validating", client)
+    kept = names_to_keep(keep, X)
+    data = resolve_for([learner], X, y, cv, groups, sample_weight, running.n_threads, kept)
+    scorer, plan = scorer_for(data, scoring, pos_label), plan_for(data, cv, random_state)
+    ranking = ranking_metric(scorer, scoring, [learner])
+    learners = {learner.name: learner}
+    [result] = validate_all(
+        learners, Problem(data), plan, scorer, ranking, kept, keep_models, running
+    )
+    return result
+
+
+def validate_all(
+    learners: Mapping[str, Learner],
+    problem: Problem,
+    plan: Plan,
+    scorer: Scorer,
+    ranking: str,
+    kept: list[str],
+    keep_models: bool,
+    running: Running,
+) -> list[CVResult]:
+    """A result for each of the named learners, from one job."""
+    data, in_order = problem.data, list(learners.values())
+    examiner = Examiner(problem, plan, in_order, running.n_threads)
+    request = Request(
+        scorer,
+        train=True,
+        diagnostics=True,
+        predictions=True,
+        models=keep_models,
+        trial_model=examiner.wants_first_model,
+    )
+    found = results_by_learner(Job(problem, plan, in_order, request), running)
+    reports = []
+    for place, (name, results) in enumerate(zip(learners, found, strict=True)):
+        findings, used = examiner.findings(place, results), in_order[place].features_used(data)
+        reports.append(CVResult(name, data, plan, scorer, ranking, results, findings, kept, used))
+    return reports

@@ -1,0 +1,400 @@
+"""Every learner on every split: cut into units that fit in memory, run, and scored."""
+
+from __future__ import annotations
+
+import bisect
+import copy
+import functools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rfcv import _core
+from rfcv._dask import Cluster, TreeRanges
+from rfcv._data.roles import Data
+from rfcv._fit import NO_ROWS, Fit, FitRows, FitSpec, Problem, Wanted, fit_all
+from rfcv._runtime import Progress, progress_bar, thread_count
+from rfcv._scoring.metrics import Scoring, estimate_mean
+from rfcv._scoring.predictions import Predicted
+from rfcv._scoring.scorer import Scorer, Scores
+from rfcv._splitting.plan import Plan, Split
+from rfcv._types import Codes, Report
+from rfcv._validation.learners import Learner, OwnLearner
+
+BATCH_BYTES = 2**28
+"""About the most that one unit's predictions may take before they are scored and dropped."""
+
+
+_MOST_FITS_IN_A_BATCH = 2048
+Kind: TypeAlias = Literal["test", "train", "oob", "baseline"]
+
+PerFold: TypeAlias = list[float | None]
+
+HEADINGS: dict[Kind, str] = {
+    "test": "held-out",
+    "oob": "out-of-bag",
+    "train": "training",
+    "baseline": "baseline",
+}
+
+
+class Splits(Protocol):
+    """Splits whose rows are listed only when asked for. Sizes may be approximate."""
+
+    @property
+    def n_train(self) -> NDArray[np.int64]: ...
+    @property
+    def n_test(self) -> NDArray[np.int64]: ...
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: int) -> Split: ...
+    def inner_cv(self, cv: Any, train: Codes) -> Any: ...
+
+
+class AllRows:
+    """One split that trains on every row. Inner folds are in time order if `plan` is."""
+
+    def __init__(self, data: Data, plan: Plan | None = None) -> None:
+        self._plan, self._weights = plan, data.weights
+        self.n_train, self.n_test = np.array([data.n_rows]), np.array([0])
+
+    def __len__(self) -> int:
+        return 1
+
+    def __getitem__(self, index: int) -> Split:
+        rows = np.arange(self.n_train[0], dtype=np.uint32)
+        return Split(0, 0, rows, rows[:0])
+
+    def inner_cv(self, cv: Any, train: Codes) -> Any:
+        if self._plan is None:
+            return cv
+        if self._weights is not None:
+            # The plan has no time for a row of weight 0, and any will do.
+            train = np.where(self._weights > 0, train, self._weights.argmax()).astype(np.uint32)
+        return self._plan.inner_cv(cv, train)
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to work out for each fit, besides its score on the held-out rows."""
+
+    scorer: Scorer | None
+    train: bool = False
+    """The score on the training rows."""
+    diagnostics: bool = False
+    """Out-of-bag and baseline scores, and what the training rows lack."""
+    predictions: bool = False
+    models: bool = False
+    test_is_out_of_bag: bool = False
+    trial_model: bool = False
+    """The first split's model, of each learner that is not plain and so has made it anyway."""
+
+
+@dataclass
+class Result:
+    """One learner on one split. What was not requested is left as it is here."""
+
+    n_train: int
+    n_leaves: int | None
+    test: Scores | None = None
+    train: Scores | None = None
+    oob: Scores | None = None
+    baseline: Scores | None = None
+    rows: Codes | None = None
+    predicted: Predicted | None = None
+    fitted: Learner | None = None
+    trial_model: Learner | None = None
+    chosen: dict[str, Any] | None = None
+    absent_classes: list[int] = field(default_factory=list)
+    n_never_out_of_bag: int = 0
+    repeats_rows: bool = False
+    """Whether a forest has no out-of-bag figure because its training rows repeat."""
+
+
+class Unit(NamedTuple):
+    """Some learners on some splits, by their places in the job."""
+
+    splits: range
+    learners: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Running:
+    """Where and how visibly a job runs. None of it changes a result."""
+
+    n_threads: int
+    progress: Progress = False
+    description: str = "Validating"
+    cluster: Cluster | None = None
+
+    @classmethod
+    def of(
+        cls,
+        learners: Iterable[Learner],
+        n_jobs: int | None,
+        progress: Progress,
+        description: str,
+        client: Any = None,
+    ) -> Running:
+        """Without `n_jobs`, it takes the fewest threads that any of the estimators asks for."""
+        asked = {learner.n_jobs for learner in learners} if n_jobs is None else {n_jobs}
+        n_threads = min(map(thread_count, asked - {None} or {None}))
+        return cls(n_threads, progress, description, None if client is None else Cluster(client))
+
+
+class Job:
+    """Every learner on every split. It pickles, and any unit of it can run anywhere."""
+
+    def __init__(
+        self, problem: Problem, splits: Splits, learners: Sequence[Learner], request: Request
+    ) -> None:
+        self.problem, self.splits, self.learners, self.request = problem, splits, learners, request
+        self.specs = {
+            index: learner.spec(problem.data)
+            for index, learner in enumerate(learners)
+            if isinstance(learner, OwnLearner)
+        }
+        """The learners that are rfcv's own models, many of which the core fits at once."""
+
+    @property
+    def data(self) -> Data:
+        return self.problem.data
+
+    def rows(self, index: int) -> FitRows:
+        split = self.splits[index]
+        inner_cv = functools.partial(self.splits.inner_cv, train=split.train)
+        return FitRows(split.train, split.test, inner_cv)
+
+    def check(self) -> None:
+        """Raise what is wrong with any learner, before the first is fitted."""
+        unchecked = [
+            each
+            for index, each in enumerate(self.learners)
+            if index not in self.specs or self.specs[index].cp_cv is not None
+        ]
+        if unchecked:
+            rows = self.rows(int(self.splits.n_train.argmin()))
+            smallest = rows.training_data(self.data)
+            for learner in unchecked:
+                learner.check(smallest, rows.inner_cv)
+
+    def steps(self, unit: Unit) -> int:
+        """The unit's share of a progress bar: its trees, and one for each fit of another kind."""
+        each = (self.specs[j].params.n_trees if j in self.specs else 1 for j in unit.learners)
+        return len(unit.splits) * sum(each)
+
+    def on(self, problem: Any) -> Job:
+        """This job with another copy of its problem, or with None, to travel without one."""
+        job = copy.copy(self)
+        job.problem = problem
+        return job
+
+    def only_forest(self, unit: Unit) -> TreeRanges | None:
+        """The unit's forest, if it is nothing more than one forest on one split."""
+        if len(unit.splits) > 1 or len(unit.learners) > 1 or self.steps(unit) == 1:
+            return None
+        spec = self.specs[unit.learners[0]]
+        return TreeRanges(spec.columns, spec.params, self.rows(unit.splits[0]).train)
+
+    def run(
+        self, unit: Unit, n_threads: int, report: Report, grown: Sequence[_core.Forest] = ()
+    ) -> list[list[Result]]:
+        """The unit's results by split, then learner."""
+        splits = list(map(self.rows, unit.splits))
+        if unit.learners[0] not in self.specs:
+            [rows], [index] = splits, unit.learners
+            return [[self._run_other(rows, self.learners[index], unit.splits[0] == 0, n_threads)]]
+        specs = [self.specs[index] for index in unit.learners]
+        wanted = Wanted(self.request.train, any(map(self._wants_oob, specs)), self.request.models)
+        fits = fit_all(self.problem, specs, splits, wanted, n_threads, report, grown)
+        return [list(map(self._result_of_fit, unit.learners, row)) for row in fits]
+
+    def _wants_oob(self, spec: FitSpec) -> bool:
+        return self.request.test_is_out_of_bag or (self.request.diagnostics and spec.oob_score)
+
+    def _run_other(self, rows: FitRows, learner: Learner, is_first: bool, n_threads: int) -> Result:
+        fitted = learner.fit(self.problem, rows, n_threads)
+        test = fitted.predict(self.data.take(rows.test), n_threads) if len(rows.test) else None
+        train = (
+            fitted.predict(rows.training_data(self.data), n_threads) if self.request.train else None
+        )
+        result = self._result(rows, test, train, fitted.n_leaves())
+        result.chosen = fitted.chosen()
+        result.fitted = fitted if self.request.models else None
+        result.trial_model = fitted if self.request.trial_model and is_first else None
+        return result
+
+    def _result_of_fit(self, index: int, fit: Fit) -> Result:
+        request, rows, outcome = self.request, fit.rows, fit.final_outcome()
+        assert rows.train is not None
+        test, train = (
+            fit.predicted(outcome.test),
+            None if outcome.train is None else fit.predicted(outcome.train),
+        )
+        wants_oob, oob, oob_rows = self._wants_oob(fit.spec), None, NO_ROWS
+        if wants_oob and outcome.oob is not None:
+            oob, oob_rows = fit.predicted(outcome.oob.values), rows.train
+            if not outcome.oob.n_trees.all():
+                left_out = np.flatnonzero(outcome.oob.n_trees)
+                oob, oob_rows = oob.take(left_out), oob_rows[left_out]
+        if oob is not None and request.test_is_out_of_bag:
+            result = self._result(rows._replace(test=oob_rows), oob, train, outcome.n_leaves)
+        else:
+            result = self._result(rows, test, train, outcome.n_leaves)
+            result.oob = self._score(oob_rows, oob)
+        if oob is not None:
+            result.n_never_out_of_bag = len(rows.train) - len(oob_rows)
+        elif wants_oob:
+            result.repeats_rows = bool(np.bincount(rows.train).max() > 1)
+        if request.models:
+            learner = self.learners[index]
+            assert isinstance(learner, OwnLearner)
+            result.fitted = learner.fitted_as(fit.fitted())
+        return result
+
+    def _result(
+        self, rows: FitRows, test: Predicted | None, train: Predicted | None, n_leaves: int | None
+    ) -> Result:
+        assert rows.train is not None
+        request, result = self.request, Result(len(rows.train), n_leaves)
+        result.test, result.train = self._score(rows.test, test), self._score(rows.train, train)
+        if request.diagnostics:
+            assert test is not None
+            assert request.scorer is not None
+            sides = *self.data.truth(rows.train), *self.data.truth(rows.test)
+            result.baseline = request.scorer.baseline(*sides, test.threshold)
+            result.absent_classes = self._absent_classes(rows.train)
+        if request.predictions:
+            result.rows, result.predicted = rows.test, test
+        return result
+
+    def _score(self, rows: Codes, predicted: Predicted | None) -> Scores | None:
+        if self.request.scorer is None or predicted is None:
+            return None
+        return self.request.scorer.score_rows(predicted, self.data, rows)
+
+    def _absent_classes(self, train: Codes) -> list[int]:
+        target = self.data.target
+        if target.n_classes is None:
+            return []
+        counts = np.bincount(target.values.take(train), minlength=target.n_classes)
+        absent: list[int] = np.flatnonzero(counts == 0).tolist()
+        return absent
+
+
+def results(job: Job, running: Running) -> Iterator[tuple[int, int, Result]]:
+    """The index of each split and learner, with their result. A learner's splits come in order."""
+    job.check()
+    cluster = running.cluster
+    units = _cut(job, 1 if cluster is None else cluster.count_pieces())
+    step = "tree" if len(job.specs) == len(job.learners) else "step"
+    with progress_bar(
+        running.progress, sum(map(job.steps, units)), running.description, step
+    ) as report:
+        found = (
+            _run_here(job, units, running.n_threads, report)
+            if cluster is None
+            else cluster.run(job, units, report)
+        )
+        for unit, rows in zip(units, found, strict=True):
+            for split, row in zip(unit.splits, rows, strict=True):
+                for index, result in zip(unit.learners, row, strict=True):
+                    yield split, index, result
+
+
+def results_by_learner(job: Job, running: Running) -> list[list[Result]]:
+    collected: list[list[Result]] = [[] for _ in job.learners]
+    for _, place, result in results(job, running):
+        collected[place].append(result)
+    return collected
+
+
+def _run_here(
+    job: Job, units: list[Unit], n_threads: int, report: Report
+) -> Iterator[list[list[Result]]]:
+    done = 0
+
+    def report_more(steps: int) -> None:
+        if report is not None:
+            report(done + steps)
+
+    for unit in units:
+        yield job.run(unit, n_threads, report and report_more)
+        done += job.steps(unit)
+        report_more(0)
+
+
+def _cut(job: Job, n_pieces: int) -> list[Unit]:
+    """Units as large as memory allows, so that all threads stay busy, yet about `n_pieces`."""
+    everywhere = range(len(job.splits))
+    n_fits = max(1, min(BATCH_BYTES // _bytes_per_fit(job), _MOST_FITS_IN_A_BATCH))
+    # A tree that is cross-validated keeps its growth, which the estimate of memory leaves out.
+    by_columns: dict[bytes, list[int]] = {}
+    for index, spec in job.specs.items():
+        if spec.cp_cv is None:
+            by_columns.setdefault(spec.columns.key(), []).append(index)
+    units = []
+    for indices in by_columns.values():
+        families = _core.growth_families([job.specs[index].params for index in indices])
+        groups = [[indices[member] for member in family] for family in families]
+        groups = groups if n_pieces > 1 else [list(chain.from_iterable(groups))]
+        n_splits = max(1, len(everywhere) * len(groups) // n_pieces)
+        for learners in (chunk for group in groups for chunk in _chunks(group, n_fits)):
+            batches = _chunks(everywhere, min(n_fits // len(learners), n_splits))
+            units += [Unit(splits, tuple(learners)) for splits in batches]
+    others = sorted(set(range(len(job.learners))).difference(*by_columns.values()))
+    return units + [Unit(split, (index,)) for split in _chunks(everywhere, 1) for index in others]
+
+
+def _bytes_per_fit(job: Job) -> int:
+    request, splits = job.request, job.splits
+    n_train, n_test = int(splits.n_train.max()), int(splits.n_test.max())
+    passes = request.train + (request.diagnostics or request.test_is_out_of_bag)
+    per_row = 8 * (job.data.target.n_classes or 1)
+    # The lists of rows are per split, so several learners share them.
+    return per_row * (n_test + passes * n_train) + 16 * (n_train + n_test) // len(job.learners) + 1
+
+
+def _chunks(items: Any, size: int) -> list[Any]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def per_fold(results: Iterable[Result], kind: Kind, metric: str) -> PerFold:
+    found = (getattr(result, kind) for result in results)
+    return [None if scores is None else scores.values[metric] for scores in found]
+
+
+def mean(values: PerFold) -> float | None:
+    """Of the values that are defined."""
+    return estimate_mean(values, None).mean
+
+
+def differences(left: PerFold, right: PerFold) -> PerFold:
+    return [None if a is None or b is None else a - b for a, b in zip(left, right, strict=True)]
+
+
+def first_reason(results: Iterable[Result], metric: str) -> str | None:
+    """Why `metric` is undefined on some held-out rows, if it is."""
+    return next(
+        (r.test.reasons[metric] for r in results if r.test and metric in r.test.reasons), None
+    )
+
+
+def ranking_metric(scorer: Scorer, scoring: Scoring, learners: Iterable[Learner]) -> str:
+    """The scorer's, unless that is a default which some of the learners cannot be scored on."""
+    if scoring is None and scorer.needs_proba and not all(e.has_probabilities for e in learners):
+        return "accuracy"
+    return scorer.ranking
+
+
+def ranks(scores: Sequence[PerFold], sign: int) -> list[int]:
+    """From 1 for the best mean, with ties sharing a rank.
+
+    A mean over fewer folds may have skipped the hard ones, so it ranks after those over more.
+    """
+    keys = [(values.count(None), -sign * (mean(values) or 0)) for values in scores]
+    ordered = sorted(keys)
+    return [bisect.bisect_left(ordered, key) + 1 for key in keys]

@@ -1,0 +1,204 @@
+"""What validation needs of an estimator, and how rfcv's own models provide it."""
+
+from __future__ import annotations
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, Self
+
+from rfcv._data.containers import ColumnLike, Table
+from rfcv._data.roles import ColumnChoice, Data, Needs, Role
+from rfcv._data.schema import Schema
+from rfcv._data.targets import Task
+from rfcv._diagnostics.intake import read_features, resolve, settle_features
+from rfcv._fit import NO_ROWS, FitRows, FitSpec, InnerCV, Problem, Wanted, fit_all
+from rfcv._fitted import Fitted
+from rfcv._models.base import Model, fitted_of, needs_of, spec_of, task_of, with_fitted
+from rfcv._models.protocol import clone
+from rfcv._scoring.predictions import Predicted, Threshold, resolve_threshold
+from rfcv._splitting.plan import needs_of_cv, plan_for
+
+_FEW_TREES = 5
+
+
+class Learner(ABC):
+    """An estimator, which is never changed: `fit` wraps a fitted copy in another learner."""
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    @property
+    def name(self) -> str:
+        return type(self.estimator).__name__
+
+    @property
+    @abstractmethod
+    def task(self) -> Task | None:
+        """None if the target must tell."""
+
+    @property
+    def has_probabilities(self) -> bool:
+        return hasattr(self.estimator, "predict_proba")
+
+    @property
+    def may_have_leaves(self) -> bool:
+        """False if `n_leaves` is sure to be None after a fit."""
+        return True
+
+    @property
+    def n_jobs(self) -> int | None:
+        """The threads that the estimator asks rfcv to use."""
+        return None
+
+    @abstractmethod
+    def needs(self, X: Table) -> Needs:
+        """What it will ask of `X`."""
+
+    @abstractmethod
+    def check(self, data: Data, inner_cv: InnerCV) -> None:
+        """Raise whatever can be known to be wrong without fitting."""
+
+    @abstractmethod
+    def check_columns(self, train: Data, test: Data) -> None:
+        """Raise if a model fitted on `train` could not read `test`."""
+
+    def inputs(self, data: Data) -> Table:
+        """The columns that the estimator learns from."""
+        return data.X
+
+    def features_used(self, data: Data) -> tuple[int | None, dict[str, str]]:
+        """How many columns it learns from, if `X` has columns, and why each other is left out."""
+        shape: tuple[int, ...] = getattr(data.X, "shape", ())
+        left_out = {name: role.reason for name, role in data.roles.items()}
+        return (shape[1] if len(shape) == 2 else None), left_out
+
+    def input_names(self, data: Data) -> list[str] | None:
+        """What to call the columns of `inputs`, which may be only some of an array's."""
+        return None
+
+    def cheaper(self) -> Self:
+        """A learner that uses the columns much as this one does, at less cost if it can."""
+        return self
+
+    def inner_folds(self, data: Data, inner_cv: InnerCV) -> dict[str, Any]:
+        """The parameter that holds the estimator's own folds, if any, as a fit must have it."""
+        return {}
+
+    def threshold(self, data: Data) -> Threshold | None:
+        return None
+
+    @abstractmethod
+    def fit(self, problem: Problem, rows: FitRows, n_threads: int) -> Self: ...
+
+    @abstractmethod
+    def predict(self, data: Data, n_threads: int) -> Predicted: ...
+
+    @abstractmethod
+    def n_leaves(self) -> int | None:
+        """The size of a fitted model, if it is made of trees."""
+
+    def chosen(self) -> dict[str, Any] | None:
+        """The parameters that won, if this is a fitted search."""
+        return None
+
+
+class OwnLearner(Learner):
+    """One of rfcv's models. Groups and weights reach its draw, its impurities and its own folds."""
+
+    estimator: Model
+
+    @property
+    def task(self) -> Task:
+        return task_of(self.estimator)
+
+    @property
+    def n_jobs(self) -> int | None:
+        return self.estimator.n_jobs
+
+    def needs(self, X: Table) -> Needs:
+        return needs_of(self.estimator, X)
+
+    def spec(self, data: Data) -> FitSpec:
+        return spec_of(self.estimator, data.target.classes)
+
+    def threshold(self, data: Data) -> Threshold | None:
+        threshold, classes = getattr(self.estimator, "threshold", None), data.target.classes
+        return None if classes is None else resolve_threshold(threshold, classes.values)
+
+    def check(self, data: Data, inner_cv: InnerCV) -> None:
+        if (cp_cv := self.spec(data).cp_cv) is not None:
+            plan_for(data, inner_cv(cp_cv), 0, "cp_cv")
+
+    def _schema(self, data: Data) -> Schema:
+        columns = ColumnChoice(self.estimator.features, self.estimator.categorical_features)
+        return data.schemas.get(columns.key()) or read_features(data, columns, 1)[0]
+
+    def inputs(self, data: Data) -> Table:
+        return self._schema(data).as_read(data.table)
+
+    def features_used(self, data: Data) -> tuple[int, dict[str, str]]:
+        schema = self._schema(data)
+        return len(schema.dtypes), dict(schema.left_out)
+
+    def input_names(self, data: Data) -> list[str]:
+        return list(self._schema(data).feature_names)
+
+    def check_columns(self, train: Data, test: Data) -> None:
+        schema = self._schema(train)
+        schema.source(test.table_for(schema), self.name)
+
+    def cheaper(self) -> Self:
+        if (n_trees := getattr(self.estimator, "n_estimators", 1)) <= _FEW_TREES:
+            return self
+        model = copy.copy(self.estimator)
+        extras = vars(model).keys() & {"oob_score", "oob_importance", "store_quantiles"}
+        vars(model).update(
+            dict.fromkeys(extras, False), n_estimators=max(_FEW_TREES, n_trees // 10)
+        )
+        return type(self)(model)
+
+    def inner_folds(self, data: Data, inner_cv: InnerCV) -> dict[str, Any]:
+        cp_cv = self.spec(data).cp_cv if hasattr(self.estimator, "cp_cv") else None
+        return {} if cp_cv is None else {"cp_cv": inner_cv(cp_cv)}
+
+    def fit(self, problem: Problem, rows: FitRows, n_threads: int) -> Self:
+        spec, rows = self.spec(problem.data), rows._replace(test=NO_ROWS)
+        [[fit]] = fit_all(problem, [spec], [rows], Wanted(model=True), n_threads)
+        return self.fitted_as(fit.fitted())
+
+    def fitted_as(self, fitted: Fitted) -> Self:
+        return type(self)(with_fitted(clone(self.estimator), fitted))
+
+    def predict(self, data: Data, n_threads: int) -> Predicted:
+        fitted = fitted_of(self.estimator)
+        X = data.table_for(fitted.schema)
+        if data.is_new:
+            outputs = fitted.predict(X, self.name, n_threads)
+        else:
+            outputs = fitted.forest.predict(fitted.schema.source(X, self.name), n_threads)
+        return fitted.predicted(outputs, data, getattr(self.estimator, "threshold", None))
+
+    def n_leaves(self) -> int:
+        return fitted_of(self.estimator).forest.n_leaves
+
+
+def resolve_for(
+    learners: Sequence[Learner],
+    X: Table,
+    y: ColumnLike,
+    cv: Any,
+    groups: ColumnLike | None,
+    sample_weight: ColumnLike | None,
+    n_threads: int,
+    keep: Sequence[str] = (),
+) -> Data:
+    """The data, as all of `learners` need it."""
+    tasks = {learner.task for learner in learners} - {None}
+    if len(tasks) > 1:
+        raise ValueError("classifiers and regressors cannot be validated together; use one kind")
+    kept = Needs(roles=dict.fromkeys(keep, Role("kept for predictions")))
+    parts = [kept, needs_of_cv(cv, X), *(each.needs(X) for each in learners)]
+    needs, task = Needs.of_all(parts), tasks.pop() if tasks else None
+    data = resolve(X, y, task, needs, sample_weight=sample_weight, groups=groups)
+    return settle_features(data, needs, n_threads)

@@ -1,0 +1,324 @@
+"""Plain sentences on what could mislead in one cross-validation, and the findings behind them."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rfcv._data.containers import listed
+from rfcv._data.labels import Labels
+from rfcv._data.roles import Data
+from rfcv._diagnostics.held_out import (
+    Copies,
+    Errors,
+    Outlier,
+    Repeats,
+    held_out_copies,
+    leaned_on,
+    mixed_dates,
+    never_predicted,
+    outlier,
+    repeated_rows,
+    squared_errors,
+    trial_split,
+)
+from rfcv._diagnostics.leaks import Columns, Giveaways, giveaways
+from rfcv._display import counted, number_format
+from rfcv._fit import FitRows, Problem
+from rfcv._scoring.metrics import estimate_mean
+from rfcv._scoring.predictions import Predicted
+from rfcv._scoring.scorer import Scorer
+from rfcv._splitting.plan import Plan
+from rfcv._types import Floats
+from rfcv._validation.job import PerFold, Result, differences, first_reason, mean, per_fold
+from rfcv._validation.learners import Learner
+
+
+class Findings(NamedTuple):
+    """What the data and one learner's held-out errors show."""
+
+    giveaways: Giveaways
+    copies: Copies | None
+    dates: list[str]
+    """The date columns that the model leans on, under folds that ignore time."""
+    never_predicted: list[int]
+    outlier: Outlier | None
+
+
+class Examiner:
+    """Looks at each choice of columns once, however many learners share it."""
+
+    def __init__(
+        self, problem: Problem, plan: Plan, learners: Sequence[Learner], n_threads: int
+    ) -> None:
+        self._problem, data = problem, problem.data
+        self._data, self._plan, self._learners, self._n_threads = data, plan, learners, n_threads
+        self._columns = [Columns(each.inputs(data), each.input_names(data)) for each in learners]
+        self._split = trial_split(plan)
+        self._dates = [
+            [] if plan.is_time else mixed_dates(columns, self._split) for columns in self._columns
+        ]
+        self._seen: dict[tuple[str, ...], tuple[Giveaways, Repeats | None]] = {}
+
+    @property
+    def wants_first_model(self) -> bool:
+        """Whether the first split's model would spare a fit."""
+        return any(self._dates) and len(self._split.test) == self._plan.n_test[0]
+
+    def findings(self, place: int, results: Sequence[Result]) -> Findings:
+        """Of the learner at that place, whose results must still hold their predictions."""
+        data, plan, columns = self._data, self._plan, self._columns[place]
+        key = tuple(columns.names)
+        if key not in self._seen:
+            self._seen[key] = giveaways(columns, data, plan.is_time), repeated_rows(columns, data)
+        leaks, repeats = self._seen[key]
+        errors = self._errors(results)
+        fitted, results[0].trial_model = results[0].trial_model, None
+        return Findings(
+            leaks,
+            repeats and held_out_copies(repeats, plan, errors),
+            self._leaned_on(place, fitted) if self._dates[place] else [],
+            never_predicted(data, errors),
+            outlier(data, errors),
+        )
+
+    def _errors(self, results: Sequence[Result]) -> Errors:
+        rows = np.concatenate([result.rows for result in results if result.rows is not None])
+        target = self._data.target.take(rows)
+        parts = [result.predicted for result in results if result.predicted is not None]
+        values, _, labels = Predicted.joined(parts, target.classes is not None)
+        return Errors(rows, squared_errors(target, values, labels), labels)
+
+    def _leaned_on(self, place: int, fitted: Learner | None) -> list[str]:
+        data, split, n_threads = self._data, self._split, self._n_threads
+        inner_cv = functools.partial(self._plan.inner_cv, train=split.train)
+        rows = FitRows(split.train, inner_cv=inner_cv)
+        model = fitted or self._learners[place].cheaper().fit(self._problem, rows, n_threads)
+
+        def losses(test: Data) -> Floats:
+            values, _, labels = model.predict(test, n_threads)
+            return squared_errors(test.target, values, labels)
+
+        return leaned_on(self._columns[place], self._dates[place], data, split, losses)
+
+
+def write_notes(
+    results: Sequence[Result],
+    plan: Plan,
+    scorer: Scorer,
+    ranking: str,
+    classes: Labels | None,
+    findings: Findings,
+) -> list[str]:
+    return [
+        *_giveaways(findings),
+        *_dates(findings.dates),
+        *_copies(findings.copies),
+        *_shared_groups(plan),
+        *_outlier(findings.outlier),
+        *_baseline(results, plan, scorer, ranking, classes is not None),
+        *_absent_classes(results, classes),
+        *_never_predicted(results, classes, findings.never_predicted),
+        *_undefined_metrics(results, scorer),
+        *_leave_one_out(plan),
+        *_out_of_bag(results, plan),
+        *_flattering_out_of_bag(results, plan, scorer, ranking),
+    ]
+
+
+def note_on_test_rows(copies: Copies) -> str:
+    return (
+        f"{copies.share:.0%} of the test rows have an exact copy in X{_apart_from(copies)}, so the "
+        "scores on the test set may reward memory. Leave those rows out of X."
+    )
+
+
+def _apart_from(copies: Copies) -> str:
+    return f", apart from {listed(copies.identifiers)}" if copies.identifiers else ""
+
+
+def _subject(columns: Sequence[str]) -> str:
+    return listed(columns) if len(columns) == 1 else f"Each of {listed(columns)}"
+
+
+def _giveaways(findings: Findings) -> Iterator[str]:
+    by_value, by_presence = findings.giveaways
+    if columns := [name for name in by_value if name not in (*by_presence, *findings.dates)]:
+        yield (
+            f"{_subject(columns)} predicts the target almost exactly by itself. Drop a column that "
+            "is made from the target, is not known when predicting, or numbers the rows of a "
+            "sorted table. If it tells the time, split by time."
+        )
+    if by_presence:
+        yield (
+            f"{_subject(by_presence)} is filled in, or is empty, for hardly any rows but those of "
+            "one class. Drop a column that is recorded only once the class is known."
+        )
+
+
+def _dates(columns: Sequence[str]) -> Iterator[str]:
+    if columns:
+        yield (
+            f"The model leans on {listed(columns)}, and the folds train it on both earlier and "
+            "later dates than they test. To learn how it does on dates to come, pass "
+            "cv=rfcv.TimeSeriesSplit(), with the date as time=."
+        )
+
+
+def _copies(copies: Copies | None) -> Iterator[str]:
+    if copies:
+        yield (
+            f"{copies.share:.0%} of the held-out rows have an exact copy among the training rows"
+            f"{_apart_from(copies)}, so the scores may reward memory. If they are the same cases, "
+            "drop the duplicates, or pass groups= to keep them together."
+        )
+
+
+def _outlier(outlier: Outlier | None) -> Iterator[str]:
+    if outlier:
+        yield (
+            f"One row makes {outlier.share:.0%} of the squared error: row {outlier.row}, counting "
+            f"from 0, whose target is {outlier.target:,.10g}. If it is a row of totals or a "
+            "mistake, drop it. If it is real, judge by mae, or predict the target's logarithm."
+        )
+
+
+def _shared_groups(plan: Plan) -> Iterator[str]:
+    if plan.shares_groups:
+        yield (
+            "Some groups have rows on both sides of a time split, so the scores describe the "
+            "future of known groups, not new ones."
+        )
+
+
+def _baseline(
+    results: Sequence[Result], plan: Plan, scorer: Scorer, ranking: str, classifies: bool
+) -> Iterator[str]:
+    """One note for the metrics that are worse, and the ranking metric unless clearly better."""
+    failed: dict[str, str] = {}
+    verdict = "worse than"
+    for metric in scorer.names:
+        model, baseline = per_fold(results, "test", metric), per_fold(results, "baseline", metric)
+        advantage, error = _advantage(model, baseline, plan, scorer.direction(metric))
+        if advantage is None:
+            continue
+        ours, theirs = mean(model), mean(baseline)
+        shown = number_format([ours, theirs])
+        figures = f"{shown(ours)} against {shown(theirs)}"
+        if advantage < 0 and not math.isclose(ours or 0, theirs or 0):
+            failed[metric] = figures
+        elif metric == ranking and advantage <= error:
+            failed[metric] = figures + ", given how much the folds differ" * (advantage > 0)
+            verdict = "no better than"
+    if not failed:
+        return
+    metrics = ", ".join(f"{metric} ({figures})" for metric, figures in failed.items())
+    if ranking in failed:
+        remedy = "Try a simpler model, as with a larger min_samples_leaf, or better features."
+    else:
+        remedy = "If that matters, tune the model for it, with scoring= in GridSearchCV."
+    yield (
+        f"On {metrics}, the model is {verdict} the baseline of always predicting the training "
+        f"{'prior' if classifies else 'mean'}. {remedy}"
+    )
+
+
+def _advantage(left: PerFold, right: PerFold, plan: Plan, sign: int) -> tuple[float | None, float]:
+    """How much better `left` is over the folds, and the standard error of that."""
+    gains = differences(left, right)
+    gain, n_folds = estimate_mean(gains, None), len(gains) - gains.count(None)
+    if gain.mean is None:
+        return None, 0.0
+    return sign * gain.mean, (gain.std or 0) * math.sqrt(1 / n_folds + (plan.test_ratio or 0))
+
+
+def _absent_classes(results: Sequence[Result], classes: Labels | None) -> Iterator[str]:
+    absent = Counter(code for result in results for code in result.absent_classes)
+    if classes is None or not absent:
+        return
+    names = listed([classes.names[code] for code in sorted(absent)], 5)
+    n_folds = sum(bool(result.absent_classes) for result in results)
+    yield (
+        f"The training rows of {n_folds:,} of {counted(len(results), 'fold')} lack a class "
+        f"({names}). A model gives such a class probability 0, which worsens its fold's scores "
+        "and the pooled figures."
+    )
+
+
+def _never_predicted(
+    results: Sequence[Result], classes: Labels | None, codes: Sequence[int]
+) -> Iterator[str]:
+    """A class that some fold could not learn has a note of its own."""
+    absent = {code for result in results for code in result.absent_classes}
+    if classes is None or not (names := [classes.names[c] for c in codes if c not in absent]):
+        return
+    threshold = ", or set a threshold, chosen from thresholds()" * (len(classes) == 2)
+    yield (
+        f"The model never predicts the class{'es' * (len(names) > 1)} {listed(names, 5)}. To catch "
+        f'such rows, weight the classes, as with class_weight="balanced"{threshold}.'
+    )
+
+
+def _undefined_metrics(results: Sequence[Result], scorer: Scorer) -> Iterator[str]:
+    for metric in scorer.names:
+        n_undefined = per_fold(results, "test", metric).count(None)
+        if not n_undefined:
+            continue
+        where = f"{n_undefined:,} of {counted(len(results), 'fold')}"
+        note = f"{metric} is undefined in {where}: {first_reason(results, metric)}."
+        if n_undefined < len(results):
+            note += " Its mean leaves those folds out, while the pooled figure uses every row."
+        yield note
+
+
+def _leave_one_out(plan: Plan) -> Iterator[str]:
+    if plan.is_leave_one_out:
+        yield (
+            "Under leave-one-out a fold has one row, so read the pooled figures. They run a little "
+            "pessimistic, roc_auc and r2 most, because leaving a row out tilts the model against "
+            "that row."
+        )
+
+
+def _out_of_bag(results: Sequence[Result], plan: Plan) -> Iterator[str]:
+    if n_never := sum(result.n_never_out_of_bag for result in results):
+        yield (
+            f"Over all folds, {n_never:,} of {sum(r.n_train for r in results):,} training rows "
+            "were never out of bag, and the out-of-bag figures leave them out. Raise n_estimators."
+        )
+    if n_folds := sum(result.repeats_rows for result in results):
+        yield (
+            f"There is no out-of-bag figure for {n_folds:,} of {counted(len(results), 'fold')}, "
+            "whose training rows repeat: a row left out of a tree could have a copy in it."
+        )
+    if plan.is_time and any(result.oob for result in results):
+        yield (
+            "The out-of-bag figures ignore time, since a row is predicted by trees grown on later "
+            "rows too. Trust the held-out ones."
+        )
+
+
+def _flattering_out_of_bag(
+    results: Sequence[Result], plan: Plan, scorer: Scorer, metric: str
+) -> Iterator[str]:
+    """Folds that keep related rows together, unknown to the forest, leave its bags leaking."""
+    if plan.is_time or len(results) < 3:
+        return
+    oob, sign = per_fold(results, "oob", metric), scorer.direction(metric)
+    held_out = per_fold(results, "test", metric)
+    lead, error = _advantage(oob, held_out, plan, sign)
+    skill, skill_error = _advantage(oob, per_fold(results, "baseline", metric), plan, sign)
+    if lead is None or skill is None or skill <= 4 * skill_error:
+        return
+    if lead > max(4 * error, skill / 3):
+        shown = number_format([mean(oob), mean(held_out)])
+        yield (
+            f"On {metric}, the out-of-bag figure ({shown(mean(oob))}) is far better than the "
+            f"held-out one ({shown(mean(held_out))}), as happens when the folds keep related rows "
+            "together. Trust the held-out one, and pass what relates them as groups=."
+        )

@@ -1,0 +1,433 @@
+"""What one cross-validation found, as frames, a report and plots."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, get_args
+
+import numpy as np
+import polars as pl
+
+from rfcv import _checks
+from rfcv._data.containers import Table, column_names, listed, select
+from rfcv._data.conversion import as_frame
+from rfcv._data.labels import Labels
+from rfcv._data.roles import Data, Selection, choose
+from rfcv._data.schema import describe_features
+from rfcv._display import Form, Html, Text, counted, number_format
+from rfcv._fitted import proba_columns
+from rfcv._scoring.metrics import estimate_mean
+from rfcv._scoring.predictions import (
+    Confusion,
+    Predicted,
+    confusion_table,
+    evident_positive,
+    positive_code,
+    threshold_table,
+)
+from rfcv._scoring.scorer import Scorer
+from rfcv._splitting.plan import Plan
+from rfcv._types import Codes
+from rfcv._validation.job import HEADINGS, Kind, PerFold, Result, differences, mean, per_fold
+from rfcv._validation.notes import Findings, write_notes
+from rfcv._validation.tuning import point_columns
+from rfcv.plot import _predictions as prediction_plots
+from rfcv.plot import _scores as score_plots
+from rfcv.plot._inputs import chosen_metrics
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+PlotKind: TypeAlias = Literal[
+    "folds", "confusion", "roc", "precision_recall", "calibration", "residuals"
+]
+
+_MOST_NAMED_FOLDS = 30
+_MOST_FOLDS_PRINTED = 20
+_OWN_COLUMNS = ("row", "repeat", "fold", "group", "truth", "prediction")
+
+
+def names_to_keep(keep: Selection, X: Table) -> list[str]:
+    """The columns that `keep` asks to have in `CVResult.predictions`."""
+    if keep is None:
+        return []
+    names = column_names(X)
+    if names is None:
+        raise TypeError("keep names columns, but X is no frame; match predictions by their 'row'")
+    kept = [names[index] for index in choose(keep, X, names, "keep")]
+    if taken := [name for name in kept if name in _OWN_COLUMNS or name.startswith("proba_")]:
+        raise ValueError(f"keep has {listed(taken)}, a name that predictions uses; rename it")
+    return kept
+
+
+class Figures(NamedTuple):
+    """One metric over all folds: a row of `CVResult.summary`."""
+
+    metric: str
+    mean: float | None
+    std: float | None
+    ci_low: float | None
+    ci_high: float | None
+    pooled: float | None
+    oob: float | None
+    train: float | None
+    gap: float | None
+    baseline: float | None
+
+    def printed(self) -> dict[str, float | None]:
+        """The figures that a report shows side by side, by their headings."""
+        margin = None if self.ci_high is None or self.mean is None else self.ci_high - self.mean
+        return {
+            "held-out": self.mean,
+            "+/- 95%": margin,
+            "pooled": self.pooled,
+            "out-of-bag": self.oob,
+            "training": self.train,
+            "gap": self.gap,
+            "baseline": self.baseline,
+        }
+
+
+class HeldOut:
+    """The held-out rows of all splits, one split after another, with what was predicted."""
+
+    def __init__(self, data: Data, results: Sequence[Result]) -> None:
+        parts = [result.predicted for result in results if result.predicted is not None]
+        self.rows: Codes = np.concatenate([r.rows for r in results if r.rows is not None])
+        self.target = data.target.take(self.rows)
+        self.weights = (
+            data.weights[self.rows] if data.weights is not None and data.is_weighted else None
+        )
+        self.groups = None if data.groups is None else data.groups.take(self.rows)
+        self.predicted = Predicted.joined(parts, data.target.classes is not None)
+        for result in results:
+            result.rows = result.predicted = None
+
+
+class CVResult:
+    """What `cross_validate` found. Print it for a report.
+
+    Attributes
+    ----------
+    notes : list of str
+        What could mislead here. Ordinary data has none.
+    left_out : dict
+        The columns that are no features, each with the reason.
+    models : list or None
+        The fitted model of each row of `folds`, if ``keep_models`` was on.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        data: Data,
+        plan: Plan,
+        scorer: Scorer,
+        ranking: str,
+        results: Sequence[Result],
+        findings: Findings,
+        kept: Sequence[str],
+        features_used: tuple[int | None, dict[str, str]],
+    ) -> None:
+        self._n_features, self.left_out = features_used
+        self._kept = None
+        if kept:
+            columns = select(data.table, kept)
+            self._kept = columns if isinstance(columns, pl.DataFrame) else as_frame(columns, kept)
+        self._name, self._plan, self._scorer, self._results = name, plan, scorer, results
+        self._held_out = HeldOut(data, results)
+        self.notes = write_notes(results, plan, scorer, ranking, data.target.classes, findings)
+        self.models = [result.fitted.estimator for result in results if result.fitted] or None
+
+    def _per_fold(self, kind: Kind, metric: str) -> PerFold:
+        return per_fold(self._results, kind, metric)
+
+    @cached_property
+    def folds(self) -> pl.DataFrame:
+        """A row per fold.
+
+        It has ``repeat``, ``fold``, ``n_train``, ``n_test``, and for each metric ``test_<m>``,
+        ``train_<m>`` and, for forests, ``oob_<m>``. For a search, ``params`` is a struct of the
+        parameters that won in that fold.
+        """
+        plan, results = self._plan, self._results
+        has_oob = any(result.oob or result.repeats_rows for result in results)
+        kinds: list[Kind] = ["test", "train", "oob"] if has_oob else ["test", "train"]
+        columns = {
+            "repeat": pl.Series(plan.repeats),
+            "fold": plan.fold_labels(),
+            "n_train": pl.Series(plan.n_train),
+            "n_test": pl.Series(plan.n_test),
+        } | {
+            f"{kind}_{metric}": pl.Series(self._per_fold(kind, metric), dtype=pl.Float64)
+            for metric in self._scorer.names
+            for kind in kinds
+        }
+        if chosen := [result.chosen for result in results if result.chosen]:
+            columns["params"] = pl.DataFrame(point_columns(chosen)).to_struct()
+        return pl.DataFrame(columns)
+
+    @cached_property
+    def _figures(self) -> list[Figures]:
+        held_out, scorer = self._held_out, self._scorer
+        values, _, labels = held_out.predicted
+        pooled = scorer.score(
+            held_out.target.values, values, held_out.weights, labels=labels
+        ).values
+
+        def figures(metric: str) -> Figures:
+            test, train = self._per_fold("test", metric), self._per_fold("train", metric)
+            better, worse = (train, test) if scorer.direction(metric) > 0 else (test, train)
+            return Figures(
+                metric,
+                *estimate_mean(test, self._plan.test_ratio)[:4],
+                pooled=pooled[metric],
+                oob=mean(self._per_fold("oob", metric)),
+                train=mean(train),
+                gap=mean(differences(better, worse)),
+                baseline=mean(self._per_fold("baseline", metric)),
+            )
+
+        return list(map(figures, scorer.names))
+
+    @cached_property
+    def summary(self) -> pl.DataFrame:
+        """A row per ``metric``.
+
+        ``mean`` and ``std`` are over the folds in which the metric is defined. ``ci_low`` and
+        ``ci_high`` are Nadeau and Bengio's 95% interval, null for one split and for time splits.
+        ``pooled`` scores all held-out predictions at once. ``oob``, ``train``, ``gap`` (positive
+        when training looks better) and ``baseline`` (always predicting the training prior or
+        mean) are means over folds.
+        """
+        schema = dict.fromkeys(Figures._fields, pl.Float64) | {"metric": pl.String}
+        return pl.DataFrame(list(map(tuple, self._figures)), schema, orient="row")
+
+    @cached_property
+    def predictions(self) -> pl.DataFrame:
+        """A row for each time that a row was held out, sorted by repeat and then by row.
+
+        It has ``row``, ``repeat``, ``fold``, ``group`` (if given), the columns of ``keep``,
+        ``truth``, ``prediction``, and for classifiers ``proba_<class>``. Rows of weight 0 are
+        never held out.
+        """
+        held_out, plan = self._held_out, self._plan
+        splits = np.arange(len(plan)).repeat(plan.n_test)
+        rows, repeats = held_out.rows.astype(np.int64), plan.repeats[splits]
+        order = np.argsort(repeats << 32 | rows, kind="stable")
+        columns: dict[str, Any] = {
+            "row": rows[order],
+            "repeat": repeats[order],
+            "fold": plan.fold_labels().gather(splits[order]),
+        }
+        if held_out.groups is not None:
+            columns["group"] = held_out.groups.series(order)
+        if self._kept is not None:
+            columns |= self._kept[rows[order]].to_dict()
+        columns["truth"] = held_out.target.series(order)
+        classes, (values, _, labels) = held_out.target.classes, held_out.predicted.take(order)
+        if classes is None:
+            assert values is not None
+            return pl.DataFrame(columns | {"prediction": values[:, 0]})
+        columns["prediction"] = classes.series(labels)
+        frame = pl.DataFrame(columns)
+        return frame if values is None else frame.hstack(proba_columns(values, classes))
+
+    @cached_property
+    def confusion_matrix(self) -> pl.DataFrame | None:
+        """``truth``, ``prediction`` and ``count`` over all held-out rows; None for a regressor.
+
+        With ``sample_weight``, a count is a sum of weights.
+        """
+        held_out = self._held_out
+        classes, truth = held_out.target.classes, held_out.target.values
+        if classes is None:
+            return None
+        return confusion_table(
+            truth, held_out.predicted.codes(), held_out.weights, classes.series()
+        )
+
+    def thresholds(self, pos_label: object = None) -> pl.DataFrame:
+        """What predicting one class from each probability up would give on the held-out rows.
+
+        A threshold picked from this table has seen those rows, so its figures are optimistic.
+        To judge the choice, put ``threshold`` in a `GridSearchCV` and cross-validate that.
+
+        Parameters
+        ----------
+        pos_label : optional
+            The class. The default is that of `cross_validate`, or else ``True`` or ``1``.
+
+        Returns
+        -------
+        polars.DataFrame
+            ``threshold``, ``tp``, ``fp``, ``fn``, ``tn``, ``precision``, ``recall``, ``f1``.
+        """
+        held_out, positive = self._held_out, self._scorer.positive
+        classes: Labels | None = held_out.target.classes
+        if classes is None or held_out.predicted.values is None:
+            raise ValueError(
+                f"thresholds needs a classifier's probabilities; {self._name} has none"
+            )
+        if pos_label is not None or positive is None:
+            positive = positive_code(pos_label, classes.values, "thresholds")
+        truth, proba = held_out.target.values, held_out.predicted.values
+        return threshold_table(truth, proba, held_out.weights, positive)
+
+    def plot(
+        self,
+        kind: PlotKind = "folds",
+        *,
+        metric: str | None = None,
+        pos_label: object = None,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """Plot the scores or the held-out predictions, and return the matplotlib Figure.
+
+        Parameters
+        ----------
+        kind : str, default="folds"
+            "folds" draws each fold's held-out, out-of-bag, training and baseline score. The
+            others pool all held-out rows: "confusion", "roc", "precision_recall" and
+            "calibration" for a classifier, and "residuals" for a regressor.
+        metric : str, optional
+            For "folds". The default is a panel for each metric or, on `ax`, the first.
+        pos_label : optional
+            For the three curves: the class to draw against the rest. The default is that of
+            `cross_validate`, or ``True`` or ``1``, or else a curve for every class.
+        ax : matplotlib Axes, optional
+            Where to draw. The default is a new figure.
+        """
+        return plot_result(self, kind, metric, pos_label, ax)
+
+    def __repr__(self) -> str:
+        return self._report(Text)
+
+    def _repr_html_(self) -> str:
+        return self._report(Html)
+
+    def _report(self, form: Form) -> str:
+        return form.report(
+            form.heading(f"{self._name}: {describe(self._plan)}")
+            + form.paragraph(self._features_line),
+            form.table(self._summary_cells()),
+            self._fold_lines(form),
+            form.notes_section(self.notes),
+        )
+
+    @property
+    def _features_line(self) -> str:
+        return describe_features(self._n_features, self.left_out)
+
+    def _summary_cells(self) -> list[list[str]]:
+        is_patchy = any(result.test and result.test.reasons for result in self._results)
+        printed = {figures.metric: figures.printed() for figures in self._figures}
+        return figure_cells(printed, pooled=is_patchy or self._plan.is_leave_one_out)
+
+    def _fold_names(self, count: int) -> list[str]:
+        """A heading, and the names of the first folds."""
+        labels = map(str, self._plan.fold_labels()[:count])
+        if self._plan.n_repeats == 1:
+            return ["fold", *labels]
+        return ["repeat/fold", *map("{}/{}".format, self._plan.repeats, labels)]
+
+    def _fold_lines(self, form: Form) -> list[str]:
+        """The first metric in full, and the others' held-out scores."""
+        plan, (first, *others) = self._plan, self._scorer.names
+        if len(plan) == 1 or plan.is_leave_one_out:
+            return []
+        shown = len(plan) if len(plan) <= _MOST_FOLDS_PRINTED else _MOST_FOLDS_PRINTED // 2
+        columns = [
+            ["", *self._fold_names(shown)],
+            ["", "rows", *(f"{count:,}" for count in plan.n_test[:shown])],
+        ]
+        for metric in [first, *others]:
+            kinds: list[Kind] = list(HEADINGS) if metric == first else ["test"]
+            values = {kind: self._per_fold(kind, metric)[:shown] for kind in kinds}
+            spell = number_format(value for each in values.values() for value in each)
+            for kind, each in values.items():
+                columns.append([metric * (kind == "test"), HEADINGS[kind], *map(spell, each)])
+        if self._results[0].chosen:
+            winners = (result.chosen or {} for result in self._results[:shown])
+            texts = (", ".join(f"{k}={v!r}" for k, v in winner.items()) for winner in winners)
+            columns.append(["", "params", *texts])
+        lines = form.table(list(zip(*columns, strict=True)), n_header_rows=2)
+        return lines + form.paragraph(f"and {len(plan) - shown:,} more in .folds") * (
+            shown < len(plan)
+        )
+
+
+def figure_cells(
+    rows: dict[str, dict[str, float | None]], pooled: bool, corner: str = "", alike: bool = False
+) -> list[list[str]]:
+    """A table of figures by heading. Rows that are `alike` share one format of numbers."""
+    headings = [heading for heading in next(iter(rows.values())) if pooled or heading != "pooled"]
+    cells = [[corner, *headings]]
+    for label, figures in rows.items():
+        together = rows.values() if alike else [figures]
+        spell = number_format(each[heading] for each in together for heading in headings)
+        cells.append([label, *(spell(figures[heading]) for heading in headings)])
+    return cells
+
+
+def describe(plan: Plan) -> str:
+    """Such as "5 folds of 344 rows"."""
+    n_rows = counted(int((plan.n_train + plan.n_test).max()), "row")
+    if plan.is_leave_one_out:
+        return f"leave-one-out on {n_rows}"
+    if plan.is_time:
+        return f"{counted(len(plan), 'time split')} of {n_rows}"
+    if len(plan) == plan.n_repeats:
+        return f"{counted(len(plan), 'split')} of {n_rows}"
+    repeats = f" in {plan.n_repeats:,} repeats" if plan.n_repeats > 1 else ""
+    return f"{len(plan):,} folds{repeats} of {n_rows}"
+
+
+def plot_result(
+    result: CVResult, kind: PlotKind, metric: str | None, pos_label: object, ax: Axes | None
+) -> Figure:
+    _checks.choice("kind", kind, get_args(PlotKind))
+    if metric is not None and kind != "folds":
+        raise ValueError(f"metric is for kind='folds', not {kind!r}; leave it out")
+    if pos_label is not None and kind in ("folds", "confusion", "residuals"):
+        raise ValueError(f"kind={kind!r} is not about one class; leave pos_label out")
+    if kind == "folds":
+        return _plot_folds(result, metric, ax)
+
+    held_out, name = result._held_out, result._name
+    truth, classes, outputs = held_out.target.values, held_out.target.classes, held_out.predicted
+    if classes is None:
+        if kind != "residuals":
+            raise ValueError(f"kind={kind!r} is for classifiers; for {name}, try 'residuals'")
+        assert outputs.values is not None
+        return prediction_plots.residuals(truth, outputs.values[:, 0], ax)
+    if kind == "residuals":
+        raise ValueError(f"kind='residuals' is for regressors; for {name}, try 'confusion'")
+    if kind == "confusion":
+        table = Confusion.of(truth, outputs.codes(), held_out.weights, len(classes))
+        return prediction_plots.confusion(table, classes.names, ax)
+    if outputs.values is None:
+        raise ValueError(f"kind={kind!r} needs probabilities, and {name} has none; try 'confusion'")
+
+    positive = result._scorer.positive
+    if pos_label is not None:
+        positive = positive_code(pos_label, classes.values, kind)
+    elif positive is None:
+        positive = evident_positive(classes.values)
+    shown = {code: each for code, each in enumerate(classes.names) if positive in (None, code)}
+    return prediction_plots.probabilities(kind, truth, outputs.values, held_out.weights, shown, ax)
+
+
+def _plot_folds(result: CVResult, metric: str | None, ax: Axes | None) -> Figure:
+    plan = result._plan
+    scores = {
+        name: {heading: result._per_fold(kind, name) for kind, heading in HEADINGS.items()}
+        for name in chosen_metrics(metric, result._scorer.names)
+    }
+    if len(plan) > _MOST_NAMED_FOLDS:
+        return score_plots.folds(scores, None, "row of .folds", ax)
+    axis, *names = result._fold_names(len(plan))
+    return score_plots.folds(scores, names, axis, ax)

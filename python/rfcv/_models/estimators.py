@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal, TypeAlias, TypeVar, dataclass_transform
+from dataclasses import KW_ONLY, dataclass, fields
+from typing import Any, Literal, TypeAlias, TypeVar, cast, dataclass_transform
 
 from rfcv._data.roles import Selection
 from rfcv._docstrings import filled_from
@@ -103,7 +103,14 @@ def _estimator(cls: type[_M]) -> type[_M]:
 
     cls._library_class = cls
     _SAVED_CLASSES[cls.__name__] = SavedClass(cls._task, cls._model, cls._score_name, make)
-    return dataclass(eq=False, repr=False, match_args=False)(filled_from(_PARTS)(cls))
+    declared = set(vars(filled_from(_PARTS)(cls)))
+    dataclass(eq=False, repr=False)(cls)
+    # Only the constructor is kept. Dask rebuilds a dataclass from its fields, which would lose
+    # the fitted trees.
+    for name in {each.name for each in fields(cast("Any", cls))} | (vars(cls).keys() - declared):
+        if name != "__init__":
+            delattr(cls, name)
+    return cls
 
 
 @_estimator

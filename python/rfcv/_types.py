@@ -12,4 +12,4 @@ Codes: TypeAlias = NDArray[np.uint32]
 """Numbers that count from 0: of rows, classes, groups or folds."""
 
 Report: TypeAlias = Callable[[int], object] | None
-"""What a long call tells of each number of steps that it has just finished."""
+"""A long call passes this function the number of steps that it has finished so far."""

@@ -32,6 +32,7 @@ lint: develop $(VENV)/.lint $(VENV)/.test
 	cargo fmt --check --manifest-path rust/fuzz/Cargo.toml
 	cargo clippy --manifest-path rust/fuzz/Cargo.toml --target-dir target --no-default-features -- -D warnings
 	"$(BIN)/mypy"
+	"$(BIN)/lint-imports" --no-cache
 	"$(BIN)/python" -m mypy.stubtest rfcv._core --allowlist scripts/stubtest-allowlist.txt
 
 test-rust:

@@ -105,7 +105,7 @@ class Params:
     """
 
     def __new__(
-        cls, *, task: _Task = ..., model: Literal["tree", "forest"] = ..., **settings: object
+        cls, *, task: _Task, model: Literal["tree", "forest"], **settings: object
     ) -> Params: ...
     @property
     def criterion(self) -> str:
@@ -142,24 +142,6 @@ class Forest:
 
     Its outputs are the mean, or a probability for each of `classes`.
     """
-
-    @staticmethod
-    def fit(
-        dataset: Dataset,
-        params: Params,
-        n_threads: int,
-        progress: _Progress = None,
-        rows: _Indices | None = None,
-        trees: tuple[int, int] | None = None,
-    ) -> Forest:
-        """Grow all trees or a range of them, on all rows or some. Progress counts trees."""
-
-    @staticmethod
-    def concat(parts: Sequence[Forest]) -> Forest: ...
-    def out_of_bag(
-        self, dataset: Dataset, params: Params, n_threads: int, rows: _Indices | None = None
-    ) -> OutOfBag | None:
-        """None if the draw leaves no row out, or `rows` repeats one."""
 
     @property
     def classes(self) -> list[int] | None:
@@ -355,8 +337,11 @@ class Growth:
     def quantiles(self, n_threads: int) -> Quantiles: ...
     def cp_errors(
         self, splits: Iterator[tuple[_Indices, _Indices]], n_threads: int, progress: _Progress
-    ) -> CpErrors:
-        """Cross-validate a lone tree's subtrees on rows of the dataset. Progress counts splits."""
+    ) -> _Floats:
+        """The cross-validated error of each row of a lone tree's cp table, and its standard error.
+
+        The splits list rows of the dataset. Progress counts splits.
+        """
 
 @final
 class Outcome:
@@ -417,41 +402,6 @@ def grow_trees(
 ) -> Forest:
     """Grow a half-open range of a model's trees. Progress counts trees."""
 
-# Validating
-
-@final
-class PaddedOutcome:
-    """One candidate on one split. Predictions are (rows, outputs), with all of the dataset's
-    classes: one that the training rows lack has probability 0."""
-
-    @property
-    def test(self) -> _Floats: ...
-    @property
-    def train(self) -> _Floats | None: ...
-    @property
-    def oob(self) -> OutOfBag | None: ...
-    @property
-    def n_leaves(self) -> int: ...
-    @property
-    def forest(self) -> Forest | None: ...
-
-def validate(
-    dataset: Dataset,
-    splits: Sequence[tuple[_Indices, _Indices]],
-    candidates: Sequence[Params],
-    n_threads: int,
-    progress: _Progress = None,
-    *,
-    train: bool = False,
-    oob: bool = False,
-    keep_forests: bool = False,
-) -> list[list[PaddedOutcome]]:
-    """Outcomes by split, then candidate, from one parallel job.
-
-    Candidates that differ only in `n_estimators`, `max_depth`, `min_samples_split` or pruning
-    share one growth. Progress counts each candidate's trees on each split.
-    """
-
 # Pruning
 
 def prune(forest: Forest, cp: float) -> Forest:
@@ -460,26 +410,8 @@ def prune(forest: Forest, cp: float) -> Forest:
 def cp_table(forest: Forest, cp: float) -> _Floats:
     """A row of (cp, splits, relative error) for each of the first tree's subtrees, down to `cp`."""
 
-@final
-class CpErrors:
-    """The cross-validated error of each row of a tree's `cp_table`. Progress counts splits."""
-
-    def __new__(
-        cls,
-        dataset: Dataset,
-        rows: _Indices | None,
-        params: Params,
-        forest: Forest,
-        splits: Iterator[tuple[_Indices, _Indices]],
-        n_threads: int,
-        progress: _Progress,
-    ) -> CpErrors: ...
-    @property
-    def mean(self) -> _Floats: ...
-    @property
-    def std(self) -> _Floats: ...
-    def choose(self, n_std: float) -> int:
-        """The first row within so many standard errors of the least error."""
+def choose_subtrees(means: Sequence[float], stds: Sequence[float]) -> dict[str, int]:
+    """The row of a cp table that "best" picks by its cross-validated errors, and "one_se"."""
 
 # Explaining
 # Unless it says otherwise, progress counts rows times trees.
@@ -496,21 +428,8 @@ def partial_dependence(
 ) -> _Floats:
     """(values in `grid`, outputs)"""
 
-def shuffled_rows(n_rows: int, n_repeats: int, seed: int, first_repeat: int = 0) -> _Indices:
-    """(repeats, rows)"""
-
-def predict_shuffled(
-    forest: Forest,
-    source: Source,
-    features: tuple[int, int],
-    donors: _Indices,
-    n_threads: int,
-    progress: _Progress,
-) -> _Floats:
-    """Predictions with nothing shuffled, and then with each of a range of features shuffled.
-
-    `donors` holds the shuffles end to end. Gives ((1 + features * repeats) * rows, outputs).
-    """
+def shuffled_rows(n_rows: int, n_repeats: int, seed: int) -> _Indices:
+    """(repeats, rows): the shuffles that `permutation_importance` uses."""
 
 def permutation_importance(
     forest: Forest,
@@ -529,24 +448,10 @@ def permutation_importance(
     `max_predictions` numbers are held at once. Progress counts features * repeats shuffles.
     """
 
-def out_of_bag_importance(
-    forest: Forest,
-    dataset: Dataset,
-    params: Params,
-    rows: _Indices | None,
-    n_threads: int,
-    progress: _Progress,
-) -> _Floats | None:
-    """A row of means and a row of standard deviations. Progress counts trees."""
-
 @final
 class Quantiles:
     """A regression forest with the training targets in each of its leaves."""
 
-    @staticmethod
-    def fit(
-        forest: Forest, dataset: Dataset, rows: _Indices | None, n_threads: int
-    ) -> Quantiles: ...
     def predict(
         self, source: Source, levels: Sequence[float], n_threads: int, progress: _Progress
     ) -> _Floats:

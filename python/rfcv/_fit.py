@@ -32,8 +32,7 @@ InnerCV: TypeAlias = Callable[[Any], Any]
 
 NO_ROWS: Codes = np.zeros(0, np.uint32)
 
-# How many standard errors above the least cross-validated error each rule for `cp` allows.
-_CP_RULES = {"best": 0.0, "one_se": 1.0}
+_CP_RULES = ("best", "one_se")
 _DEFAULT_CP_FOLDS = 10
 
 
@@ -73,7 +72,7 @@ class FitSpec:
         cp_cv, rule = rest.pop("cp_cv", None), None
         if isinstance(rest.get("cp"), str):
             # A rule picks among the subtrees of the largest tree, which is that of cp=0.
-            rule, rest["cp"] = _checks.choice("cp", rest["cp"], list(_CP_RULES)), 0.0
+            rule, rest["cp"] = _checks.choice("cp", rest["cp"], _CP_RULES), 0.0
             cp_cv = _DEFAULT_CP_FOLDS if cp_cv is None else cp_cv
         elif rest.get("cp") is not None:
             rest["cp"] = _checks.number("cp", rest["cp"])
@@ -286,8 +285,8 @@ class Fit:
         )
         with progress_bar(progress, len(plan), "Validating cp") as report:
             errors = growth.cp_errors(splits, self.n_threads, report)
-        table = np.column_stack([fitted.subtrees(), errors.mean, errors.std])
+        table = np.column_stack([fitted.subtrees(), errors])
         if spec.cp_rule is None:
             return replace(fitted, cp_table=table)
-        cp = float(table[errors.choose(_CP_RULES[spec.cp_rule]), 0])
+        cp = float(table[_core.choose_subtrees(*errors.T.tolist())[spec.cp_rule], 0])
         return replace(fitted, forest=_core.prune(fitted.forest, cp), cp=cp, cp_table=table)

@@ -283,7 +283,7 @@ def test_a_call_does_not_wait_for_another_threads_fit(n_jobs):
     model = RandomForestRegressor(20, n_jobs=n_jobs)
     source = _core.Source.from_array(X, _core.Layout(["number"] * 5, [False] * 5))
     dataset = _core.Dataset(source, Y, None, None, None, 1)
-    endless = _core.Params(criterion="squared_error", n_estimators=100_000, max_depth=4)
+    endless = _core.Params(task="regression", model="forest", n_estimators=100_000, max_depth=4)
     reports = []
 
     def report(n_grown):
@@ -293,4 +293,4 @@ def test_a_call_does_not_wait_for_another_threads_fit(n_jobs):
         reports.append(model.fit(X, Y).predict(X))
 
     with pytest.raises(InterruptedError):
-        _core.Forest.fit(dataset, endless, n_jobs, report)
+        _core.grow_trees(dataset, endless, None, (0, endless.n_trees), n_jobs, report)

@@ -232,7 +232,7 @@ def test_after_a_cluster_in_this_process_calls_still_do_not_wait_for_each_other(
     X, y = houses.drop("price").to_numpy(), houses["price"].to_numpy()
     layout = _core.Layout(["number"] * 2, [False] * 2)
     dataset = _core.Dataset(_core.Source.from_array(X, layout), y, None, None, None, 1)
-    endless, reports = _core.Params(criterion="squared_error", n_estimators=100_000), []
+    endless, reports = _core.Params(task="regression", model="forest", n_estimators=100_000), []
 
     def report(n_grown):
         """A second report comes only if the long fit outlasts the call made in the first."""
@@ -241,7 +241,7 @@ def test_after_a_cluster_in_this_process_calls_still_do_not_wait_for_each_other(
         reports.append(model.fit(X, y).predict(X))
 
     with pytest.raises(InterruptedError):
-        _core.Forest.fit(dataset, endless, 1, report)
+        _core.grow_trees(dataset, endless, None, (0, endless.n_trees), 1, report)
     assert np.array_equal(reports[0], expected)
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from rfcv import _core
 from rfcv._types import Floats
 from rfcv.plot import _style
 from rfcv.plot._inputs import chosen_metrics, columns_of, floats, largest
@@ -198,13 +199,11 @@ def cp_table(table: pl.DataFrame, *, ax: Axes | None = None) -> Figure:
     entries = [(_style.score_line(ax, "training", n_splits, training), "training")]
     if not np.isnan(error).all():
         entries.append((_style.score_line(ax, "held-out", n_splits, error, spread), "held-out"))
-        best = np.nanargmin(error)
-        limit = error[best] + np.nan_to_num(spread[best])
+        chosen = _core.choose_subtrees(error.tolist(), np.nan_to_num(spread).tolist())
+        limit = error[chosen["best"]] + np.nan_to_num(spread[chosen["best"]])
         entries.append((ax.axhline(limit, color=_style.GREY, **_style.DASHED), "best + 1 SE"))
-        for rule, row, color, size in [
-            ("best", best, _style.GREEN, 11),
-            ("one_se", np.argmax(error <= limit), _style.PINK, 15),
-        ]:
+        for rule, color, size in [("best", _style.GREEN, 11), ("one_se", _style.PINK, 15)]:
+            row = chosen[rule]
             [ring] = ax.plot(n_splits[row], error[row], color=color, **_style.RING)
             ring.set(markersize=size, markeredgewidth=1.5)
             entries.append((ring, f"{rule}: cp={cp[row]:.3g}"))

@@ -6,7 +6,7 @@ use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1};
 use pyo3::prelude::*;
 use rfcv_core::explain::{self, Permutation, Quantiles, Shuffles};
 
-use crate::dataset::{PyDataset, to_vec};
+use crate::dataset::to_vec;
 use crate::forest::{PyForest, to_matrix};
 use crate::run::{run, run_inline, run_sized, to_py_err};
 use crate::source::PySource;
@@ -20,7 +20,6 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(grid_rows, module)?)?;
     module.add_function(wrap_pyfunction!(partial_dependence, module)?)?;
     module.add_function(wrap_pyfunction!(shuffled_rows, module)?)?;
-    module.add_function(wrap_pyfunction!(predict_shuffled, module)?)?;
     module.add_function(wrap_pyfunction!(permutation_importance, module)?)
 }
 
@@ -71,35 +70,14 @@ fn partial_dependence<'py>(
 }
 
 #[pyfunction]
-#[pyo3(signature = (n_rows, n_repeats, seed, first_repeat=0))]
 fn shuffled_rows(
     py: Python<'_>,
     n_rows: usize,
     n_repeats: usize,
     seed: u64,
-    first_repeat: usize,
 ) -> PyResult<Bound<'_, PyArray2<u32>>> {
-    let repeats = first_repeat..first_repeat + n_repeats;
-    let donors = run_inline(py, |_| Shuffles::draw(n_rows, repeats, seed))?;
+    let donors = run_inline(py, |_| Shuffles::draw(n_rows, 0..n_repeats, seed))?;
     Ok(to_matrix(py, donors, n_rows))
-}
-
-#[pyfunction]
-fn predict_shuffled<'py>(
-    py: Python<'py>,
-    forest: &PyForest,
-    source: &PySource,
-    features: (usize, usize),
-    donors: PyReadonlyArray1<'_, u32>,
-    n_threads: usize,
-    progress: Option<Py<PyAny>>,
-) -> PyResult<Matrix<'py>> {
-    // The donors are not copied, since no other Python code holds the array.
-    let shuffles = Shuffles { features: features.0..features.1, donors: donors.as_slice()? };
-    let predictions = run(py, n_threads, progress.as_ref(), |monitor| {
-        explain::predict_shuffled(&forest.0, source.view(), &shuffles, monitor)
-    })?;
-    Ok(to_matrix(py, predictions, forest.0.n_outputs()))
 }
 
 #[pyfunction]
@@ -137,22 +115,6 @@ pub struct PyQuantiles(pub Arc<Quantiles>);
 
 #[pymethods]
 impl PyQuantiles {
-    #[staticmethod]
-    fn fit(
-        py: Python<'_>,
-        forest: &PyForest,
-        dataset: &PyDataset,
-        rows: Option<PyReadonlyArray1<'_, u32>>,
-        n_threads: usize,
-    ) -> PyResult<Self> {
-        let (forest, rows) = (Arc::clone(&forest.0), rows.map(to_vec));
-        let (source, outcomes) = (dataset.0.source(), dataset.0.dataset().outcomes());
-        let quantiles = run(py, n_threads, None, |monitor| {
-            Quantiles::fit(forest, source, outcomes, rows.as_deref(), monitor)
-        })?;
-        Ok(Self(Arc::new(quantiles)))
-    }
-
     fn predict<'py>(
         &self,
         py: Python<'py>,

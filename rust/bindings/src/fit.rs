@@ -14,7 +14,7 @@ use crate::dataset::{PyDataset, Rows, to_vec};
 use crate::explain::PyQuantiles;
 use crate::forest::{PyForest, to_matrix};
 use crate::params::PyParams;
-use crate::pruning::PyCpErrors;
+use crate::pruning;
 use crate::run::run;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -122,7 +122,7 @@ pub struct PyOutOfBag {
 }
 
 impl PyOutOfBag {
-    pub fn new(py: Python<'_>, figures: OutOfBag, width: usize) -> Self {
+    fn new(py: Python<'_>, figures: OutOfBag, width: usize) -> Self {
         Self {
             values: to_matrix(py, figures.values, width).unbind(),
             n_trees: figures.n_trees.into_pyarray(py).unbind(),
@@ -132,7 +132,7 @@ impl PyOutOfBag {
 }
 
 #[pyclass(frozen, name = "Growth", module = "rfcv._core")]
-pub struct PyGrowth(pub Growth<'static>);
+pub struct PyGrowth(Growth<'static>);
 
 #[pymethods]
 impl PyGrowth {
@@ -141,7 +141,7 @@ impl PyGrowth {
         PyForest(Arc::clone(self.0.forest()))
     }
 
-    pub fn importance<'py>(
+    fn importance<'py>(
         &self,
         py: Python<'py>,
         n_threads: usize,
@@ -162,12 +162,12 @@ impl PyGrowth {
         Ok(PyQuantiles(Arc::new(quantiles)))
     }
 
-    fn cp_errors(
+    fn cp_errors<'py>(
         &self,
-        splits: Bound<'_, PyIterator>,
+        splits: Bound<'py, PyIterator>,
         n_threads: usize,
-        progress: Option<Bound<'_, PyAny>>,
-    ) -> PyResult<PyCpErrors> {
-        PyCpErrors::of(&self.0, splits, n_threads, progress)
+        progress: Option<Bound<'py, PyAny>>,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        pruning::cp_errors(&self.0, splits, n_threads, progress)
     }
 }

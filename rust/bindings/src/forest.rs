@@ -3,15 +3,13 @@
 use std::sync::Arc;
 
 use numpy::ndarray::Array2;
-use numpy::{Element, IntoPyArray, PyArray2, PyReadonlyArray1};
+use numpy::{Element, IntoPyArray, PyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use rfcv_core::forest::Forest;
 use rfcv_core::{Error, tree::Tree};
 
-use crate::dataset::{PyDataset, to_vec};
 use crate::model_file;
-use crate::params::PyParams;
 use crate::run::{run, run_inline, run_sized, to_py_err};
 use crate::source::PySource;
 
@@ -38,47 +36,6 @@ impl PyForest {
 
 #[pymethods]
 impl PyForest {
-    #[staticmethod]
-    #[pyo3(signature = (dataset, params, n_threads, progress=None, rows=None, trees=None))]
-    fn fit(
-        py: Python<'_>,
-        dataset: &PyDataset,
-        params: &PyParams,
-        n_threads: usize,
-        progress: Option<Py<PyAny>>,
-        rows: Option<PyReadonlyArray1<'_, u32>>,
-        trees: Option<(usize, usize)>,
-    ) -> PyResult<Self> {
-        let (rows, (start, end)) =
-            (rows.map(to_vec), trees.unwrap_or((0, params.params.n_trees())));
-        let forest = run(py, n_threads, progress.as_ref(), |monitor| {
-            Forest::fit(dataset.0.dataset(), rows.as_deref(), &params.params, start..end, monitor)
-        })?;
-        Ok(Self(Arc::new(forest)))
-    }
-
-    #[staticmethod]
-    fn concat(parts: Vec<PyRef<'_, Self>>) -> PyResult<Self> {
-        Forest::concat(parts.iter().map(|part| &*part.0))
-            .map(|forest| Self(Arc::new(forest)))
-            .map_err(to_py_err)
-    }
-
-    #[pyo3(signature = (dataset, params, n_threads, rows=None))]
-    fn out_of_bag(
-        &self,
-        py: Python<'_>,
-        dataset: &PyDataset,
-        params: &PyParams,
-        n_threads: usize,
-        rows: Option<PyReadonlyArray1<'_, u32>>,
-    ) -> PyResult<Option<crate::fit::PyOutOfBag>> {
-        let mut growth = crate::legacy::resume(py, self, dataset, params, rows)?;
-        let cost = self.cost_of(dataset.0.dataset().n_rows());
-        let figures = run_sized(py, n_threads, cost, |monitor| growth.out_of_bag(monitor))?;
-        Ok(figures.map(|figures| crate::fit::PyOutOfBag::new(py, figures, self.0.n_outputs())))
-    }
-
     /// A forest is pickled as the bytes of a model file.
     fn __reduce__<'py>(
         &self,

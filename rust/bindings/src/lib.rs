@@ -6,7 +6,6 @@ mod explain;
 mod fit;
 mod forest;
 mod format;
-mod legacy;
 mod metrics;
 mod model_file;
 mod nodes;
@@ -25,7 +24,6 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(cores::usable_cores, module)?)?;
     explain::register(module)?;
     fit::register(module)?;
-    legacy::register(module)?;
     metrics::register(module)?;
     resample::register(module)?;
     format::register(module)?;

@@ -52,7 +52,6 @@ impl PyParams {
     #[pyo3(signature = (**arguments))]
     fn new(py: Python<'_>, arguments: Option<Bound<'_, PyDict>>) -> PyResult<Self> {
         let arguments = arguments.unwrap_or_else(|| PyDict::new(py));
-        crate::legacy::translate_arguments(&arguments)?;
         let settings = Unread(arguments.copy()?).into_settings()?;
         Ok(Self { params: settings.check().map_err(to_py_err)?, arguments: arguments.unbind() })
     }

@@ -1,17 +1,17 @@
 //! Pruning a lone tree, and its cp table.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use numpy::{PyArray1, PyArray2};
+use numpy::PyArray2;
 use pyo3::prelude::*;
 use pyo3::types::PyIterator;
 use rfcv_core::forest::Growth;
 use rfcv_core::tree::Complexities;
 use rfcv_core::validate::{CpError, CpErrors, choose_subtree};
 
-use crate::dataset::{PyDataset, Rows, to_vec};
+use crate::dataset::{Rows, to_vec};
 use crate::forest::{PyForest, to_matrix};
-use crate::params::PyParams;
 use crate::run::{run, run_inline};
 
 #[pyfunction]
@@ -32,64 +32,36 @@ fn cp_table<'py>(
     Ok(to_matrix(py, cells.collect(), 3))
 }
 
-#[pyclass(frozen, name = "CpErrors", module = "rfcv._core")]
-pub struct PyCpErrors(Vec<CpError>);
-
-impl PyCpErrors {
-    pub fn of(
-        growth: &Growth<'_>,
-        splits: Bound<'_, PyIterator>,
-        n_threads: usize,
-        progress: Option<Bound<'_, PyAny>>,
-    ) -> PyResult<Self> {
-        let py = splits.py();
-        let folds = splits.map(|split| {
-            let (train, test): (Rows<'_>, Rows<'_>) = split?.extract()?;
-            Ok((to_vec(train), to_vec(test)))
-        });
-        let errors = run_inline(py, |_| CpErrors::new(growth))?;
-        let errors = errors.cross_validate(folds, n_threads, |batch| {
-            let n_done = run(py, n_threads, None, |monitor| batch.score(monitor))?;
-            progress.as_ref().map_or(Ok(()), |progress| progress.call1((n_done,)).map(drop))
-        });
-        errors.map(Self)
-    }
+/// A row for each subtree, with the mean of its cross-validated error and its standard error.
+pub fn cp_errors<'py>(
+    growth: &Growth<'_>,
+    splits: Bound<'py, PyIterator>,
+    n_threads: usize,
+    progress: Option<Bound<'py, PyAny>>,
+) -> PyResult<Bound<'py, PyArray2<f64>>> {
+    let py = splits.py();
+    let folds = splits.map(|split| {
+        let (train, test): (Rows<'_>, Rows<'_>) = split?.extract()?;
+        Ok((to_vec(train), to_vec(test)))
+    });
+    let errors = run_inline(py, |_| CpErrors::new(growth))?;
+    let errors = errors.cross_validate(folds, n_threads, |batch| {
+        let n_done = run(py, n_threads, None, |monitor| batch.score(monitor))?;
+        progress.as_ref().map_or(Ok(()), |progress| progress.call1((n_done,)).map(drop))
+    })?;
+    Ok(to_matrix(py, errors.iter().flat_map(|error| [error.mean, error.std]).collect(), 2))
 }
 
-#[pymethods]
-impl PyCpErrors {
-    #[new]
-    fn new(
-        dataset: &PyDataset,
-        rows: Option<Rows<'_>>,
-        params: &PyParams,
-        forest: &PyForest,
-        splits: Bound<'_, PyIterator>,
-        n_threads: usize,
-        progress: Option<Bound<'_, PyAny>>,
-    ) -> PyResult<Self> {
-        let py = splits.py();
-        let growth = crate::legacy::resume(py, forest, dataset, params, rows)?;
-        Self::of(&growth, splits, n_threads, progress)
-    }
-
-    #[getter]
-    fn mean<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
-        PyArray1::from_iter(py, self.0.iter().map(|error| error.mean))
-    }
-
-    #[getter]
-    fn std<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
-        PyArray1::from_iter(py, self.0.iter().map(|error| error.std))
-    }
-
-    fn choose(&self, n_std: f64) -> usize {
-        choose_subtree(&self.0, n_std)
-    }
+#[pyfunction]
+fn choose_subtrees(means: Vec<f64>, stds: Vec<f64>) -> HashMap<&'static str, usize> {
+    let errors: Vec<_> =
+        means.into_iter().zip(stds).map(|(mean, std)| CpError { mean, std }).collect();
+    let rules = [("best", 0.0), ("one_se", 1.0)].into_iter().filter(|_| !errors.is_empty());
+    rules.map(|(rule, n_std)| (rule, choose_subtree(&errors, n_std))).collect()
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_class::<PyCpErrors>()?;
+    module.add_function(wrap_pyfunction!(choose_subtrees, module)?)?;
     module.add_function(wrap_pyfunction!(cp_table, module)?)?;
     module.add_function(wrap_pyfunction!(prune, module)?)
 }

@@ -69,11 +69,10 @@ class FitSpec:
             _checks.flag(name, rest.pop(name, False))
             for name in ("oob_score", "oob_importance", "store_quantiles")
         )
-        cp_cv, rule = rest.pop("cp_cv", None), None
+        cp_cv, rule = cp_folds(rest.get("cp"), rest.pop("cp_cv", None)), None
         if isinstance(rest.get("cp"), str):
             # A rule picks among the subtrees of the largest tree, which is that of cp=0.
             rule, rest["cp"] = _checks.choice("cp", rest["cp"], _CP_RULES), 0.0
-            cp_cv = _DEFAULT_CP_FOLDS if cp_cv is None else cp_cv
         elif rest.get("cp") is not None:
             rest["cp"] = _checks.number("cp", rest["cp"])
         params = _core.Params(task=task, model=model, **rest)
@@ -92,6 +91,11 @@ class FitSpec:
     @property
     def keeps_oob(self) -> bool:
         return self.oob_score or self.oob_importance
+
+
+def cp_folds(cp: object, cp_cv: Any) -> Any:
+    """The folds that a tree with these parameters cross-validates its cp table on, or None."""
+    return _DEFAULT_CP_FOLDS if cp_cv is None and isinstance(cp, str) else cp_cv
 
 
 def _class_weights(class_weight: Any, labels: Labels) -> list[float] | str | None:

@@ -226,3 +226,20 @@ def test_a_subclass_without_overrides_keeps_the_fast_route_and_its_parameters(ho
     assert "oob_r2" in ours.folds.columns
     assert ours.folds.equals(expected.folds)
     assert ours.models[0].n_estimators == 7
+
+
+def test_parameters_may_name_the_classes_that_an_override_of_fit_makes(plants):
+    class Renamed(rfcv.DecisionTreeClassifier):
+        def fit(self, X, y):
+            return super().fit(X, "_" + pl.Series(y))
+
+        def predict(self, X):
+            return np.array([label[1:] for label in super().predict(X)])
+
+        @property
+        def classes_(self):
+            return np.array([label[1:] for label in super().classes_])
+
+    ours = cross_validate(Renamed(class_weight={"_fern": 3}), plants, "kind")
+    plain = cross_validate(rfcv.DecisionTreeClassifier(class_weight={"fern": 3}), plants, "kind")
+    assert ours.predictions.equals(plain.predictions)

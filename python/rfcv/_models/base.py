@@ -193,9 +193,10 @@ class Model(Estimator):
             return self._evaluate_overrides(X, y, scoring, pos_label, sample_weight)
         fitted = self._state
         data = self._test_data(fitted, X, y, sample_weight)
+        scorer = scorer_for(data, scoring, pos_label)
         outputs = self._outputs(fitted, data.table_for(fitted.schema))
         predicted = fitted.predicted(outputs, data, getattr(self, "threshold", None))
-        return scorer_for(data, scoring, pos_label).score_rows(predicted, data).values
+        return scorer.score_rows(predicted, data).values
 
     def _test_data(
         self, fitted: Fitted, X: Table, y: ColumnLike, weights: ColumnLike | None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from dataclasses import replace
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import polars as pl
@@ -28,6 +28,7 @@ class Tree(Model):
     _model = "tree"
 
     cp: float | Literal["best", "one_se"] | None
+    cp_cv: Any
 
     def apply(self, X: Table) -> NDArray[np.int64]:
         """Return the leaf that each row reaches, as its ``node`` in `nodes`."""

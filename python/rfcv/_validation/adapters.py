@@ -222,7 +222,7 @@ class SubclassLearner(ForeignLearner):
             extras["groups"] = _values(data.groups)
         if "progress" in inspect.signature(model.fit).parameters:
             extras["progress"] = False
-        settings = self._base.inner_folds(data, inner_cv) | {"n_jobs": n_threads}
+        settings = self._base.inner_folds(inner_cv) | {"n_jobs": n_threads}
         own = {name: getattr(model, name) for name in settings}
         vars(model).update(settings)
         model.fit(self._given(data), data.target.original(), **extras)

@@ -157,7 +157,12 @@ class Job:
             for index, learner in enumerate(learners)
             if isinstance(learner, OwnLearner)
         }
-        """The learners that are rfcv's own models, many of which the core fits at once."""
+        """The fit of each learner that is one of rfcv's models, by the learner's index."""
+        self.batched = [index for index, spec in self.specs.items() if spec.cp_cv is None]
+        """The learners that the core fits many at a time.
+
+        A tree with cp folds is fitted alone, since it keeps its growth in memory for those folds.
+        """
 
     @property
     def data(self) -> Data:
@@ -168,18 +173,18 @@ class Job:
         inner_cv = functools.partial(self.splits.inner_cv, train=split.train)
         return FitRows(split.train, split.test, inner_cv)
 
+    def unbatched(self) -> list[int]:
+        return sorted(set(range(len(self.learners))).difference(self.batched))
+
     def check(self) -> None:
         """Raise what is wrong with any learner, before the first is fitted."""
-        unchecked = [
-            each
-            for index, each in enumerate(self.learners)
-            if index not in self.specs or self.specs[index].cp_cv is not None
-        ]
+        # Making a spec has checked all but a model's own folds.
+        unchecked = self.unbatched()
         if unchecked:
             rows = self.rows(int(self.splits.n_train.argmin()))
             smallest = rows.training_data(self.data)
-            for learner in unchecked:
-                learner.check(smallest, rows.inner_cv)
+            for index in unchecked:
+                self.learners[index].check(smallest, rows.inner_cv)
 
     def steps(self, unit: Unit) -> int:
         """The unit's share of a progress bar: its trees, and one for each fit of another kind."""
@@ -204,18 +209,27 @@ class Job:
     ) -> list[list[Result]]:
         """The unit's results by split, then learner."""
         splits = list(map(self.rows, unit.splits))
+        wants_trial = self.request.trial_model and unit.splits[0] == 0
         if unit.learners[0] not in self.specs:
             [rows], [index] = splits, unit.learners
-            return [[self._run_other(rows, self.learners[index], unit.splits[0] == 0, n_threads)]]
+            return [[self._run_other(rows, self.learners[index], wants_trial, n_threads)]]
         specs = [self.specs[index] for index in unit.learners]
         wanted = Wanted(self.request.train, any(map(self._wants_oob, specs)), self.request.models)
         fits = fit_all(self.problem, specs, splits, wanted, n_threads, report, grown)
-        return [list(map(self._result_of_fit, unit.learners, row)) for row in fits]
+        return [
+            [
+                self._result_of_fit(index, fit, wants_trial)
+                for index, fit in zip(unit.learners, row, strict=True)
+            ]
+            for row in fits
+        ]
 
     def _wants_oob(self, spec: FitSpec) -> bool:
         return self.request.test_is_out_of_bag or (self.request.diagnostics and spec.oob_score)
 
-    def _run_other(self, rows: FitRows, learner: Learner, is_first: bool, n_threads: int) -> Result:
+    def _run_other(
+        self, rows: FitRows, learner: Learner, wants_trial: bool, n_threads: int
+    ) -> Result:
         fitted = learner.fit(self.problem, rows, n_threads)
         test = fitted.predict(self.data.take(rows.test), n_threads) if len(rows.test) else None
         train = (
@@ -224,10 +238,10 @@ class Job:
         result = self._result(rows, test, train, fitted.n_leaves())
         result.chosen = fitted.chosen()
         result.fitted = fitted if self.request.models else None
-        result.trial_model = fitted if self.request.trial_model and is_first else None
+        result.trial_model = fitted if wants_trial else None
         return result
 
-    def _result_of_fit(self, index: int, fit: Fit) -> Result:
+    def _result_of_fit(self, index: int, fit: Fit, wants_trial: bool) -> Result:
         request, rows, outcome = self.request, fit.rows, fit.final_outcome()
         assert rows.train is not None
         test, train = (
@@ -249,10 +263,14 @@ class Job:
             result.n_never_out_of_bag = len(rows.train) - len(oob_rows)
         elif wants_oob:
             result.repeats_rows = bool(np.bincount(rows.train).max() > 1)
-        if request.models:
+        # A tree that a cp rule has pruned is a whole model already.
+        wants_trial = wants_trial and fit.spec.cp_rule is not None
+        if request.models or wants_trial:
             learner = self.learners[index]
             assert isinstance(learner, OwnLearner)
-            result.fitted = learner.fitted_as(fit.fitted())
+            fitted = learner.fitted_as(fit.fitted())
+            result.fitted = fitted if request.models else None
+            result.trial_model = fitted if wants_trial else None
         return result
 
     def _result(
@@ -290,7 +308,7 @@ def results(job: Job, running: Running) -> Iterator[tuple[int, int, Result]]:
     job.check()
     cluster = running.cluster
     units = _cut(job, 1 if cluster is None else cluster.count_pieces())
-    step = "tree" if len(job.specs) == len(job.learners) else "step"
+    step = "step" if job.unbatched() else "tree"
     with progress_bar(
         running.progress, sum(map(job.steps, units)), running.description, step
     ) as report:
@@ -331,11 +349,9 @@ def _cut(job: Job, n_pieces: int) -> list[Unit]:
     """Units as large as memory allows, so that all threads stay busy, yet about `n_pieces`."""
     everywhere = range(len(job.splits))
     n_fits = max(1, min(BATCH_BYTES // _bytes_per_fit(job), _MOST_FITS_IN_A_BATCH))
-    # A tree that is cross-validated keeps its growth, which the estimate of memory leaves out.
     by_columns: dict[bytes, list[int]] = {}
-    for index, spec in job.specs.items():
-        if spec.cp_cv is None:
-            by_columns.setdefault(spec.columns.key(), []).append(index)
+    for index in job.batched:
+        by_columns.setdefault(job.specs[index].columns.key(), []).append(index)
     units = []
     for indices in by_columns.values():
         families = _core.growth_families([job.specs[index].params for index in indices])
@@ -345,7 +361,7 @@ def _cut(job: Job, n_pieces: int) -> list[Unit]:
         for learners in (chunk for group in groups for chunk in _chunks(group, n_fits)):
             batches = _chunks(everywhere, min(n_fits // len(learners), n_splits))
             units += [Unit(splits, tuple(learners)) for splits in batches]
-    others = sorted(set(range(len(job.learners))).difference(*by_columns.values()))
+    others = job.unbatched()
     return units + [Unit(split, (index,)) for split in _chunks(everywhere, 1) for index in others]
 
 

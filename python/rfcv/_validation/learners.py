@@ -12,10 +12,11 @@ from rfcv._data.roles import ColumnChoice, Data, Needs, Role
 from rfcv._data.schema import Schema
 from rfcv._data.targets import Task
 from rfcv._diagnostics.intake import read_features, resolve, settle_features
-from rfcv._fit import NO_ROWS, FitRows, FitSpec, InnerCV, Problem, Wanted, fit_all
+from rfcv._fit import NO_ROWS, FitRows, FitSpec, InnerCV, Problem, Wanted, cp_folds, fit_all
 from rfcv._fitted import Fitted
 from rfcv._models.base import Model, fitted_of, needs_of, spec_of, task_of, with_fitted
 from rfcv._models.protocol import clone
+from rfcv._models.tree import Tree
 from rfcv._scoring.predictions import Predicted, Threshold, resolve_threshold
 from rfcv._splitting.plan import needs_of_cv, plan_for
 
@@ -81,7 +82,7 @@ class Learner(ABC):
         """A learner that uses the columns much as this one does, at less cost if it can."""
         return self
 
-    def inner_folds(self, data: Data, inner_cv: InnerCV) -> dict[str, Any]:
+    def inner_folds(self, inner_cv: InnerCV) -> dict[str, Any]:
         """The parameter that holds the estimator's own folds, if any, as a fit must have it."""
         return {}
 
@@ -158,8 +159,10 @@ class OwnLearner(Learner):
         )
         return type(self)(model)
 
-    def inner_folds(self, data: Data, inner_cv: InnerCV) -> dict[str, Any]:
-        cp_cv = self.spec(data).cp_cv if hasattr(self.estimator, "cp_cv") else None
+    def inner_folds(self, inner_cv: InnerCV) -> dict[str, Any]:
+        # This builds no `FitSpec`: a subclass's `fit` may change the classes that one checks.
+        model = self.estimator
+        cp_cv = cp_folds(model.cp, model.cp_cv) if isinstance(model, Tree) else None
         return {} if cp_cv is None else {"cp_cv": inner_cv(cp_cv)}
 
     def fit(self, problem: Problem, rows: FitRows, n_threads: int) -> Self:

@@ -226,7 +226,7 @@ class Tuner(Learner):
     def input_names(self, data: Data) -> list[str] | None:
         return self._candidates[0].input_names(data)
 
-    def inner_folds(self, data: Data, inner_cv: InnerCV) -> dict[str, Any]:
+    def inner_folds(self, inner_cv: InnerCV) -> dict[str, Any]:
         return {"cv": inner_cv(self.estimator.cv)}
 
     def fit(self, problem: Problem, rows: FitRows, n_threads: int) -> Self:

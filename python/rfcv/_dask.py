@@ -179,6 +179,7 @@ class Cluster:
         n_odd = len(units) % n_workers
         if len(units) >= PIECES_PER_WORKER * n_workers or 2 * n_odd > n_workers:
             n_odd = 0
+        # The forests of the first units, up to the first unit that is not a single forest.
         forests = list(filter(None, takewhile(bool, map(job.only_forest, units[:n_odd]))))
         parts = [
             (each, trees) for each in forests for trees in each.ranges(n_workers // len(forests))

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import polars as pl
 from numpy.typing import ArrayLike
 
@@ -58,15 +56,22 @@ def partial_dependence(
     return shown.to_frame("value").hstack(proba_columns(means, fitted.classes))
 
 
-def merit_of(
-    fitted: Fitted, data: Data, scorer: Scorer, threshold: object
-) -> Callable[[Floats], float]:
-    """A function from the model's outputs to a score, signed so that greater is better."""
+def permutation_importance(
+    fitted: Fitted,
+    source: _core.Source,
+    data: Data,
+    scorer: Scorer,
+    threshold: object,
+    n_repeats: int,
+    seed: int,
+    n_threads: int,
+    progress: Progress,
+) -> pl.DataFrame:
     name, scorer = scorer.ranking, scorer.only(scorer.ranking)
 
-    def merit(outputs: Floats) -> float:
-        predicted = fitted.predicted(outputs, data, threshold)
-        scores = scorer.score_rows(predicted, data)
+    def signed_score(outputs: Floats) -> float:
+        """The score of the model's outputs, signed so that greater is better."""
+        scores = scorer.score_rows(fitted.predicted(outputs, data, threshold), data)
         if (value := scores.values[name]) is None:
             raise ValueError(
                 f"{name} is undefined on these rows, as {scores.reasons[name]}; "
@@ -74,28 +79,15 @@ def merit_of(
             )
         return scorer.direction(name) * value
 
-    return merit
-
-
-def permutation_importance(
-    fitted: Fitted,
-    source: _core.Source,
-    weights: Floats | None,
-    merit: Callable[[Floats], float],
-    n_repeats: int,
-    seed: int,
-    n_threads: int,
-    progress: Progress,
-) -> pl.DataFrame:
     n_shuffles = n_repeats * len(fitted.schema.dtypes)
     with progress_bar(progress, n_shuffles, "Shuffling", "shuffle") as report:
         importance = _core.permutation_importance(
             fitted.forest,
             source,
-            weights,
+            data.weights,
             n_repeats,
             seed,
-            merit,
+            signed_score,
             MAX_PREDICTIONS,
             n_threads,
             report,

@@ -155,10 +155,6 @@ class Fitted:
         """``cp``, ``n_splits`` and ``rel_error`` of each subtree that pruning a tree can give."""
         return _core.cp_table(self.forest, self.cp or 0.0)
 
-    def with_trees(self, forest: _core.Forest) -> Fitted:
-        """Other trees on the same columns and classes, without what was measured on these."""
-        return Fitted(forest, self.criterion, self.schema, self.classes)
-
 
 def _unpickle(file: bytes, others: dict[str, Any]) -> Fitted:
     _, forest, quantiles = _core.decode_model(file, 1)
@@ -284,11 +280,10 @@ def prediction_expression(
             "fit it on a frame, or call predict"
         )
 
-    def on_batch(batch: pl.Series) -> pl.Series:
-        return predict(batch.struct.unnest())
-
     def interruptibly(batch: pl.Series) -> pl.Series:
-        return _core.call_interruptibly(lambda: on_batch(batch), _raise_if_interrupted)
+        return _core.call_interruptibly(
+            lambda: predict(batch.struct.unnest()), _raise_if_interrupted
+        )
 
     features = pl.struct(map(_exactly, schema.names))
     return features.map_batches(interruptibly, dtype, is_elementwise=True).alias(name)

@@ -16,7 +16,7 @@ from rfcv._dask import Cluster, TreeRanges
 from rfcv._data.containers import ColumnLike, Table, column_names, select
 from rfcv._data.labels import Labels, encode
 from rfcv._data.roles import ColumnChoice, Data, Needs, Selection
-from rfcv._data.schema import describe_features
+from rfcv._data.schema import Schema, describe_features
 from rfcv._data.targets import Task
 from rfcv._diagnostics.intake import resolve
 from rfcv._display import Html, Text
@@ -38,18 +38,14 @@ from rfcv._models.protocol import (
     refuse_to_bypass,
 )
 from rfcv._models.views import facts_of
-from rfcv._runtime import (
-    Progress,
-    RandomState,
-    progress_bar,
-    resolve_seed,
-    thread_count,
-)
+from rfcv._runtime import Progress, RandomState, progress_bar, resolve_seed, thread_count
 from rfcv._scoring.metrics import Scoring
-from rfcv._scoring.predictions import Threshold, call_predict
+from rfcv._scoring.predictions import Predicted, Threshold, call_predict
 from rfcv._scoring.scorer import scorer_for
 from rfcv._splitting.plan import needs_of_cv
 from rfcv._types import Floats
+
+_M = TypeVar("_M", bound="Model")
 
 
 class Model(Estimator):
@@ -190,44 +186,28 @@ class Model(Estimator):
             Each metric's value, or None where it is undefined on these rows.
         """
         if overrides(self) & PREDICTING:
-            return self._evaluate_overrides(X, y, scoring, pos_label, sample_weight)
+            data, predicted = self._call_overrides(X, y, sample_weight)
+            return scorer_for(data, scoring, pos_label).score_rows(predicted, data).values
         fitted = self._state
-        data = self._test_data(fitted, X, y, sample_weight)
+        data = resolve_test_rows(X, y, sample_weight, fitted.classes, fitted.schema)
         scorer = scorer_for(data, scoring, pos_label)
         outputs = self._outputs(fitted, data.table_for(fitted.schema))
         predicted = fitted.predicted(outputs, data, getattr(self, "threshold", None))
         return scorer.score_rows(predicted, data).values
 
-    def _test_data(
-        self, fitted: Fitted, X: Table, y: ColumnLike, weights: ColumnLike | None
-    ) -> Data:
-        needs = Needs(others=(fitted.schema.names,))
-        return resolve(
-            X, y, self._task, needs, sample_weight=weights, is_new=True, classes=fitted.classes
-        )
-
-    def _evaluate_overrides(
-        self,
-        X: Table,
-        y: ColumnLike,
-        scoring: Scoring,
-        pos_label: object,
-        sample_weight: ColumnLike | None,
-    ) -> dict[str, float | None]:
-        """`evaluate` through the public methods, which get X less the columns with a role."""
+    def _call_overrides(
+        self, X: Table, y: ColumnLike, sample_weight: ColumnLike | None
+    ) -> tuple[Data, Predicted]:
+        """Predicts through a subclass's own methods. They get X less the columns with a role."""
         model: Any = self
         classes = None
         if self._task == "classification":
             classes = encode(model.classes_, "classes_", keep_spelling=True).labels
-        needs = Needs(choices=(None,))
-        data = resolve(
-            X, y, self._task, needs, sample_weight=sample_weight, is_new=True, classes=classes
-        )
+        data = resolve_test_rows(X, y, sample_weight, classes)
         X, features = data.table, set(getattr(self, "feature_names_in_", ()))
         if (names := column_names(X)) is not None:
             X = select(X, [name for name in names if name in features or name not in data.roles])
-        predicted = call_predict(self, X, data)
-        return scorer_for(data, scoring, pos_label).score_rows(predicted, data).values
+        return data, call_predict(self, X, data)
 
     def score(self, X: Table, y: ColumnLike, sample_weight: ColumnLike | None = None) -> float:
         """Return a classifier's accuracy or a regressor's R², which is NaN for a constant `y`."""
@@ -371,15 +351,15 @@ class Model(Estimator):
         """
         refuse_to_bypass(self, "permutation_importance")
         fitted, n_repeats = self._state, _checks.count("n_repeats", n_repeats)
-        data = self._test_data(fitted, X, y, sample_weight)
+        data = resolve_test_rows(X, y, sample_weight, fitted.classes, fitted.schema)
         scorer = scorer_for(data, scoring, pos_label)
         source = fitted.source(data.table_for(fitted.schema), type(self).__name__)
         if scoring is not None and len(scorer.names) > 1:
             raise ValueError(f"scoring must be one metric here, not {scorer.names}")
-        merit = _explain.merit_of(fitted, data, scorer, getattr(self, "threshold", None))
+        threshold = getattr(self, "threshold", None)
         seed, n_threads = resolve_seed(random_state), thread_count(self.n_jobs)
         return _explain.permutation_importance(
-            fitted, source, data.weights, merit, n_repeats, seed, n_threads, progress
+            fitted, source, data, scorer, threshold, n_repeats, seed, n_threads, progress
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -455,14 +435,8 @@ class Model(Estimator):
     def __str__(self) -> str:
         if (fitted := self._fitted) is None:
             return repr(self)
-        return "\n".join(
-            [
-                repr(self),
-                *Text.paragraph(
-                    describe_features(len(fitted.schema.dtypes), fitted.schema.left_out)
-                ),
-            ]
-        )
+        features = describe_features(len(fitted.schema.dtypes), fitted.schema.left_out)
+        return "\n".join([repr(self), *Text.paragraph(features)])
 
     def _repr_html_(self) -> str | None:
         fitted = self._fitted
@@ -478,9 +452,6 @@ class Model(Estimator):
         return []
 
 
-_M = TypeVar("_M", bound=Model)
-
-
 def needs_of(model: Model, X: Table) -> Needs:
     """What fitting `model` will ask of `X`."""
     choices = (ColumnChoice(model.features, model.categorical_features),)
@@ -492,6 +463,22 @@ def needs_of(model: Model, X: Table) -> Needs:
 def spec_of(model: Model, classes: Labels | None) -> FitSpec:
     """The fit that `model` describes. Unless `random_state` is a number, each call draws a seed."""
     return FitSpec.of(model._task, model._model, model._library_params(), classes)
+
+
+def resolve_test_rows(
+    X: Table,
+    y: ColumnLike,
+    weights: ColumnLike | None,
+    classes: Labels | None,
+    schema: Schema | None = None,
+    groups: ColumnLike | None = None,
+) -> Data:
+    """New rows to score a fitted model on. Without its `schema`, any column may be a feature."""
+    task: Task = "regression" if classes is None else "classification"
+    needs = Needs(choices=(None,)) if schema is None else Needs(others=(schema.names,))
+    return resolve(
+        X, y, task, needs, sample_weight=weights, groups=groups, is_new=True, classes=classes
+    )
 
 
 def task_of(model: Model) -> Task:

@@ -93,7 +93,9 @@ class Forest(Model):
         params = {name: value for name, value in self.get_params().items() if name in shared}
 
         def make(index: int) -> Tree:
-            tree = fitted.with_trees(fitted.forest.tree(index))
+            tree = Fitted(
+                fitted.forest.tree(index), fitted.criterion, fitted.schema, fitted.classes
+            )
             return with_fitted(self._tree_class(**params), tree)
 
         return PerTree(fitted.forest.n_trees, make)

@@ -19,7 +19,8 @@ from rfcv._data.targets import Task
 from rfcv._fit import FitRows, InnerCV, Problem
 from rfcv._models.base import Model
 from rfcv._models.protocol import clone, overrides
-from rfcv._scoring.predictions import Predicted, call_predict
+from rfcv._models.tasks import Classifier
+from rfcv._scoring.predictions import Predicted, call_predict, resolve_threshold
 from rfcv._validation.learners import Learner, OwnLearner
 
 _TASKS: dict[str | None, Task] = {"classifier": "classification", "regressor": "regression"}
@@ -85,9 +86,9 @@ class ForeignLearner(Learner):
 
     def fit(self, problem: Problem, rows: FitRows, n_threads: int) -> Self:
         data, model, weights = rows.training_data(problem.data), clone(self.estimator), {}
-        if data.weights is not None:
+        if data.weights is not None and not data.weights.all():
             # Rows of weight 0 must not reach the steps that take no weights.
-            data = data if data.weights.all() else data.take(np.flatnonzero(data.weights))
+            data = data.take(np.flatnonzero(data.weights))
         if data.is_weighted:
             prefix = "" if _routes_metadata() else self._final_step()[0]
             weights[f"{prefix}sample_weight"] = data.weights
@@ -172,14 +173,11 @@ class SubclassLearner(ForeignLearner):
         if not self._fits_itself:
             self._base.check_columns(train, test)
 
-    def inputs(self, data: Data) -> Table:
+    def inputs(self, data: Data) -> tuple[Table, list[str] | None]:
         return super().inputs(data) if self._fits_itself else self._base.inputs(data)
 
     def features_used(self, data: Data) -> tuple[int | None, dict[str, str]]:
         return super().features_used(data) if self._fits_itself else self._base.features_used(data)
-
-    def input_names(self, data: Data) -> list[str] | None:
-        return None if self._fits_itself else self._base.input_names(data)
 
     def _given(self, data: Data) -> Table:
         """X less the columns with a role, except those that the estimator's parameters name."""
@@ -233,7 +231,10 @@ class SubclassLearner(ForeignLearner):
         model = copy.copy(self.estimator)
         model.n_jobs = n_threads
         predicted = call_predict(model, as_table(self._features_of(data)), data)
-        return predicted._replace(threshold=self._base.threshold(data))
+        if not isinstance(model, Classifier) or (classes := data.target.classes) is None:
+            return predicted
+        # The baseline is scored at the model's threshold.
+        return predicted._replace(threshold=resolve_threshold(model.threshold, classes.values))
 
     @property
     def may_have_leaves(self) -> bool:

@@ -12,12 +12,11 @@ import polars as pl
 
 from rfcv import _checks
 from rfcv._data.containers import ColumnLike, Table, column_names, listed
-from rfcv._data.roles import Data, Needs, Selection, columns_read, get_column, is_by_name
-from rfcv._data.targets import Task
+from rfcv._data.roles import Data, Selection, columns_read, get_column, is_by_name
 from rfcv._diagnostics.held_out import Copies, copies_in_test
-from rfcv._diagnostics.intake import resolve
 from rfcv._display import MISSING, Form, Html, Text, counted, number_format
 from rfcv._fit import Problem
+from rfcv._models.base import resolve_test_rows
 from rfcv._runtime import Progress, RandomState
 from rfcv._scoring.metrics import Scoring, estimate_mean
 from rfcv._scoring.scorer import Scorer, scorer_for
@@ -265,8 +264,7 @@ def compare(
         for _, place, result in results(job, running):
             assert result.fitted is not None
             predicted = result.fitted.predict(test, running.n_threads)
-            scores = test_scorer.score_rows(predicted, test)
-            holdout[list(named)[place]] = scores.values
+            holdout[list(named)[place]] = test_scorer.score_rows(predicted, test).values
     copies = None if test is None else copies_in_test(data, test)
     return Comparison(dict(zip(named, found, strict=True)), plan, scorer, ranking, holdout, copies)
 
@@ -299,19 +297,8 @@ def _test_data(
         # A Series may bear a column's name and yet hold something computed from it.
         own, given = (get_column(train.table, spec, "groups") for spec in (needed[0], groups))
         groups = needed[0] if np.array_equal(own, given) else None
-    classes = train.target.classes
-    task: Task = "regression" if classes is None else "classification"
     try:
-        data = resolve(
-            X,
-            y,
-            task,
-            Needs(choices=(None,)),
-            sample_weight=sample_weight,
-            groups=groups,
-            is_new=True,
-            classes=classes,
-        )
+        data = resolve_test_rows(X, y, sample_weight, train.target.classes, groups=groups)
     except (TypeError, ValueError) as error:
         error.add_note("This is about the rows given as test.")
         raise

@@ -17,8 +17,8 @@ from rfcv._splitting.plan import Plan, plan_for
 from rfcv._validation.adapters import as_learner
 from rfcv._validation.job import Job, Request, Running, ranking_metric, results_by_learner
 from rfcv._validation.learners import Learner, resolve_for
-from rfcv._validation.notes import Examiner
-from rfcv._validation.result import CVResult, names_to_keep
+from rfcv._validation.notes import NoteWriter
+from rfcv._validation.result import CVResult, HeldOut, names_to_keep
 
 _PARTS = {
     "estimator": """
@@ -147,18 +147,19 @@ def validate_all(
 ) -> list[CVResult]:
     """A result for each of the named learners, from one job."""
     data, in_order = problem.data, list(learners.values())
-    examiner = Examiner(problem, plan, in_order, running.n_threads)
+    writer = NoteWriter(problem, plan, scorer, ranking, in_order, running.n_threads)
     request = Request(
         scorer,
         train=True,
         diagnostics=True,
         predictions=True,
         models=keep_models,
-        trial_model=examiner.wants_first_model,
+        trial_model=writer.wants_trial_model,
     )
     found = results_by_learner(Job(problem, plan, in_order, request), running)
     reports = []
-    for place, (name, results) in enumerate(zip(learners, found, strict=True)):
-        findings, used = examiner.findings(place, results), in_order[place].features_used(data)
-        reports.append(CVResult(name, data, plan, scorer, ranking, results, findings, kept, used))
+    for index, (name, results) in enumerate(zip(learners, found, strict=True)):
+        held_out, used = HeldOut(data, results), in_order[index].features_used(data)
+        notes = writer.notes(index, results, held_out)
+        reports.append(CVResult(name, data, plan, scorer, results, held_out, notes, kept, used))
     return reports

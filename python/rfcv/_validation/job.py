@@ -244,10 +244,7 @@ class Job:
     def _result_of_fit(self, index: int, fit: Fit, wants_trial: bool) -> Result:
         request, rows, outcome = self.request, fit.rows, fit.final_outcome()
         assert rows.train is not None
-        test, train = (
-            fit.predicted(outcome.test),
-            None if outcome.train is None else fit.predicted(outcome.train),
-        )
+        train = None if outcome.train is None else fit.predicted(outcome.train)
         wants_oob, oob, oob_rows = self._wants_oob(fit.spec), None, NO_ROWS
         if wants_oob and outcome.oob is not None:
             oob, oob_rows = fit.predicted(outcome.oob.values), rows.train
@@ -257,7 +254,7 @@ class Job:
         if oob is not None and request.test_is_out_of_bag:
             result = self._result(rows._replace(test=oob_rows), oob, train, outcome.n_leaves)
         else:
-            result = self._result(rows, test, train, outcome.n_leaves)
+            result = self._result(rows, fit.predicted(outcome.test), train, outcome.n_leaves)
             result.oob = self._score(oob_rows, oob)
         if oob is not None:
             result.n_never_out_of_bag = len(rows.train) - len(oob_rows)

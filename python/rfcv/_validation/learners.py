@@ -17,7 +17,7 @@ from rfcv._fitted import Fitted
 from rfcv._models.base import Model, fitted_of, needs_of, spec_of, task_of, with_fitted
 from rfcv._models.protocol import clone
 from rfcv._models.tree import Tree
-from rfcv._scoring.predictions import Predicted, Threshold, resolve_threshold
+from rfcv._scoring.predictions import Predicted
 from rfcv._splitting.plan import needs_of_cv, plan_for
 
 _FEW_TREES = 5
@@ -64,19 +64,15 @@ class Learner(ABC):
     def check_columns(self, train: Data, test: Data) -> None:
         """Raise if a model fitted on `train` could not read `test`."""
 
-    def inputs(self, data: Data) -> Table:
-        """The columns that the estimator learns from."""
-        return data.X
+    def inputs(self, data: Data) -> tuple[Table, list[str] | None]:
+        """The columns that the estimator learns from, and their names if the table lacks them."""
+        return data.X, None
 
     def features_used(self, data: Data) -> tuple[int | None, dict[str, str]]:
         """How many columns it learns from, if `X` has columns, and why each other is left out."""
         shape: tuple[int, ...] = getattr(data.X, "shape", ())
         left_out = {name: role.reason for name, role in data.roles.items()}
         return (shape[1] if len(shape) == 2 else None), left_out
-
-    def input_names(self, data: Data) -> list[str] | None:
-        """What to call the columns of `inputs`, which may be only some of an array's."""
-        return None
 
     def cheaper(self) -> Self:
         """A learner that uses the columns much as this one does, at less cost if it can."""
@@ -85,9 +81,6 @@ class Learner(ABC):
     def inner_folds(self, inner_cv: InnerCV) -> dict[str, Any]:
         """The parameter that holds the estimator's own folds, if any, as a fit must have it."""
         return {}
-
-    def threshold(self, data: Data) -> Threshold | None:
-        return None
 
     @abstractmethod
     def fit(self, problem: Problem, rows: FitRows, n_threads: int) -> Self: ...
@@ -123,10 +116,6 @@ class OwnLearner(Learner):
     def spec(self, data: Data) -> FitSpec:
         return spec_of(self.estimator, data.target.classes)
 
-    def threshold(self, data: Data) -> Threshold | None:
-        threshold, classes = getattr(self.estimator, "threshold", None), data.target.classes
-        return None if classes is None else resolve_threshold(threshold, classes.values)
-
     def check(self, data: Data, inner_cv: InnerCV) -> None:
         if (cp_cv := self.spec(data).cp_cv) is not None:
             plan_for(data, inner_cv(cp_cv), 0, "cp_cv")
@@ -135,15 +124,13 @@ class OwnLearner(Learner):
         columns = ColumnChoice(self.estimator.features, self.estimator.categorical_features)
         return data.schemas.get(columns.key()) or read_features(data, columns, 1)[0]
 
-    def inputs(self, data: Data) -> Table:
-        return self._schema(data).as_read(data.table)
+    def inputs(self, data: Data) -> tuple[Table, list[str] | None]:
+        schema = self._schema(data)
+        return schema.as_read(data.table), list(schema.feature_names)
 
     def features_used(self, data: Data) -> tuple[int, dict[str, str]]:
         schema = self._schema(data)
         return len(schema.dtypes), dict(schema.left_out)
-
-    def input_names(self, data: Data) -> list[str]:
-        return list(self._schema(data).feature_names)
 
     def check_columns(self, train: Data, test: Data) -> None:
         schema = self._schema(train)

@@ -6,9 +6,6 @@ import functools
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
-
-import numpy as np
 
 from rfcv._data.containers import listed
 from rfcv._data.labels import Labels
@@ -31,104 +28,82 @@ from rfcv._diagnostics.leaks import Columns, Giveaways, giveaways
 from rfcv._display import counted, number_format
 from rfcv._fit import FitRows, Problem
 from rfcv._scoring.metrics import estimate_mean
-from rfcv._scoring.predictions import Predicted
 from rfcv._scoring.scorer import Scorer
 from rfcv._splitting.plan import Plan
 from rfcv._types import Floats
 from rfcv._validation.job import PerFold, Result, differences, first_reason, mean, per_fold
 from rfcv._validation.learners import Learner
+from rfcv._validation.result import HeldOut
 
 
-class Findings(NamedTuple):
-    """What the data and one learner's held-out errors show."""
-
-    giveaways: Giveaways
-    copies: Copies | None
-    dates: list[str]
-    """The date columns that the model leans on, under folds that ignore time."""
-    never_predicted: list[int]
-    outlier: Outlier | None
-
-
-class Examiner:
-    """Looks at each choice of columns once, however many learners share it."""
+class NoteWriter:
+    """Writes each learner's notes. Learners that share their columns share the checks of them."""
 
     def __init__(
-        self, problem: Problem, plan: Plan, learners: Sequence[Learner], n_threads: int
+        self,
+        problem: Problem,
+        plan: Plan,
+        scorer: Scorer,
+        ranking: str,
+        learners: Sequence[Learner],
+        n_threads: int,
     ) -> None:
-        self._problem, data = problem, problem.data
-        self._data, self._plan, self._learners, self._n_threads = data, plan, learners, n_threads
-        self._columns = [Columns(each.inputs(data), each.input_names(data)) for each in learners]
+        self._problem, self._plan, self._scorer, self._ranking = problem, plan, scorer, ranking
+        self._learners, self._n_threads = learners, n_threads
+        self._columns = [Columns(*each.inputs(problem.data)) for each in learners]
         self._split = trial_split(plan)
         self._dates = [
             [] if plan.is_time else mixed_dates(columns, self._split) for columns in self._columns
         ]
-        self._seen: dict[tuple[str, ...], tuple[Giveaways, Repeats | None]] = {}
+        self._checked: dict[tuple[str, ...], tuple[Giveaways, Repeats | None]] = {}
 
     @property
-    def wants_first_model(self) -> bool:
-        """Whether the first split's model would spare a fit."""
+    def wants_trial_model(self) -> bool:
+        """Whether the check of date columns can use the first split's model, and so fit none."""
         return any(self._dates) and len(self._split.test) == self._plan.n_test[0]
 
-    def findings(self, place: int, results: Sequence[Result]) -> Findings:
-        """Of the learner at that place, whose results must still hold their predictions."""
-        data, plan, columns = self._data, self._plan, self._columns[place]
-        key = tuple(columns.names)
-        if key not in self._seen:
-            self._seen[key] = giveaways(columns, data, plan.is_time), repeated_rows(columns, data)
-        leaks, repeats = self._seen[key]
-        errors = self._errors(results)
+    def notes(self, index: int, results: Sequence[Result], held_out: HeldOut) -> list[str]:
+        """The notes on the learner with that index."""
+        data, plan, columns = self._problem.data, self._plan, self._columns[index]
+        key, classes = tuple(columns.names), data.target.classes
+        if key not in self._checked:
+            self._checked[key] = (
+                giveaways(columns, data, plan.is_time),
+                repeated_rows(columns, data),
+            )
+        leaks, repeats = self._checked[key]
+        values, _, labels = held_out.predicted
+        errors = Errors(held_out.rows, squared_errors(held_out.target, values, labels), labels)
+        # The trial model is released here, since the results outlive this call.
         fitted, results[0].trial_model = results[0].trial_model, None
-        return Findings(
-            leaks,
-            repeats and held_out_copies(repeats, plan, errors),
-            self._leaned_on(place, fitted) if self._dates[place] else [],
-            never_predicted(data, errors),
-            outlier(data, errors),
-        )
+        dates = self._dates_relied_on(index, fitted) if self._dates[index] else []
+        return [
+            *_giveaways(leaks, dates),
+            *_dates(dates),
+            *_copies(repeats and held_out_copies(repeats, plan, errors)),
+            *_shared_groups(plan),
+            *_outlier(outlier(data, errors)),
+            *_baseline(results, plan, self._scorer, self._ranking, classes is not None),
+            *_absent_classes(results, classes),
+            *_never_predicted(results, classes, never_predicted(data, errors)),
+            *_undefined_metrics(results, self._scorer),
+            *_leave_one_out(plan),
+            *_out_of_bag(results, plan),
+            *_flattering_out_of_bag(results, plan, self._scorer, self._ranking),
+        ]
 
-    def _errors(self, results: Sequence[Result]) -> Errors:
-        rows = np.concatenate([result.rows for result in results if result.rows is not None])
-        target = self._data.target.take(rows)
-        parts = [result.predicted for result in results if result.predicted is not None]
-        values, _, labels = Predicted.joined(parts, target.classes is not None)
-        return Errors(rows, squared_errors(target, values, labels), labels)
-
-    def _leaned_on(self, place: int, fitted: Learner | None) -> list[str]:
-        data, split, n_threads = self._data, self._split, self._n_threads
+    def _dates_relied_on(self, index: int, fitted: Learner | None) -> list[str]:
+        """The date columns that a model of the trial split relies on. It fits one if need be."""
+        data, split, n_threads = self._problem.data, self._split, self._n_threads
         inner_cv = functools.partial(self._plan.inner_cv, train=split.train)
         rows = FitRows(split.train, inner_cv=inner_cv)
-        model = fitted or self._learners[place].cheaper().fit(self._problem, rows, n_threads)
+        model = fitted or self._learners[index].cheaper().fit(self._problem, rows, n_threads)
 
         def losses(test: Data) -> Floats:
             values, _, labels = model.predict(test, n_threads)
             return squared_errors(test.target, values, labels)
 
-        return leaned_on(self._columns[place], self._dates[place], data, split, losses)
-
-
-def write_notes(
-    results: Sequence[Result],
-    plan: Plan,
-    scorer: Scorer,
-    ranking: str,
-    classes: Labels | None,
-    findings: Findings,
-) -> list[str]:
-    return [
-        *_giveaways(findings),
-        *_dates(findings.dates),
-        *_copies(findings.copies),
-        *_shared_groups(plan),
-        *_outlier(findings.outlier),
-        *_baseline(results, plan, scorer, ranking, classes is not None),
-        *_absent_classes(results, classes),
-        *_never_predicted(results, classes, findings.never_predicted),
-        *_undefined_metrics(results, scorer),
-        *_leave_one_out(plan),
-        *_out_of_bag(results, plan),
-        *_flattering_out_of_bag(results, plan, scorer, ranking),
-    ]
+        return leaned_on(self._columns[index], self._dates[index], data, split, losses)
 
 
 def note_on_test_rows(copies: Copies) -> str:
@@ -146,9 +121,9 @@ def _subject(columns: Sequence[str]) -> str:
     return listed(columns) if len(columns) == 1 else f"Each of {listed(columns)}"
 
 
-def _giveaways(findings: Findings) -> Iterator[str]:
-    by_value, by_presence = findings.giveaways
-    if columns := [name for name in by_value if name not in (*by_presence, *findings.dates)]:
+def _giveaways(leaks: Giveaways, dates: Sequence[str]) -> Iterator[str]:
+    by_value, by_presence = leaks
+    if columns := [name for name in by_value if name not in (*by_presence, *dates)]:
         yield (
             f"{_subject(columns)} predicts the target almost exactly by itself. Drop a column that "
             "is made from the target, is not known when predicting, or numbers the rows of a "

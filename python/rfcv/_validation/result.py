@@ -12,7 +12,6 @@ import polars as pl
 from rfcv import _checks
 from rfcv._data.containers import Table, column_names, listed, select
 from rfcv._data.conversion import as_frame
-from rfcv._data.labels import Labels
 from rfcv._data.roles import Data, Selection, choose
 from rfcv._data.schema import describe_features
 from rfcv._display import Form, Html, Text, counted, number_format
@@ -30,7 +29,6 @@ from rfcv._scoring.scorer import Scorer
 from rfcv._splitting.plan import Plan
 from rfcv._types import Codes
 from rfcv._validation.job import HEADINGS, Kind, PerFold, Result, differences, mean, per_fold
-from rfcv._validation.notes import Findings, write_notes
 from rfcv._validation.tuning import point_columns
 from rfcv.plot import _predictions as prediction_plots
 from rfcv.plot import _scores as score_plots
@@ -126,9 +124,9 @@ class CVResult:
         data: Data,
         plan: Plan,
         scorer: Scorer,
-        ranking: str,
         results: Sequence[Result],
-        findings: Findings,
+        held_out: HeldOut,
+        notes: list[str],
         kept: Sequence[str],
         features_used: tuple[int | None, dict[str, str]],
     ) -> None:
@@ -138,8 +136,7 @@ class CVResult:
             columns = select(data.table, kept)
             self._kept = columns if isinstance(columns, pl.DataFrame) else as_frame(columns, kept)
         self._name, self._plan, self._scorer, self._results = name, plan, scorer, results
-        self._held_out = HeldOut(data, results)
-        self.notes = write_notes(results, plan, scorer, ranking, data.target.classes, findings)
+        self._held_out, self.notes = held_out, notes
         self.models = [result.fitted.estimator for result in results if result.fitted] or None
 
     def _per_fold(self, kind: Kind, metric: str) -> PerFold:
@@ -267,7 +264,7 @@ class CVResult:
             ``threshold``, ``tp``, ``fp``, ``fn``, ``tn``, ``precision``, ``recall``, ``f1``.
         """
         held_out, positive = self._held_out, self._scorer.positive
-        classes: Labels | None = held_out.target.classes
+        classes = held_out.target.classes
         if classes is None or held_out.predicted.values is None:
             raise ValueError(
                 f"thresholds needs a classifier's probabilities; {self._name} has none"
@@ -301,7 +298,55 @@ class CVResult:
         ax : matplotlib Axes, optional
             Where to draw. The default is a new figure.
         """
-        return plot_result(self, kind, metric, pos_label, ax)
+        _checks.choice("kind", kind, get_args(PlotKind))
+        if metric is not None and kind != "folds":
+            raise ValueError(f"metric is for kind='folds', not {kind!r}; leave it out")
+        if pos_label is not None and kind in ("folds", "confusion", "residuals"):
+            raise ValueError(f"kind={kind!r} is not about one class; leave pos_label out")
+        if kind == "folds":
+            return self._plot_folds(metric, ax)
+
+        held_out, name = self._held_out, self._name
+        truth, classes, outputs = (
+            held_out.target.values,
+            held_out.target.classes,
+            held_out.predicted,
+        )
+        if classes is None:
+            if kind != "residuals":
+                raise ValueError(f"kind={kind!r} is for classifiers; for {name}, try 'residuals'")
+            assert outputs.values is not None
+            return prediction_plots.residuals(truth, outputs.values[:, 0], ax)
+        if kind == "residuals":
+            raise ValueError(f"kind='residuals' is for regressors; for {name}, try 'confusion'")
+        if kind == "confusion":
+            table = Confusion.of(truth, outputs.codes(), held_out.weights, len(classes))
+            return prediction_plots.confusion(table, classes.names, ax)
+        if outputs.values is None:
+            raise ValueError(
+                f"kind={kind!r} needs probabilities, and {name} has none; try 'confusion'"
+            )
+
+        positive = self._scorer.positive
+        if pos_label is not None:
+            positive = positive_code(pos_label, classes.values, kind)
+        elif positive is None:
+            positive = evident_positive(classes.values)
+        shown = {code: each for code, each in enumerate(classes.names) if positive in (None, code)}
+        return prediction_plots.probabilities(
+            kind, truth, outputs.values, held_out.weights, shown, ax
+        )
+
+    def _plot_folds(self, metric: str | None, ax: Axes | None) -> Figure:
+        plan = self._plan
+        scores = {
+            name: {heading: self._per_fold(kind, name) for kind, heading in HEADINGS.items()}
+            for name in chosen_metrics(metric, self._scorer.names)
+        }
+        if len(plan) > _MOST_NAMED_FOLDS:
+            return score_plots.folds(scores, None, "row of .folds", ax)
+        axis, *names = self._fold_names(len(plan))
+        return score_plots.folds(scores, names, axis, ax)
 
     def __repr__(self) -> str:
         return self._report(Text)
@@ -384,50 +429,3 @@ def describe(plan: Plan) -> str:
         return f"{counted(len(plan), 'split')} of {n_rows}"
     repeats = f" in {plan.n_repeats:,} repeats" if plan.n_repeats > 1 else ""
     return f"{len(plan):,} folds{repeats} of {n_rows}"
-
-
-def plot_result(
-    result: CVResult, kind: PlotKind, metric: str | None, pos_label: object, ax: Axes | None
-) -> Figure:
-    _checks.choice("kind", kind, get_args(PlotKind))
-    if metric is not None and kind != "folds":
-        raise ValueError(f"metric is for kind='folds', not {kind!r}; leave it out")
-    if pos_label is not None and kind in ("folds", "confusion", "residuals"):
-        raise ValueError(f"kind={kind!r} is not about one class; leave pos_label out")
-    if kind == "folds":
-        return _plot_folds(result, metric, ax)
-
-    held_out, name = result._held_out, result._name
-    truth, classes, outputs = held_out.target.values, held_out.target.classes, held_out.predicted
-    if classes is None:
-        if kind != "residuals":
-            raise ValueError(f"kind={kind!r} is for classifiers; for {name}, try 'residuals'")
-        assert outputs.values is not None
-        return prediction_plots.residuals(truth, outputs.values[:, 0], ax)
-    if kind == "residuals":
-        raise ValueError(f"kind='residuals' is for regressors; for {name}, try 'confusion'")
-    if kind == "confusion":
-        table = Confusion.of(truth, outputs.codes(), held_out.weights, len(classes))
-        return prediction_plots.confusion(table, classes.names, ax)
-    if outputs.values is None:
-        raise ValueError(f"kind={kind!r} needs probabilities, and {name} has none; try 'confusion'")
-
-    positive = result._scorer.positive
-    if pos_label is not None:
-        positive = positive_code(pos_label, classes.values, kind)
-    elif positive is None:
-        positive = evident_positive(classes.values)
-    shown = {code: each for code, each in enumerate(classes.names) if positive in (None, code)}
-    return prediction_plots.probabilities(kind, truth, outputs.values, held_out.weights, shown, ax)
-
-
-def _plot_folds(result: CVResult, metric: str | None, ax: Axes | None) -> Figure:
-    plan = result._plan
-    scores = {
-        name: {heading: result._per_fold(kind, name) for kind, heading in HEADINGS.items()}
-        for name in chosen_metrics(metric, result._scorer.names)
-    }
-    if len(plan) > _MOST_NAMED_FOLDS:
-        return score_plots.folds(scores, None, "row of .folds", ax)
-    axis, *names = result._fold_names(len(plan))
-    return score_plots.folds(scores, names, axis, ax)

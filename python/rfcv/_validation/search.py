@@ -9,13 +9,10 @@ import numpy as np
 import polars as pl
 
 from rfcv._data.containers import ColumnLike, Table
-from rfcv._data.roles import Needs
 from rfcv._data.schema import describe_features
-from rfcv._data.targets import Task
-from rfcv._diagnostics.intake import resolve
 from rfcv._display import Html, Text, counted, number_format
 from rfcv._fit import Problem
-from rfcv._models.base import Model
+from rfcv._models.base import Model, resolve_test_rows
 from rfcv._models.protocol import Estimator, not_fitted, refuse_to_bypass
 from rfcv._runtime import Progress, RandomState
 from rfcv._scoring.metrics import Scoring
@@ -201,11 +198,7 @@ class GridSearchCV(Estimator):
     ) -> dict[str, float | None]:
         """Score the winner on some rows, as the ``evaluate`` of rfcv's models does."""
         found = self._state()
-        task: Task = "regression" if found.classes is None else "classification"
-        needs = Needs(choices=(None,))
-        data = resolve(
-            X, y, task, needs, sample_weight=sample_weight, is_new=True, classes=found.classes
-        )
+        data = resolve_test_rows(X, y, sample_weight, found.classes)
         scorer = scorer_for(data, scoring, self.pos_label if pos_label is None else pos_label)
         n_threads = Running.of([found.winner], self.n_jobs, False, "").n_threads
         predicted = as_learner(self).predict(data, n_threads)

@@ -217,14 +217,11 @@ class Tuner(Learner):
     def check_columns(self, train: Data, test: Data) -> None:
         self._candidates[0].check_columns(train, test)
 
-    def inputs(self, data: Data) -> Table:
+    def inputs(self, data: Data) -> tuple[Table, list[str] | None]:
         return self._candidates[0].inputs(data)
 
     def features_used(self, data: Data) -> tuple[int | None, dict[str, str]]:
         return self._candidates[0].features_used(data)
-
-    def input_names(self, data: Data) -> list[str] | None:
-        return self._candidates[0].input_names(data)
 
     def inner_folds(self, inner_cv: InnerCV) -> dict[str, Any]:
         return {"cv": inner_cv(self.estimator.cv)}

@@ -29,33 +29,151 @@ from rfcv._types import Codes, Report
 
 _POLL_SECONDS = 0.02
 
-# Dask queues tasks for whichever worker is free only if there are more than this many a thread.
+# Dask hands tasks to whichever worker is free only if there are more than this many per thread.
 _QUEUED_ABOVE = 2
 
-PIECES_PER_WORKER = 4
+_PIECES_PER_WORKER = 4
 
-# Work is cut before it starts, so it is cut for this many workers even if fewer have joined yet.
+# Work is divided before it starts, so plan for at least this many workers: more may join later.
 _EXPECTED_WORKERS = 8
 
 _pools: weakref.WeakKeyDictionary[Any, _core.SharedPool] = weakref.WeakKeyDictionary()
 _INTERPRETER = uuid.uuid4()
 
 
-class Work(Protocol):
-    """A validation's job, as far as a cluster has to know it."""
+class Cluster:
+    """A `dask.distributed.Client`, for the length of one call."""
 
-    problem: Problem
+    def __init__(self, client: Any) -> None:
+        distributed = sys.modules.get("distributed")
+        if distributed is None or not isinstance(client, distributed.Client) or client.asynchronous:
+            raise TypeError(
+                f"client must be a synchronous dask.distributed.Client or None, not {client!r}; "
+                'Dask comes with pip install "rfcv[dask]"'
+            )
+        self._client = client
+        self._shared: dict[int, tuple[object, Any]] = {}
+        self._check_versions()
+        self._caller = _CallerSettings.here()
 
-    def on(self, problem: Any) -> Work: ...
-    def steps(self, unit: Any) -> int: ...
-    def only_forest(self, unit: Any) -> TreeRanges | None: ...
-    def run(
-        self, unit: Any, n_threads: int, report: Report, grown: Sequence[_core.Forest] = ()
-    ) -> Any: ...
+    def _check_versions(self) -> None:
+        # A local function is pickled by value, so this also runs on a worker that lacks rfcv.
+        def installed() -> str | None:
+            try:
+                import rfcv
+            except ImportError:
+                return None
+            return rfcv.__version__
+
+        # A worker that is dying does not answer, and one that joins later is checked by its tasks.
+        for worker, version in self._client.run(installed, on_error="ignore").items():
+            _require_version(rfcv.__version__, version, worker)
+
+    def _count_workers(self) -> int:
+        """How many workers to plan for. A cluster of one or none is taken to be starting up."""
+        n_joined = len(self._client.nthreads())
+        return n_joined if n_joined > 1 else _EXPECTED_WORKERS
+
+    def count_pieces(self) -> int:
+        """How many pieces of work keep all the workers busy, late ones too, until near the end."""
+        return _PIECES_PER_WORKER * max(self._count_workers(), _EXPECTED_WORKERS)
+
+    def _share(self, value: object) -> Any:
+        """A future of `value`, which each worker then fetches once."""
+        import dask.config
+
+        if id(value) not in self._shared:
+            # Unlike scattered data, the argument of a task outlives the workers that held it.
+            with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+                future = self._client.submit(_hold, _Parcel.of(value), key=_key("share"))
+            self._shared[id(value)] = value, future
+        return self._shared[id(value)][1]
+
+    def _submit(
+        self, function: Callable[..., object], calls: Sequence[tuple[Any, ...]]
+    ) -> list[Any]:
+        """Futures of `function(*call, n_threads, report)`. Futures may stand in for arguments."""
+        task = functools.partial(_run_task, rfcv.__version__, self._caller, function)
+        key, threads = _key(function.__name__), self._client.nthreads()
+        keys = [(key, index) for index in range(len(calls))]
+        workers = list(threads)
+        if not workers or len(calls) > _QUEUED_ABOVE * sum(threads.values()):
+            return list(self._client.map(task, calls, key=keys))
+        # Dask would give so few tasks all to the first worker that has the data, so spread them.
+        return [
+            self._client.submit(
+                task,
+                call,
+                key=key,
+                workers=workers[key[1] % len(workers)],
+                allow_other_workers=True,
+            )
+            for key, call in zip(keys, calls, strict=True)
+        ]
+
+    def _results(self, futures: list[Any], steps: Sequence[int], report: Report) -> Iterator[Any]:
+        """Yields the futures' values in order, and repeats their warnings here.
+
+        It empties `futures` as it goes. If it stops early, it cancels those that remain.
+        """
+        total = sum(steps)
+        try:
+            while futures:
+                if report is not None:
+                    waiting = zip(reversed(futures), reversed(steps), strict=False)
+                    report(total - sum(count for future, count in waiting if not future.done()))
+                if futures[0].done():
+                    done: _TaskResult = futures[0].result().open()
+                    for warned in done.warned:
+                        warned.repeat()
+                    yield done.value
+                    futures.pop(0).release()
+                else:
+                    # Dask's own wait raises on a timeout, and the traceback keeps the data alive.
+                    time.sleep(_POLL_SECONDS)
+        finally:
+            if futures and self._client.status == "running":
+                self._client.cancel(futures)
+
+    def grow(self, problem: Problem, forest: TreeRanges, report: Report) -> list[_core.Forest]:
+        """Grows one forest on the workers, and returns its parts in order."""
+        parts = forest.ranges(self.count_pieces())
+        futures = self._submit_ranges(self._share(problem), [(forest, trees) for trees in parts])
+        return list(self._results(futures, [stop - start for start, stop in parts], report))
+
+    def run(self, job: _Job, units: Sequence[Any], report: Report) -> Iterator[Any]:
+        """What `job.run` gives for each unit, in order."""
+        shared = self._share(job.on(None)), self._share(job.problem)
+        # If the last round of units would leave half the workers idle, that many units are divided
+        # into ranges of trees. Otherwise, gathering the trees would cost more than it saves.
+        n_workers = self._count_workers()
+        n_odd = len(units) % n_workers
+        if len(units) >= _PIECES_PER_WORKER * n_workers or 2 * n_odd > n_workers:
+            n_odd = 0
+        # The forests of the first units, up to the first unit that is not a single forest.
+        forests = list(filter(None, takewhile(bool, map(job.only_forest, units[:n_odd]))))
+        parts = [
+            (each, trees) for each in forests for trees in each.ranges(n_workers // len(forests))
+        ]
+        grown: dict[int, list[Any]] = {id(forest): [] for forest in forests}
+        for (forest, _), future in zip(parts, self._submit_ranges(shared[1], parts), strict=True):
+            grown[id(forest)].append(future)
+        futures = self._submit(
+            _run_unit, [(*shared, *each) for each in zip(units, grown.values(), strict=False)]
+        )
+        futures += self._submit(_run_unit, [(*shared, unit, []) for unit in units[len(forests) :]])
+        return self._results(futures, list(map(job.steps, units)), report)
+
+    def _submit_ranges(
+        self, problem: Any, parts: Sequence[tuple[TreeRanges, tuple[int, int]]]
+    ) -> list[Any]:
+        return self._submit(
+            TreeRanges.grow, [(self._share(forest), problem, trees) for forest, trees in parts]
+        )
 
 
 class TreeRanges(NamedTuple):
-    """A forest to be grown in ranges of trees, which join up to the bits of a single fit."""
+    """A forest to be grown in ranges of trees. Joined in order, they equal a single fit."""
 
     columns: ColumnChoice
     params: _core.Params
@@ -73,136 +191,21 @@ class TreeRanges(NamedTuple):
         return _core.grow_trees(dataset, self.params, self.rows, trees, n_threads, report)
 
 
-class Cluster:
-    """A `dask.distributed.Client`, for the length of one call."""
+class _Job(Protocol):
+    """What a cluster needs of `_validation.job.Job`, which this lower layer cannot import."""
 
-    def __init__(self, client: Any) -> None:
-        distributed = sys.modules.get("distributed")
-        if distributed is None or not isinstance(client, distributed.Client) or client.asynchronous:
-            raise TypeError(
-                f"client must be a synchronous dask.distributed.Client or None, not {client!r}; "
-                'Dask comes with pip install "rfcv[dask]"'
-            )
-        self._client = client
-        self._shared: dict[int, tuple[object, Any]] = {}
-        self._check_versions()
-        self._caller = Caller.here()
+    problem: Problem
 
-    def _check_versions(self) -> None:
-        # As a local function it travels by value, so it also runs where rfcv is missing.
-        def installed() -> str | None:
-            try:
-                import rfcv
-            except ImportError:
-                return None
-            return rfcv.__version__
-
-        # A worker that is dying does not answer, and one that joins later is checked by its tasks.
-        for worker, version in self._client.run(installed, on_error="ignore").items():
-            _require_version(rfcv.__version__, version, worker)
-
-    def count_workers(self) -> int:
-        """How many workers to plan for. A cluster of one or none is taken to be starting up."""
-        n_joined = len(self._client.nthreads())
-        return n_joined if n_joined > 1 else _EXPECTED_WORKERS
-
-    def count_pieces(self) -> int:
-        """How many pieces of work keep all the workers busy, late ones too, until near the end."""
-        return PIECES_PER_WORKER * max(self.count_workers(), _EXPECTED_WORKERS)
-
-    def share(self, value: object) -> Any:
-        """A future of `value`, which each worker then fetches once."""
-        import dask.config
-
-        if id(value) not in self._shared:
-            # Unlike scattered data, the argument of a task outlives the workers that held it.
-            with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
-                future = self._client.submit(_hold, _Parcel.of(value), key=_key("share"))
-            self._shared[id(value)] = value, future
-        return self._shared[id(value)][1]
-
-    def submit(
-        self, function: Callable[..., object], calls: Sequence[tuple[Any, ...]]
-    ) -> list[Any]:
-        """Futures of `function(*call, n_threads, report)`. Futures may stand in for arguments."""
-        task = functools.partial(_work, rfcv.__version__, self._caller, function)
-        key, threads = _key(function.__name__), self._client.nthreads()
-        keys = [(key, index) for index in range(len(calls))]
-        workers = list(threads)
-        if not workers or len(calls) > _QUEUED_ABOVE * sum(threads.values()):
-            return list(self._client.map(task, calls, key=keys))
-        # Dask would leave so few tasks with the one worker that has the data first.
-        return [
-            self._client.submit(
-                task,
-                call,
-                key=key,
-                workers=workers[key[1] % len(workers)],
-                allow_other_workers=True,
-            )
-            for key, call in zip(keys, calls, strict=True)
-        ]
-
-    def results(self, futures: list[Any], steps: Sequence[int], report: Report) -> Iterator[Any]:
-        """The results in order. It empties `futures`, and cancels the rest if it is cut short."""
-        total = sum(steps)
-        try:
-            while futures:
-                if report is not None:
-                    waiting = zip(reversed(futures), reversed(steps), strict=False)
-                    report(total - sum(count for future, count in waiting if not future.done()))
-                if futures[0].done():
-                    done: _Done = futures[0].result().open()
-                    for warned in done.warned:
-                        warned.repeat()
-                    yield done.value
-                    futures.pop(0).release()
-                else:
-                    # A wait that timed out would raise, and its traceback keep the data alive.
-                    time.sleep(_POLL_SECONDS)
-        finally:
-            if futures and self._client.status == "running":
-                self._client.cancel(futures)
-
-    def grow(self, problem: Problem, forest: TreeRanges, report: Report) -> list[_core.Forest]:
-        """One forest's trees, in order."""
-        parts = forest.ranges(self.count_pieces())
-        futures = self._submit_ranges(self.share(problem), [(forest, trees) for trees in parts])
-        return list(self.results(futures, [stop - start for start, stop in parts], report))
-
-    def run(self, job: Work, units: Sequence[Any], report: Report) -> Iterator[Any]:
-        """What `job.run` gives for each unit, in order."""
-        shared = self.share(job.on(None)), self.share(job.problem)
-        # A last round that would leave half the workers idle is cut again, into ranges of trees.
-        # Short of that, sending the trees to one worker to be scored costs more than it saves.
-        n_workers = self.count_workers()
-        n_odd = len(units) % n_workers
-        if len(units) >= PIECES_PER_WORKER * n_workers or 2 * n_odd > n_workers:
-            n_odd = 0
-        # The forests of the first units, up to the first unit that is not a single forest.
-        forests = list(filter(None, takewhile(bool, map(job.only_forest, units[:n_odd]))))
-        parts = [
-            (each, trees) for each in forests for trees in each.ranges(n_workers // len(forests))
-        ]
-        grown: dict[int, list[Any]] = {id(forest): [] for forest in forests}
-        for (forest, _), future in zip(parts, self._submit_ranges(shared[1], parts), strict=True):
-            grown[id(forest)].append(future)
-        futures = self.submit(
-            _run_unit, [(*shared, *each) for each in zip(units, grown.values(), strict=False)]
-        )
-        futures += self.submit(_run_unit, [(*shared, unit, []) for unit in units[len(forests) :]])
-        return self.results(futures, list(map(job.steps, units)), report)
-
-    def _submit_ranges(
-        self, problem: Any, parts: Sequence[tuple[TreeRanges, tuple[int, int]]]
-    ) -> list[Any]:
-        return self.submit(
-            TreeRanges.grow, [(self.share(forest), problem, trees) for forest, trees in parts]
-        )
+    def on(self, problem: Any) -> _Job: ...
+    def steps(self, unit: Any) -> int: ...
+    def only_forest(self, unit: Any) -> TreeRanges | None: ...
+    def run(
+        self, unit: Any, n_threads: int, report: Report, grown: Sequence[_core.Forest] = ()
+    ) -> Any: ...
 
 
 def _run_unit(
-    job: Work,
+    job: _Job,
     problem: Problem,
     unit: Any,
     grown: list[_core.Forest],
@@ -238,11 +241,11 @@ class _Parcel:
         return _Parcel, (self._payload,)
 
 
-class _Done(NamedTuple):
-    """What a task gives, with the warnings of that task and of those that it took values from."""
+class _TaskResult(NamedTuple):
+    """A task's value, with its own warnings and those of the tasks that it depended on."""
 
     value: object
-    warned: list[Warned]
+    warned: list[_RecordedWarning]
 
 
 def _key(name: str) -> str:
@@ -258,22 +261,25 @@ def _require_version(wanted: str, found: str | None, worker: str) -> None:
 
 
 def _hold(parcel: _Parcel) -> _Parcel:
+    """The task that keeps a shared value on the cluster."""
     return parcel
 
 
-def _opened(argument: Any, warned: list[Warned]) -> Any:
+def _opened(argument: Any, warned: list[_RecordedWarning]) -> Any:
+    """An argument's value, out of its parcel. Adds the warnings that came with it to `warned`."""
     if type(argument) is list:
         return [_opened(each, warned) for each in argument]
     value = argument.open() if isinstance(argument, _Parcel) else argument
-    if not isinstance(value, _Done):
+    if not isinstance(value, _TaskResult):
         return value
     warned += value.warned
     return value.value
 
 
-def _work(
-    version: str, caller: Caller, function: Callable[..., object], call: tuple[Any, ...]
+def _run_task(
+    version: str, caller: _CallerSettings, function: Callable[..., object], call: tuple[Any, ...]
 ) -> _Parcel:
+    """Runs on a worker: calls `function` with the caller's settings, on the worker's pool."""
     from distributed import Reschedule, get_worker
 
     worker = get_worker()
@@ -283,25 +289,25 @@ def _work(
     def stop_if_cancelled(_: int) -> None:
         task = worker.state.tasks.get(key)
         if task is None or task.state == "cancelled":
-            # Not an error, since the task may be wanted again by the time that this lands.
+            # An error would be final, but the task may be wanted again by the time that it stops.
             raise Reschedule
 
-    # All of a worker's tasks share one pool, so that together they keep to its allowance.
+    # All of a worker's tasks share one pool, so that together they use only its threads.
     n_threads = worker.state.nthreads
     pool = _pools.get(worker) or _pools.setdefault(worker, _core.SharedPool(n_threads))
-    with caller.imitated() as warned:
+    with caller.applied() as warned:
         arguments = [_opened(each, warned) for each in call]
         value = pool.call(lambda: function(*arguments, n_threads, stop_if_cancelled))
-    return _Parcel.of(_Done(value, warned))
+    return _Parcel.of(_TaskResult(value, warned))
 
 
-def _process() -> tuple[uuid.UUID, int]:
-    """Machines share process ids, and a forked child shares the UUID, so it takes both."""
+def _process_id() -> tuple[uuid.UUID, int]:
+    """Identifies this process. Machines share process ids, and a forked child shares the UUID."""
     return _INTERPRETER, os.getpid()
 
 
 @dataclass(frozen=True)
-class Warned:
+class _RecordedWarning:
     """A warning from a worker. It travels in parts, since some warnings cannot be unpickled."""
 
     category: type[Warning]
@@ -336,11 +342,11 @@ class _Recorder:
 
     def __init__(self) -> None:
         self._lock, self._catching = threading.Lock(), ExitStack()
-        self._by_thread: dict[int, list[Warned]] = {}
+        self._by_thread: dict[int, list[_RecordedWarning]] = {}
         self._show = warnings.showwarning
 
     @contextmanager
-    def recording(self, warned: list[Warned]) -> Iterator[None]:
+    def recording(self, warned: list[_RecordedWarning]) -> Iterator[None]:
         with self._lock:
             if not self._by_thread:
                 self._catching.enter_context(warnings.catch_warnings(action="always"))
@@ -371,14 +377,16 @@ class _Recorder:
         while frame.f_back and frame.f_code.co_filename != filename:
             frame = frame.f_back
         module = frame.f_globals.get("__name__", "")
-        warned.append(Warned(category, str(message), vars(message), filename, lineno, module))
+        warned.append(
+            _RecordedWarning(category, str(message), vars(message), filename, lineno, module)
+        )
 
 
 _recorder = _Recorder()
 
 
 @dataclass(frozen=True)
-class Caller:
+class _CallerSettings:
     """The settings of the calling thread that can change what an estimator does."""
 
     process: tuple[uuid.UUID, int]
@@ -386,16 +394,16 @@ class Caller:
     sklearn_config: dict[str, Any] | None
 
     @classmethod
-    def here(cls) -> Caller:
+    def here(cls) -> _CallerSettings:
         sklearn = sys.modules.get("sklearn")
-        return cls(_process(), dict(np.geterr()), sklearn.get_config() if sklearn else None)
+        return cls(_process_id(), dict(np.geterr()), sklearn.get_config() if sklearn else None)
 
     @contextmanager
-    def imitated(self) -> Iterator[list[Warned]]:
+    def applied(self) -> Iterator[list[_RecordedWarning]]:
         """Apply the settings to this thread, and yield a list that collects its warnings."""
-        warned: list[Warned] = []
+        warned: list[_RecordedWarning] = []
         # In the caller's own process, warnings reach it without help.
-        recording = nullcontext() if self.process == _process() else _recorder.recording(warned)
+        recording = nullcontext() if self.process == _process_id() else _recorder.recording(warned)
         with self._sklearn_context(), np.errstate(**self.numpy_errors), recording:
             yield warned
 

@@ -1,4 +1,4 @@
-"""What a model's explanations ask of the core, and the shape that their answers take."""
+"""SHAP values, partial dependence and permutation importance: calls to the core, and results."""
 
 from __future__ import annotations
 

@@ -19,7 +19,7 @@ from rfcv._data.roles import ColumnChoice, Data
 from rfcv._data.schema import Schema
 from rfcv._data.targets import Task
 from rfcv._diagnostics.intake import read_features
-from rfcv._fitted import Fitted, Outcomes, OutOfBagRows
+from rfcv._fitted import Fitted, OutOfBagRows, RowData
 from rfcv._runtime import Progress, progress_bar, resolve_seed
 from rfcv._scoring.predictions import Predicted, Threshold, resolve_threshold, with_all_classes
 from rfcv._splitting.plan import plan_for
@@ -28,12 +28,47 @@ from rfcv._types import Codes, Floats, Report
 ModelKind: TypeAlias = Literal["tree", "forest"]
 
 InnerCV: TypeAlias = Callable[[Any], Any]
-"""From an estimator's own `cv` to the one that it must use on the rows at hand."""
+"""Adapts an estimator's own `cv` or `cp_cv` to the training rows of an outer split."""
 
 NO_ROWS: Codes = np.zeros(0, np.uint32)
 
 _CP_RULES = ("best", "one_se")
 _DEFAULT_CP_FOLDS = 10
+
+
+def fit_all(
+    problem: Problem,
+    specs: Sequence[FitSpec],
+    splits: Sequence[FitRows],
+    wanted: Wanted,
+    n_threads: int,
+    report: Report = None,
+    grown: Sequence[_core.Forest] = (),
+) -> list[list[Fit]]:
+    """Fits every spec on every split in one parallel job. The specs must use the same columns.
+
+    The fits are returned by split and then by spec. A single fit may resume from trees that were
+    `grown` elsewhere. `report` counts trees.
+    """
+    encoded = problem.encoded(specs[0].columns, n_threads)
+    outcomes = _core.fit(
+        encoded.dataset,
+        [(rows.train, rows.test) for rows in splits],
+        [spec.params for spec in specs],
+        n_threads,
+        report,
+        train=wanted.train,
+        oob=wanted.oob or (wanted.model and any(spec.keeps_oob for spec in specs)),
+        keep=wanted.model or any(spec.cp_rule for spec in specs),
+        grown=grown,
+    )
+    return [
+        [
+            Fit(problem.data, encoded, spec, rows, outcome, n_threads)
+            for spec, outcome in zip(specs, row, strict=True)
+        ]
+        for rows, row in zip(splits, outcomes, strict=True)
+    ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,13 +85,13 @@ class FitSpec:
     cp_cv: Any
     """The folds that a tree's cp table is cross-validated on, or None."""
     cp_rule: str | None
-    """How those folds choose the `cp` to prune at, if they do."""
+    """The rule that picks `cp` from those folds' errors: "best", "one_se" or None."""
 
     @classmethod
     def of(
         cls, task: Task, model: ModelKind, given: dict[str, Any], classes: Labels | None
     ) -> Self:
-        """The parameters that Python has no part in go to the core as they were `given`."""
+        """Checks the parameters that Python acts on. The core checks the rest."""
         rest = dict(given)
         del rest["n_jobs"]
         columns = ColumnChoice(rest.pop("features"), rest.pop("categorical_features"))
@@ -110,21 +145,22 @@ def _class_weights(class_weight: Any, labels: Labels) -> list[float] | str | Non
             f'class_weight must be a dict of class to weight, "balanced" or None, '
             f"not {class_weight!r}"
         )
-    by_code, stranger = {}, None
+    by_code, unknown_label = {}, None
     for label, weight in class_weight.items():
         checked = _checks.number(f"class_weight[{label!r}]", weight)
         try:
             by_code[labels.code_of(label, "class_weight")] = checked
         except ValueError as error:
-            stranger = error
-    # A fold may lack a class, but a stranger beside a class with no weight is a misspelling.
-    if stranger is not None and len(by_code) < len(labels):
-        raise stranger
+            unknown_label = error
+    # An unknown label may be a class that these rows lack. It is taken for a misspelling only if
+    # some class is left without a weight.
+    if unknown_label is not None and len(by_code) < len(labels):
+        raise unknown_label
     return [by_code.get(code, 1.0) for code in range(len(labels))]
 
 
 class FitRows(NamedTuple):
-    """The rows of one fit. `train` is None for all of them."""
+    """The training and test rows of one fit. If `train` is None, it trains on all rows."""
 
     train: Codes | None = None
     test: Codes = NO_ROWS
@@ -140,11 +176,11 @@ class Wanted(NamedTuple):
     train: bool = False
     oob: bool = False
     model: bool = False
-    """Otherwise trees are scored and dropped, and memory does not grow with their number."""
+    """Whether to keep the trees. If not, each is scored and dropped, which saves memory."""
 
 
-class Encoded(NamedTuple):
-    """One choice of columns, as the core trains on it."""
+class _Encoded(NamedTuple):
+    """One choice of columns, encoded for training."""
 
     schema: Schema
     dataset: _core.Dataset
@@ -159,65 +195,31 @@ class Problem:
     def __init__(self, data: Data) -> None:
         self.data = data
         self._lock = threading.Lock()
-        self._latest: tuple[ColumnChoice, Encoded] | None = None
+        self._latest: tuple[ColumnChoice, _Encoded] | None = None
 
-    def encoded(self, columns: ColumnChoice, n_threads: int) -> Encoded:
+    def encoded(self, columns: ColumnChoice, n_threads: int) -> _Encoded:
         with self._lock:
             if self._latest is None or not self._latest[0].is_same(columns):
                 self._latest = None
                 schema, source = read_features(self.data, columns, n_threads)
-                dataset = _core.Dataset(source, *Outcomes.of(self.data), n_threads)
-                self._latest = columns, Encoded(schema, dataset)
+                dataset = _core.Dataset(source, *RowData.of(self.data), n_threads)
+                self._latest = columns, _Encoded(schema, dataset)
             return self._latest[1]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Workers follow what was decided about the columns here, and so repeat no warning.
+        # The schema travels too, so that workers neither infer it again nor repeat its warnings.
         schemas = dict(self.data.schemas)
         if self._latest is not None:
             schemas[self._latest[0].key()] = self._latest[1].schema
         return Problem, (replace(self.data, schemas=schemas),)
 
 
-def fit_all(
-    problem: Problem,
-    specs: Sequence[FitSpec],
-    splits: Sequence[FitRows],
-    wanted: Wanted,
-    n_threads: int,
-    report: Report = None,
-    grown: Sequence[_core.Forest] = (),
-) -> list[list[Fit]]:
-    """Fits by split and then by spec, from one parallel job. The specs share their columns.
-
-    A single fit may resume from trees that were `grown` elsewhere. `report` counts trees.
-    """
-    encoded = problem.encoded(specs[0].columns, n_threads)
-    outcomes = _core.fit(
-        encoded.dataset,
-        [(rows.train, rows.test) for rows in splits],
-        [spec.params for spec in specs],
-        n_threads,
-        report,
-        train=wanted.train,
-        oob=wanted.oob or (wanted.model and any(spec.keeps_oob for spec in specs)),
-        keep=wanted.model or any(spec.cp_rule for spec in specs),
-        grown=grown,
-    )
-    return [
-        [
-            Fit(problem.data, encoded, spec, rows, outcome, n_threads)
-            for spec, outcome in zip(specs, row, strict=True)
-        ]
-        for rows, row in zip(splits, outcomes, strict=True)
-    ]
-
-
 @dataclass(eq=False)
 class Fit:
-    """One spec's trees on one set of rows. Predictions are in terms of all the data's classes."""
+    """What the core gave for one spec on one split."""
 
     data: Data
-    encoded: Encoded
+    encoded: _Encoded
     spec: FitSpec
     rows: FitRows
     outcome: _core.Outcome
@@ -225,13 +227,14 @@ class Fit:
     _fitted: Fitted | None = None
 
     def predicted(self, outputs: Floats) -> Predicted:
+        """The outcome's `outputs`, with probability 0 for the classes that training lacked."""
         classes = self.data.target.classes
         if classes is not None:
             outputs = with_all_classes(outputs, self.outcome.classes, len(classes))
         return Predicted(outputs, self.spec.threshold)
 
     def final_outcome(self) -> _core.Outcome:
-        """`outcome`, scored again if cross-validation goes on to prune the tree."""
+        """The outcome of the finished model. If a cp rule prunes the tree, it predicts again."""
         if self.spec.cp_rule is None:
             return self.outcome
         [[outcome]] = _core.fit(
@@ -245,7 +248,7 @@ class Fit:
         return outcome
 
     def fitted(self, progress: Progress = False) -> Fitted:
-        """The model, with all that can be worked out only while the training rows are at hand."""
+        """The finished model, with the figures that need the training rows. It is made once."""
         self._fitted = self._fitted or self._complete(progress)
         return self._fitted
 
@@ -271,7 +274,7 @@ class Fit:
             if oob and spec.keeps_oob
             else None,
             importance=importance,
-            draw=(spec.params, Outcomes.of(self.data).copy(self.rows.train))
+            draw=(spec.params, RowData.of(self.data).copy(self.rows.train))
             if spec.model == "forest"
             else None,
             quantiles=growth.quantiles(self.n_threads) if spec.store_quantiles else None,

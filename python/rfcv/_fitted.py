@@ -1,4 +1,4 @@
-"""All that a model has learned, and what it says of new rows and of its training rows."""
+"""What a fitted model has learned, and its predictions for new rows and out-of-bag rows."""
 
 from __future__ import annotations
 
@@ -31,51 +31,6 @@ from rfcv._types import Codes, Floats
 CP_COLUMNS = ("cp", "n_splits", "rel_error", "xerror", "xstd")
 
 
-class UnavailableError(ValueError, AttributeError):
-    """A model lacks what was asked of it. As an AttributeError, it makes `hasattr` false."""
-
-
-class Outcomes(NamedTuple):
-    """All but the features of some rows, in the order that `_core` takes them."""
-
-    y: NDArray[Any]
-    n_classes: int | None
-    weights: Floats | None
-    groups: Codes | None
-
-    @classmethod
-    def of(cls, data: Data) -> Outcomes:
-        return cls(data.target.values, data.target.n_classes, data.weights, data.group_codes)
-
-    def copy(self, rows: Codes | None) -> Outcomes:
-        """All rows or some, in arrays that the user cannot change."""
-
-        def part(array: Any) -> Any:
-            return None if array is None else array.copy() if rows is None else array[rows]
-
-        return Outcomes(part(self.y), self.n_classes, part(self.weights), part(self.groups))
-
-
-@dataclass(frozen=True, eq=False)
-class OutOfBagRows:
-    """The arrays of a `_core.OutOfBag`."""
-
-    curve: Floats
-    values: Floats
-    n_trees: Codes
-
-
-@dataclass(frozen=True, eq=False)
-class OutOfBagSummary:
-    """What a model file keeps of the out-of-bag figures: nothing about any one row."""
-
-    curve: Floats
-    metrics: dict[str, float | None]
-    n_never_left_out: int
-    threshold: tuple[int, float] | None
-    """The one that `metrics` were scored at."""
-
-
 @dataclass(frozen=True, eq=False)
 class Fitted:
     """All that a model has learned.
@@ -92,20 +47,26 @@ class Fitted:
     oob: OutOfBagRows | OutOfBagSummary | None = None
     importance: Floats | None = None
     """Out-of-bag permutation importance: a row of means and a row of standard deviations."""
-    draw: tuple[_core.Params, Outcomes] | None = None
-    """What a forest's rows were drawn by and from. A model file leaves it out."""
+    draw: tuple[_core.Params, RowData] | None = None
+    """What it takes to draw each tree's rows again. A model file leaves it out."""
     quantiles: _core.Quantiles | None = None
     cp: float | None = None
-    """The price that a single tree was pruned at."""
+    """The complexity parameter that a single tree was pruned at."""
     cp_table: Floats | None = None
-    """The rows of its `cp_table_`, if they were cross-validated."""
+    """The rows of a single tree's `cp_table_`, if they were cross-validated."""
 
     def predict(self, X: Table, model: str, n_threads: int) -> Floats:
-        """The forest's outputs. Unlike `source`, it checks the levels as it goes, at no cost."""
+        """The forest's outputs for new rows. `model` is the name to use in messages.
+
+        Predicting records any unseen levels, so they need no pass of their own, as in `source`.
+        """
         source = self.schema.source(X, model)
         outputs = self.forest.predict(source, n_threads)
-        if self.schema.has_levels and (mended := self._mended(source, X, model)) is not None:
-            return self.forest.predict(mended, n_threads)
+        if (
+            self.schema.has_levels
+            and (respelled := self._respelled_source(source, X, model)) is not None
+        ):
+            return self.forest.predict(respelled, n_threads)
         return outputs
 
     def predicted(self, outputs: Floats, data: Data, threshold: object) -> Predicted:
@@ -125,7 +86,7 @@ class Fitted:
         """The features of new rows, once their levels have been checked against the model's."""
         source = self.schema.source(X, model)
         self.forest.read_levels(source)
-        return self._mended(source, X, model) or source
+        return self._respelled_source(source, X, model) or source
 
     def source_of_values(self, values: pl.Series, feature: int) -> _core.Source:
         """Some values of one feature, as a source of that column alone."""
@@ -134,8 +95,11 @@ class Fitted:
         texts = values.cast(pl.String).drop_nulls().to_list() if is_text(values.dtype) else []
         return schema.source(frame, respelled={0: self._known_levels.respelled(feature, texts)})
 
-    def _mended(self, source: _core.Source, X: Table, model: str) -> _core.Source | None:
-        """`X` again, if reading `source` has met known levels in another spelling."""
+    def _respelled_source(self, source: _core.Source, X: Table, model: str) -> _core.Source | None:
+        """Checks the unseen levels that reading `source` met.
+
+        If some are known levels in another spelling, it returns a source of `X` that maps them.
+        """
         if not (features := self.forest.unseen_columns(source)):
             return None
         respelled = self._known_levels.check(source, features, advice_for(X))
@@ -161,6 +125,27 @@ def _unpickle(file: bytes, others: dict[str, Any]) -> Fitted:
     return Fitted(forest, quantiles=quantiles, **others)
 
 
+class RowData(NamedTuple):
+    """Each row's target, weight and group, in the order of `_core`'s arguments."""
+
+    y: NDArray[Any]
+    n_classes: int | None
+    weights: Floats | None
+    groups: Codes | None
+
+    @classmethod
+    def of(cls, data: Data) -> RowData:
+        return cls(data.target.values, data.target.n_classes, data.weights, data.group_codes)
+
+    def copy(self, rows: Codes | None) -> RowData:
+        """A copy of some rows, or of all, which later changes to the user's arrays cannot reach."""
+
+        def part(array: Any) -> Any:
+            return None if array is None else array.copy() if rows is None else array[rows]
+
+        return RowData(part(self.y), self.n_classes, part(self.weights), part(self.groups))
+
+
 class OutOfBag:
     """How a forest does on its training rows, each predicted by the trees that did not draw it.
 
@@ -169,32 +154,32 @@ class OutOfBag:
 
     def __init__(self, fitted: Fitted, threshold: Threshold | None) -> None:
         assert fitted.oob is not None
-        self._fitted, self._kept, self._threshold = fitted, fitted.oob, threshold
+        self._fitted, self._oob, self._threshold = fitted, fitted.oob, threshold
 
     @property
     def metrics(self) -> dict[str, float | None]:
         """The default metrics, weighted, over the rows that some tree left out."""
-        if isinstance(self._kept, OutOfBagSummary) and self._kept.threshold == self._threshold:
-            return dict(self._kept.metrics)
-        (rows, outcomes), classes = self._per_row(), self._fitted.classes
-        truth, labels = outcomes.y, None
+        if isinstance(self._oob, OutOfBagSummary) and self._oob.threshold == self._threshold:
+            return dict(self._oob.metrics)
+        (rows, row_data), classes = self._per_row(), self._fitted.classes
+        truth, labels = row_data.y, None
         if classes is not None:
             labels = classes.values
             # A fold's model may have only some of the table's classes.
             truth = np.searchsorted(self._fitted.forest.classes or [], truth).astype(np.uint32)
         scores = Scorer(None, labels).score(
-            truth, rows.values, outcomes.weights, threshold=self._threshold, skip_missing=True
+            truth, rows.values, row_data.weights, threshold=self._threshold, skip_missing=True
         )
         return scores.values
 
     @property
     def n_never_left_out(self) -> int:
         """How many rows of positive weight every tree drew. `metrics` leaves them out."""
-        if isinstance(self._kept, OutOfBagSummary):
-            return self._kept.n_never_left_out
-        rows, outcomes = self._per_row()
+        if isinstance(self._oob, OutOfBagSummary):
+            return self._oob.n_never_left_out
+        rows, row_data = self._per_row()
         never = rows.n_trees == 0
-        return int(np.sum(never if outcomes.weights is None else never[outcomes.weights > 0]))
+        return int(np.sum(never if row_data.weights is None else never[row_data.weights > 0]))
 
     @property
     def predictions(self) -> pl.DataFrame:
@@ -217,7 +202,7 @@ class OutOfBag:
 
         It is the mean squared error, or the rate at which the most probable class is wrong.
         """
-        errors = pl.Series(self._kept.curve, nan_to_null=True)
+        errors = pl.Series(self._oob.curve, nan_to_null=True)
         return pl.DataFrame({"n_trees": np.arange(1, len(errors) + 1), "error": errors})
 
     @property
@@ -227,25 +212,49 @@ class OutOfBag:
             raise UnavailableError("oob_.importance needs a forest fitted with oob_importance=True")
         return importance_frame(self._fitted.schema, self._fitted.importance)
 
-    def _per_row(self) -> tuple[OutOfBagRows, Outcomes]:
-        if isinstance(self._kept, OutOfBagSummary) or self._fitted.draw is None:
+    def _per_row(self) -> tuple[OutOfBagRows, RowData]:
+        if isinstance(self._oob, OutOfBagSummary) or self._fitted.draw is None:
             raise UnavailableError(
                 "this needs each row's out-of-bag prediction, which save leaves out; "
                 "pickle keeps them"
             )
-        return self._kept, self._fitted.draw[1]
+        return self._oob, self._fitted.draw[1]
 
     def _summary(self) -> OutOfBagSummary:
         """What `save` keeps."""
-        if isinstance(self._kept, OutOfBagSummary):
-            return self._kept
-        curve = self._kept.curve
+        if isinstance(self._oob, OutOfBagSummary):
+            return self._oob
+        curve = self._oob.curve
         return OutOfBagSummary(curve, self.metrics, self.n_never_left_out, self._threshold)
 
     def __repr__(self) -> str:
         scores = self._summary().metrics.items()
         shown = (f"{name}={'None' if v is None else format(v, '.4g')}" for name, v in scores)
         return f"OutOfBag({', '.join(shown)}, n_never_left_out={self.n_never_left_out})"
+
+
+@dataclass(frozen=True, eq=False)
+class OutOfBagRows:
+    """The arrays of a `_core.OutOfBag`, in a form that pickles."""
+
+    curve: Floats
+    values: Floats
+    n_trees: Codes
+
+
+@dataclass(frozen=True, eq=False)
+class OutOfBagSummary:
+    """What a model file keeps of the out-of-bag figures: nothing about any one row."""
+
+    curve: Floats
+    metrics: dict[str, float | None]
+    n_never_left_out: int
+    threshold: tuple[int, float] | None
+    """The threshold that `metrics` were scored at."""
+
+
+class UnavailableError(ValueError, AttributeError):
+    """A model lacks what was asked of it. As an AttributeError, it makes `hasattr` false."""
 
 
 def prediction_column(
@@ -285,19 +294,20 @@ def prediction_expression(
             lambda: predict(batch.struct.unnest()), _raise_if_interrupted
         )
 
-    features = pl.struct(map(_exactly, schema.names))
+    features = pl.struct(map(_literal_column, schema.names))
     return features.map_batches(interruptibly, dtype, is_elementwise=True).alias(name)
 
 
 def _raise_if_interrupted() -> None:
-    """After Ctrl-C, any computation that polars starts within the query raises KeyboardInterrupt.
+    """Raises KeyboardInterrupt if the user has pressed Ctrl-C during a polars query.
 
-    The streaming engine predicts on threads of its own, and would wait for their whole batches.
+    The streaming engine predicts on threads that Python's signals do not reach. But polars raises
+    on any computation that starts after Ctrl-C, so a trivial one serves as the check.
     """
     pl.Series([0]).sum()
 
 
-def _exactly(name: str) -> pl.Expr:
-    """The column of that name, which `pl.col` might take for a pattern."""
+def _literal_column(name: str) -> pl.Expr:
+    """The column with exactly that name, even if `pl.col` would read it as a pattern."""
     is_pattern = name == "*" or (name.startswith("^") and name.endswith("$"))
     return pl.col(f"^{pl.escape_regex(name)}$" if is_pattern else name)

@@ -107,7 +107,7 @@ def test_only_pickle_keeps_the_figures_of_each_row(reloaded):
 
 
 def test_a_bare_forest_pickles():
-    state = fitted(*MODELS[2], table())._state
+    state = fitted(*MODELS[2], table())._fitted
     source = state.schema.source(table(1))
     again = pickle.loads(pickle.dumps(state.forest))
     assert again.predict(source, 1).tolist() == state.forest.predict(source, 1).tolist()
@@ -219,7 +219,7 @@ def test_many_classes_cost_no_more_per_node_than_two(tmp_path):
         X, y = rng.normal(size=(2000, 4)), rng.integers(n_classes, size=2000)
         forest = rfcv.RandomForestClassifier(5).fit(X, y)
         forest.save(tmp_path / "model")
-        return (tmp_path / "model").stat().st_size / forest._state.forest.n_leaves
+        return (tmp_path / "model").stat().st_size / forest._fitted.forest.n_leaves
 
     assert bytes_per_leaf(200) < 1.1 * bytes_per_leaf(2)
 

@@ -16,7 +16,7 @@ import pytest
 import rfcv
 import sklearn
 from rfcv import GridSearchCV, RandomForestClassifier, RandomForestRegressor, _core, cross_validate
-from rfcv._dask import Caller, Cluster
+from rfcv._dask import Cluster, _CallerSettings
 from rfcv._fit import Problem
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Lasso, Ridge
@@ -197,10 +197,13 @@ def test_rfcvs_own_warnings_within_a_task_reach_the_caller(client, houses):
 
 
 def test_tasks_that_overlap_keep_their_own_warnings():
-    elsewhere, both = dataclasses.replace(Caller.here(), process=None), threading.Barrier(2)
+    elsewhere, both = (
+        dataclasses.replace(_CallerSettings.here(), process=None),
+        threading.Barrier(2),
+    )
 
     def task(text):
-        with elsewhere.imitated() as warned:
+        with elsewhere.applied() as warned:
             both.wait()
             warnings.warn(text, stacklevel=1)
             both.wait()

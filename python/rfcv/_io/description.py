@@ -42,6 +42,20 @@ _LABEL_KINDS = {
     "Duration": "m",
     **dict.fromkeys(("String", "Categorical", "Enum"), "U"),
 }
+_BY_CLASS = ("class_weight", "threshold")
+_SPLITTERS: dict[str, type[Splitter]] = {
+    kind.__name__: kind
+    for kind in (
+        KFold,
+        StratifiedKFold,
+        GroupKFold,
+        StratifiedGroupKFold,
+        LeaveOneOut,
+        LeaveOneGroupOut,
+        Holdout,
+        TimeSeriesSplit,
+    )
+}
 
 
 def describe_fitted(fitted: Fitted, oob: OutOfBagSummary | None) -> dict[str, Any]:
@@ -81,6 +95,38 @@ def read_fitted(
     )
 
 
+def params_to_json(params: dict[str, Any], fitted: Fitted) -> dict[str, Any]:
+    def convert(name: str, value: Any) -> Any:
+        try:
+            if name in _BY_CLASS and isinstance(value, Mapping):
+                return {"by_class": _pairs(value, fitted.classes)}
+            if _SPLITTERS.get(type(value).__name__) is type(value):
+                fields = {f.name: _plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
+                return {"splitter": type(value).__name__, "params": fields}
+            return _plain(value)
+        except TypeError:
+            return _placeholder(name, value, fitted)
+
+    return {name: convert(name, value) for name, value in params.items()}
+
+
+def params_from_json(params: dict[str, Any], classes: Labels | None) -> dict[str, Any]:
+    def label(key: Any) -> Any:
+        if isinstance(key, dict) and classes is not None:
+            return classes.values[int(key["class"])]
+        return _scalar(key)
+
+    def convert(value: Any) -> Any:
+        if not isinstance(value, dict):
+            return _plain(value)
+        if "by_class" in value:
+            return {label(key): _scalar(number) for key, number in value["by_class"]}
+        fields = {name: _plain(field) for name, field in value["params"].items()}
+        return _SPLITTERS[value["splitter"]](**fields)
+
+    return {name: convert(value) for name, value in params.items()}
+
+
 def require(condition: object, what: str) -> None:
     if not condition:
         raise ValueError(what)
@@ -109,7 +155,7 @@ def _labels_to_json(classes: Labels) -> dict[str, Any]:
 
 
 def _labels_from_json(state: dict[str, Any]) -> Labels:
-    """Checked without making a Series of them, since polars hangs in a forked process."""
+    """Reads and checks the labels. It makes no Series, since polars hangs in a forked process."""
     classes = Labels.from_json(state)
     values, dtype = classes.values, classes.dtype
     kind = values.dtype.kind
@@ -170,54 +216,6 @@ def _oob_from_json(state: dict[str, Any], forest: _core.Forest) -> OutOfBagSumma
     )
 
 
-_BY_CLASS = ("class_weight", "threshold")
-_SPLITTERS: dict[str, type[Splitter]] = {
-    kind.__name__: kind
-    for kind in (
-        KFold,
-        StratifiedKFold,
-        GroupKFold,
-        StratifiedGroupKFold,
-        LeaveOneOut,
-        LeaveOneGroupOut,
-        Holdout,
-        TimeSeriesSplit,
-    )
-}
-
-
-def params_to_json(params: dict[str, Any], fitted: Fitted) -> dict[str, Any]:
-    def convert(name: str, value: Any) -> Any:
-        try:
-            if name in _BY_CLASS and isinstance(value, Mapping):
-                return {"by_class": _pairs(value, fitted.classes)}
-            if _SPLITTERS.get(type(value).__name__) is type(value):
-                fields = {f.name: _plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
-                return {"splitter": type(value).__name__, "params": fields}
-            return _plain(value)
-        except TypeError:
-            return _stand_in(name, value, fitted)
-
-    return {name: convert(name, value) for name, value in params.items()}
-
-
-def params_from_json(params: dict[str, Any], classes: Labels | None) -> dict[str, Any]:
-    def label(key: Any) -> Any:
-        if isinstance(key, dict) and classes is not None:
-            return classes.values[int(key["class"])]
-        return _scalar(key)
-
-    def convert(value: Any) -> Any:
-        if not isinstance(value, dict):
-            return _plain(value)
-        if "by_class" in value:
-            return {label(key): _scalar(number) for key, number in value["by_class"]}
-        fields = {name: _plain(field) for name, field in value["params"].items()}
-        return _SPLITTERS[value["splitter"]](**fields)
-
-    return {name: convert(value) for name, value in params.items()}
-
-
 def _scalar(value: Any) -> Any:
     if isinstance(value, np.generic) and value.dtype.kind in "biufU":
         value = value.item()
@@ -234,19 +232,21 @@ def _plain(value: Any) -> Any:
 
 
 def _pairs(by_class: Mapping[Any, Any], classes: Labels | None) -> list[list[Any]]:
+    """A dict by class as [label, number] pairs, since the keys of JSON can only be text."""
     pairs = []
     for label, number in by_class.items():
         try:
             pairs.append([_scalar(label), _scalar(number)])
         except TypeError:
-            # Such as a date. One that is no class of this model has no effect on it.
+            # A label that JSON cannot hold, such as a date, is saved as its class's code. If it is
+            # not a class of this model, it has no effect and is left out.
             with contextlib.suppress(ValueError):
                 if classes is not None:
                     pairs.append([{"class": classes.code_of(label, "")}, _scalar(number)])
     return pairs
 
 
-def _stand_in(name: str, value: Any, fitted: Fitted) -> Any:
+def _placeholder(name: str, value: Any, fitted: Fitted) -> Any:
     """What a file holds in place of a selector, a generator or any other object."""
     schema = fitted.schema
     columns = schema.names or schema.positions or range(schema.n_inputs)
@@ -256,5 +256,5 @@ def _stand_in(name: str, value: Any, fitted: Fitted) -> Any:
         return [column for index, column in enumerate(columns) if schema.is_categorical(index)]
     if name == "random_state":
         return None
-    # Fitting refuses this text, where a default might quietly give other folds.
+    # Fitting refuses this text. Saving the default in its stead could silently change the folds.
     return f"<{type(value).__name__}, not saved>"

@@ -27,19 +27,18 @@ from rfcv._io.description import (
 )
 from rfcv._runtime import thread_count
 
+# What Python raises on meeting a JSON value of the wrong type, size or depth.
+_MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError)
+
 
 class SavedClass(NamedTuple):
-    """What a file that names an estimator's class has to agree with."""
+    """An estimator class that a file may name, with the facts that the file is checked against."""
 
     task: Task
     model: ModelKind
     score_name: str
     make: Callable[[dict[str, Any], Fitted], Any]
-    """A fitted estimator, from its parameters and what it has learned."""
-
-
-# What Python raises on meeting a JSON value of the wrong type, size or depth.
-_MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError)
+    """Makes a fitted estimator from its parameters and what it has learned."""
 
 
 def save_model(
@@ -60,15 +59,22 @@ def save_model(
     _write_atomically(path, _core.encode_model(text, fitted.forest, fitted.quantiles, n_threads))
 
 
+def load_model(path: str | os.PathLike[str], classes: Mapping[str, SavedClass]) -> Any:
+    try:
+        return _assemble(*_core.decode_model(_read(Path(path)), thread_count(None)), classes)
+    except ValueError as error:
+        raise ValueError(f"cannot load {os.fspath(path)!r}: {error}") from error
+
+
 def _write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
         raise ValueError(f"cannot save to {os.fspath(path)!r}, which is not a regular file")
-    # Made beside the target, and not by `tempfile`, the draft gets the access of any new file.
+    # `tempfile` would make the draft private. Made here, it gets the permissions of any new file.
     draft = target.with_name(f".rfcv-{uuid.uuid4().hex}")
     try:
         replaces = target.exists()
-        # Until it has an earlier file's access, which may be narrow, only we can open the draft.
+        # The file that it replaces may be private, so the draft is too until it has that access.
         mode = 0o600 if replaces else 0o666
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             if replaces:
@@ -93,13 +99,6 @@ def _copy_access(source: Path, draft: Path) -> None:
             os.chown(draft, status.st_uid, -1)
     # This copies Linux's access lists as well as the mode. Writing then sets the time anew.
     shutil.copystat(source, draft)
-
-
-def load_model(path: str | os.PathLike[str], classes: Mapping[str, SavedClass]) -> Any:
-    try:
-        return _assemble(*_core.decode_model(_read(Path(path)), thread_count(None)), classes)
-    except ValueError as error:
-        raise ValueError(f"cannot load {os.fspath(path)!r}: {error}") from error
 
 
 def _read(path: Path) -> bytes:

@@ -101,6 +101,7 @@ class Model(Estimator):
         )
         spec, problem = spec_of(self, data.target.classes), Problem(data)
         n_threads = thread_count(self.n_jobs)
+        # Encoding comes first, so that its warnings are raised here and not on a Dask worker.
         problem.encoded(spec.columns, n_threads)
         with progress_bar(progress, spec.params.n_trees, "Fitting") as report:
             grown = []
@@ -113,9 +114,8 @@ class Model(Estimator):
         self._fitted = fit.fitted(progress)
         return self
 
-    @property
-    def _state(self) -> Fitted:
-        """Read this once per call: another thread may be fitting."""
+    def _require_fitted(self) -> Fitted:
+        """What the model has learned. Call this once per method: another thread may be fitting."""
         if self._fitted is None:
             raise not_fitted(self)
         return self._fitted
@@ -124,7 +124,7 @@ class Model(Estimator):
         return fitted.predict(X, type(self).__name__, thread_count(self.n_jobs))
 
     def _leaves(self, X: Table) -> NDArray[np.int64]:
-        fitted = self._state
+        fitted = self._require_fitted()
         source = fitted.source(X, type(self).__name__)
         return fitted.forest.apply(source, thread_count(self.n_jobs))
 
@@ -132,7 +132,7 @@ class Model(Estimator):
         return None
 
     def _library_params(self) -> dict[str, Any]:
-        """Unlike `get_params`, this has those that a subclass's constructor leaves out or fixes."""
+        """The parameters of rfcv's class, even those that a subclass's constructor leaves out."""
         return {name: getattr(self, name) for name in parameter_defaults(self._library_class)}
 
     def predict_expr(self) -> pl.Expr:
@@ -149,7 +149,7 @@ class Model(Estimator):
         ['inst', 'volt', 'water', 'response', 'guess']
         """
         refuse_to_bypass(self, "predict_expr")
-        fitted = self._state
+        fitted = self._require_fitted()
         threshold, n_threads = self._threshold(fitted), thread_count(self.n_jobs)
         return prediction_expression(
             fitted.schema,
@@ -188,7 +188,7 @@ class Model(Estimator):
         if overrides(self) & PREDICTING:
             data, predicted = self._call_overrides(X, y, sample_weight)
             return scorer_for(data, scoring, pos_label).score_rows(predicted, data).values
-        fitted = self._state
+        fitted = self._require_fitted()
         data = resolve_test_rows(X, y, sample_weight, fitted.classes, fitted.schema)
         scorer = scorer_for(data, scoring, pos_label)
         outputs = self._outputs(fitted, data.table_for(fitted.schema))
@@ -247,14 +247,14 @@ class Model(Estimator):
         True
         """
         refuse_to_bypass(self, "shap_values")
-        fitted, n_threads = self._state, thread_count(self.n_jobs)
+        fitted, n_threads = self._require_fitted(), thread_count(self.n_jobs)
         source = fitted.source(X, type(self).__name__)
         return _explain.shap_values(fitted, source, n_threads, progress)
 
     @property
     def expected_value_(self) -> float | Floats:
         """The prediction with every feature withheld: a number, or a probability per class."""
-        fitted = self._state
+        fitted = self._require_fitted()
         expected = _core.expected_value(fitted.forest)
         return float(expected[0]) if fitted.classes is None else expected
 
@@ -301,7 +301,7 @@ class Model(Estimator):
         ['value', 'prediction']
         """
         refuse_to_bypass(self, "partial_dependence")
-        fitted, n_threads = self._state, thread_count(self.n_jobs)
+        fitted, n_threads = self._require_fitted(), thread_count(self.n_jobs)
         return _explain.partial_dependence(
             fitted, X, type(self).__name__, feature, values, grid_resolution, n_threads, progress
         )
@@ -350,7 +350,7 @@ class Model(Estimator):
         'inst'
         """
         refuse_to_bypass(self, "permutation_importance")
-        fitted, n_repeats = self._state, _checks.count("n_repeats", n_repeats)
+        fitted, n_repeats = self._require_fitted(), _checks.count("n_repeats", n_repeats)
         data = resolve_test_rows(X, y, sample_weight, fitted.classes, fitted.schema)
         scorer = scorer_for(data, scoring, pos_label)
         source = fitted.source(data.table_for(fitted.schema), type(self).__name__)
@@ -383,19 +383,19 @@ class Model(Estimator):
         ...     rfcv.load(f"{folder}/tree.rfcv").predict([[2]])
         array([30.])
         """
-        fitted, name = self._state, self._library_class.__name__
+        fitted, name = self._require_fitted(), self._library_class.__name__
         oob = None if fitted.oob is None else OutOfBag(fitted, self._threshold(fitted))._summary()
         save_model(path, name, self._library_params(), fitted, oob, thread_count(self.n_jobs))
 
     @property
     def n_features_in_(self) -> int:
         """The number of features; for a model fitted on an array, that array's width."""
-        return self._state.schema.n_inputs
+        return self._require_fitted().schema.n_inputs
 
     @property
     def feature_names_in_(self) -> NDArray[np.object_]:
         """The features' names. Only a model fitted on a frame has them."""
-        names = self._state.schema.names
+        names = self._require_fitted().schema.names
         if names is None:
             raise UnavailableError("feature_names_in_ needs a model that was fitted on a frame")
         return np.array(names, object)
@@ -403,7 +403,7 @@ class Model(Estimator):
     @feature_names_in_.setter
     def feature_names_in_(self, names: Iterable[str] | None) -> None:
         # shap assigns None before it passes arrays, which a model takes by position in any case.
-        if names is not None and tuple(names) != self._state.schema.names:
+        if names is not None and tuple(names) != self._require_fitted().schema.names:
             raise ValueError("a model's features cannot be renamed; rename the columns of X")
 
     @property
@@ -412,7 +412,7 @@ class Model(Estimator):
 
         Those that ``features=`` did not pick are not listed.
         """
-        return dict(self._state.schema.left_out)
+        return dict(self._require_fitted().schema.left_out)
 
     @property
     def feature_importances_(self) -> Floats:
@@ -421,7 +421,7 @@ class Model(Estimator):
         On an array it follows the array's columns, with 0 for those that are no features.
         It favours columns with many values, even useless ones; permutation importance does not.
         """
-        fitted, n_threads = self._state, thread_count(self.n_jobs)
+        fitted, n_threads = self._require_fitted(), thread_count(self.n_jobs)
         shares = _core.impurity_importance(fitted.forest, fitted.criterion, n_threads)
         if fitted.schema.positions is None:
             return shares
@@ -449,11 +449,12 @@ class Model(Estimator):
         )
 
     def _preview(self) -> list[str]:
+        """The HTML that a notebook shows below the model's facts."""
         return []
 
 
 def needs_of(model: Model, X: Table) -> Needs:
-    """What fitting `model` will ask of `X`."""
+    """The columns of `X` that fitting `model` will read."""
     choices = (ColumnChoice(model.features, model.categorical_features),)
     if (cp_cv := getattr(model, "cp_cv", None)) is None:
         return Needs(choices)
@@ -486,7 +487,7 @@ def task_of(model: Model) -> Task:
 
 
 def fitted_of(model: Model) -> Fitted:
-    return model._state
+    return model._require_fitted()
 
 
 def with_fitted(model: _M, fitted: Fitted) -> _M:

@@ -21,29 +21,6 @@ from rfcv._types import Floats
 _T = TypeVar("_T")
 
 
-class PerTree(Sequence[_T]):
-    """A read-only list with an item for each tree, made when it is asked for."""
-
-    def __init__(self, n_trees: int, make: Callable[[int], _T]) -> None:
-        self._trees = range(n_trees)
-        self._make = make
-
-    def __len__(self) -> int:
-        return len(self._trees)
-
-    @overload
-    def __getitem__(self, index: int) -> _T: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[_T]: ...
-    def __getitem__(self, index: int | slice) -> _T | list[_T]:
-        if isinstance(index, slice):
-            return [self._make(tree) for tree in self._trees[index]]
-        return self._make(self._trees[index])
-
-    def __repr__(self) -> str:
-        return f"<an item for each of {len(self)} trees>"
-
-
 class Forest(Model):
     """What the forests share."""
 
@@ -61,7 +38,7 @@ class Forest(Model):
         It has ``metrics``, ``predictions``, ``curve`` and ``importance``. It is None if
         ``oob_score`` was off, or if the draw leaves no row out.
         """
-        fitted = self._state
+        fitted = self._require_fitted()
         return None if fitted.oob is None else OutOfBag(fitted, self._threshold(fitted))
 
     @property
@@ -88,7 +65,7 @@ class Forest(Model):
 
         Unlike scikit-learn's, they take the same columns and give the same labels as the forest.
         """
-        fitted = self._state
+        fitted = self._require_fitted()
         shared = self._tree_class().get_params().keys() - {"class_weight", "threshold"}
         params = {name: value for name, value in self.get_params().items() if name in shared}
 
@@ -98,21 +75,21 @@ class Forest(Model):
             )
             return with_fitted(self._tree_class(**params), tree)
 
-        return PerTree(fitted.forest.n_trees, make)
+        return _PerTree(fitted.forest.n_trees, make)
 
     @property
     def estimators_samples_(self) -> Sequence[NDArray[np.int64]]:
         """The rows that each tree drew, as often as it drew them; each array made on demand."""
-        fitted = self._state
+        fitted = self._require_fitted()
         if fitted.draw is None:
             raise UnavailableError(
                 "estimators_samples_ needs the training rows, which save leaves out; "
                 "pickle keeps them"
             )
-        params, outcomes = fitted.draw
-        return PerTree(
+        params, row_data = fitted.draw
+        return _PerTree(
             fitted.forest.n_trees,
-            lambda tree: _core.draw_rows(params, *outcomes, tree).astype(np.int64),
+            lambda tree: _core.draw_rows(params, *row_data, tree).astype(np.int64),
         )
 
 
@@ -165,8 +142,8 @@ class ForestRegressor(Regressor, Forest):
         >>> bool((low <= high).all())
         True
         """
-        fitted = self._state
-        kept, levels = _kept(fitted), _levels(quantiles)
+        fitted = self._require_fitted()
+        kept, levels = _stored_quantiles(fitted), _quantile_levels(quantiles)
         source = fitted.source(X, type(self).__name__)
         with row_progress(progress, source.n_rows, fitted.forest.n_trees, "Predicting") as report:
             return kept.predict(source, levels, thread_count(self.n_jobs), report)
@@ -177,29 +154,52 @@ class ForestRegressor(Regressor, Forest):
         Its fields have names such as ``q0.05``. It works in eager, lazy and streaming queries,
         and keeps the model as it is now.
         """
-        fitted, n_threads = self._state, thread_count(self.n_jobs)
-        levels = _levels(quantiles)
-        _kept(fitted)
+        fitted, n_threads = self._require_fitted(), thread_count(self.n_jobs)
+        levels = _quantile_levels(quantiles)
+        _stored_quantiles(fitted)  # Raises now, and not when the query runs.
         fields = {f"q{np.format_float_positional(level, trim='-')}": pl.Float64 for level in levels}
         if len(fields) < len(levels):
             raise ValueError(f"quantiles name the struct's fields, so must differ; got {levels}")
 
         def predict(batch: pl.DataFrame) -> pl.Series:
-            # The quantile data pickles only as a part of `fitted`.
-            kept = _kept(fitted)
+            # This closure holds `fitted`, because the quantile data cannot be pickled alone.
+            kept = _stored_quantiles(fitted)
             found = kept.predict(fitted.source(batch, "the model"), levels, n_threads, None)
             return pl.DataFrame(dict(zip(fields, found.T, strict=True))).to_struct()
 
         return prediction_expression(fitted.schema, predict, pl.Struct(fields), "quantiles")
 
 
-def _kept(fitted: Fitted) -> _core.Quantiles:
+class _PerTree(Sequence[_T]):
+    """A read-only list with an item for each tree, made when it is asked for."""
+
+    def __init__(self, n_trees: int, make: Callable[[int], _T]) -> None:
+        self._trees = range(n_trees)
+        self._make = make
+
+    def __len__(self) -> int:
+        return len(self._trees)
+
+    @overload
+    def __getitem__(self, index: int) -> _T: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[_T]: ...
+    def __getitem__(self, index: int | slice) -> _T | list[_T]:
+        if isinstance(index, slice):
+            return [self._make(tree) for tree in self._trees[index]]
+        return self._make(self._trees[index])
+
+    def __repr__(self) -> str:
+        return f"<an item for each of {len(self)} trees>"
+
+
+def _stored_quantiles(fitted: Fitted) -> _core.Quantiles:
     if fitted.quantiles is None:
         raise ValueError("quantiles need a forest that was fitted with store_quantiles=True")
     return fitted.quantiles
 
 
-def _levels(quantiles: ArrayLike) -> list[float]:
+def _quantile_levels(quantiles: ArrayLike) -> list[float]:
     levels = np.atleast_1d(quantiles)
     if levels.ndim != 1 or levels.dtype.kind not in "iuf":
         raise TypeError(f"quantiles must be a number or a list of numbers, not {quantiles!r}")

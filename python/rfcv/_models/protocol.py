@@ -19,56 +19,16 @@ from rfcv._fitted import UnavailableError
 _T = TypeVar("_T")
 _LINE_WIDTH = 79
 _ROUTED = {"fit": ("sample_weight", "groups"), "score": ("sample_weight",)}
-
-
-def not_fitted(estimator: object) -> Exception:
-    """The error for an unfitted model: scikit-learn's own, if anyone could be catching that."""
-    loaded = sys.modules.get("sklearn.exceptions")
-    kind: type[Exception] = UnavailableError if loaded is None else loaded.NotFittedError
-    return kind(f"this {type(estimator).__name__} is not fitted yet; call fit first")
-
-
-def clone(estimator: _T) -> _T:
-    """An unfitted estimator with the same parameters; ours or anyone's."""
-    if isinstance(estimator, type):
-        raise TypeError(f"expected an estimator, not its class: write {estimator.__name__}()")
-    copied: _T = _clone_value(estimator)
-    return copied
-
-
-def _clone_value(value: Any) -> Any:
-    if value is None or isinstance(value, int | float | str | type):
-        return value
-    if hasattr(type(value), "__sklearn_clone__"):
-        return value.__sklearn_clone__()
-    if hasattr(type(value), "get_params"):
-        copied = type(value)(**_clone_value(value.get_params(deep=False)))
-        if isinstance(value, Estimator):
-            kept = vars(value).keys() & {"_metadata_request", *_passed_on(type(value))}
-            vars(copied).update({name: _clone_value(vars(value)[name]) for name in kept})
-        return copied
-    if type(value) is dict:
-        return {key: _clone_value(item) for key, item in value.items()}
-    if type(value) in (list, tuple):
-        return type(value)(map(_clone_value, value))
-    return copy.deepcopy(value)
-
-
-def _read_defaults(kind: type) -> dict[str, Any]:
-    """The constructor's parameters, in its order."""
-    parameters = inspect.signature(kind).parameters.values()
-    return {p.name: p.default for p in parameters if p.kind is not p.VAR_KEYWORD}
-
-
-parameter_defaults: Callable[[type], dict[str, Any]] = functools.cache(_read_defaults)
-
-
-def _passed_on(kind: type) -> set[str]:
-    """The parameters of rfcv's class that a subclass's constructor takes as `**kwargs`."""
-    base = next(each for each in kind.__mro__ if each.__module__.startswith("rfcv."))
-    if base is kind or inspect.getfullargspec(kind).varkw is None:
-        return set()
-    return parameter_defaults(base).keys() - parameter_defaults(kind).keys()
+PREDICTING = frozenset({"predict", "predict_proba"})
+# These methods read the trees directly. Each is listed with the methods of a classifier whose
+# overrides it would ignore.
+_FROM_THE_TREES = {
+    "predict_expr": PREDICTING,
+    "permutation_importance": PREDICTING,
+    "predict_proba_expr": {"predict_proba"},
+    "partial_dependence": {"predict_proba"},
+    "shap_values": {"predict_proba"},
+}
 
 
 class Estimator:
@@ -179,22 +139,61 @@ class Estimator:
         return self
 
 
-PREDICTING = frozenset({"predict", "predict_proba"})
-# These cannot call an override. For a classifier, each stands in for the methods listed.
-_FROM_THE_TREES = {
-    "predict_expr": PREDICTING,
-    "permutation_importance": PREDICTING,
-    "predict_proba_expr": {"predict_proba"},
-    "partial_dependence": {"predict_proba"},
-    "shap_values": {"predict_proba"},
-}
+def not_fitted(estimator: object) -> Exception:
+    """The error for an unfitted model. It is scikit-learn's own if that library is loaded."""
+    loaded = sys.modules.get("sklearn.exceptions")
+    kind: type[Exception] = UnavailableError if loaded is None else loaded.NotFittedError
+    return kind(f"this {type(estimator).__name__} is not fitted yet; call fit first")
+
+
+def clone(estimator: _T) -> _T:
+    """An unfitted estimator with the same parameters. It may be another library's."""
+    if isinstance(estimator, type):
+        raise TypeError(f"expected an estimator, not its class: write {estimator.__name__}()")
+    copied: _T = _clone_value(estimator)
+    return copied
+
+
+def _clone_value(value: Any) -> Any:
+    if value is None or isinstance(value, int | float | str | type):
+        return value
+    if hasattr(type(value), "__sklearn_clone__"):
+        return value.__sklearn_clone__()
+    if hasattr(type(value), "get_params"):
+        copied = type(value)(**_clone_value(value.get_params(deep=False)))
+        if isinstance(value, Estimator):
+            kept = vars(value).keys() & {"_metadata_request", *_passed_on(type(value))}
+            vars(copied).update({name: _clone_value(vars(value)[name]) for name in kept})
+        return copied
+    if type(value) is dict:
+        return {key: _clone_value(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(_clone_value, value))
+    return copy.deepcopy(value)
+
+
+def _read_defaults(kind: type) -> dict[str, Any]:
+    """The constructor's parameters, in its order."""
+    parameters = inspect.signature(kind).parameters.values()
+    return {p.name: p.default for p in parameters if p.kind is not p.VAR_KEYWORD}
+
+
+parameter_defaults: Callable[[type], dict[str, Any]] = functools.cache(_read_defaults)
+
+
+def _passed_on(kind: type) -> set[str]:
+    """The parameters of rfcv's class that a subclass's constructor takes as `**kwargs`."""
+    base = next(each for each in kind.__mro__ if each.__module__.startswith("rfcv."))
+    if base is kind or inspect.getfullargspec(kind).varkw is None:
+        return set()
+    return parameter_defaults(base).keys() - parameter_defaults(kind).keys()
 
 
 def overrides(estimator: object) -> set[str]:
     """Which of `fit`, `predict` and `predict_proba` a subclass has replaced.
 
-    One that is running does not count. It may call `score` or `cross_validate` on its own model,
-    and those must not call it back without end.
+    An override that is now running does not count. It may call `score` or `cross_validate` on its
+    own model, and calling it back would recurse without end.
     """
     kind = type(estimator)
     replaced = [name for name in ("fit", *PREDICTING) if is_replaced(kind, name)]
@@ -207,6 +206,7 @@ def is_replaced(kind: type, method: str) -> bool:
 
 
 def _is_running(method: Any) -> bool:
+    """Whether `method` is on this thread's call stack."""
     code = getattr(inspect.unwrap(method), "__code__", None)
     frame = sys._getframe()
     while frame.f_code is not code:

@@ -34,7 +34,7 @@ class Regressor(Model):
             A frame's columns are found by name, in any order, and others are ignored. An array's
             are taken by position.
         """
-        return self._outputs(self._state, X).ravel()
+        return self._outputs(self._require_fitted(), X).ravel()
 
 
 class Classifier(Model):
@@ -55,7 +55,7 @@ class Classifier(Model):
     @property
     def classes_(self) -> NDArray[Any]:
         """The labels that had weight in training, sorted: the columns of `predict_proba`."""
-        return _classes(self._state).values.copy()
+        return _classes(self._require_fitted()).values.copy()
 
     def predict(self, X: Table) -> NDArray[Any]:
         """Predict a label for each row: by ``threshold``, or else the first of the most probable.
@@ -66,7 +66,7 @@ class Classifier(Model):
             A frame's columns are found by name, in any order, and others are ignored. An array's
             are taken by position.
         """
-        fitted = self._state
+        fitted = self._require_fitted()
         labels = _classes(fitted).values
         if type(self).predict_proba is not Classifier.predict_proba and self._follows_own_proba():
             proba = np.ascontiguousarray(self.predict_proba(X), np.float64)
@@ -81,12 +81,15 @@ class Classifier(Model):
         return labels.take(codes)
 
     def _follows_own_proba(self) -> bool:
-        """A subclass with both methods may change X in each, which must not happen twice."""
+        """Whether `predict` should call a subclass's `predict_proba`.
+
+        It should not if `predict` is overridden too: each may transform X, which must happen once.
+        """
         return "predict_proba" in overrides(self) and not is_replaced(type(self), "predict")
 
     def predict_proba(self, X: Table) -> Floats:
         """Return each row's probability of each of `classes_`, for `X` as in `predict`."""
-        return self._outputs(self._state, X)
+        return self._outputs(self._require_fitted(), X)
 
     def predict_log_proba(self, X: Table) -> Floats:
         """Return the natural logarithm of `predict_proba`; that of 0 is ``-inf``."""
@@ -99,7 +102,7 @@ class Classifier(Model):
         It works in eager, lazy and streaming queries, and keeps the model as it is now.
         """
         refuse_to_bypass(self, "predict_proba_expr")
-        fitted, n_threads = self._state, thread_count(self.n_jobs)
+        fitted, n_threads = self._require_fitted(), thread_count(self.n_jobs)
         classes = _classes(fitted)
         return prediction_expression(
             fitted.schema,
@@ -111,7 +114,7 @@ class Classifier(Model):
         )
 
 
-# Checking a threshold takes longer than predicting a row.
+# This is cached because checking a threshold takes longer than predicting a row.
 @functools.lru_cache(maxsize=64)
 def _known_threshold(label: object, probability: float, classes: Labels) -> Threshold | None:
     return resolve_threshold({label: probability}, classes.values)

@@ -36,11 +36,11 @@ class Tree(Model):
 
     def get_depth(self) -> int:
         """Return the most splits between the root and a leaf."""
-        return self._state.forest.depth()
+        return self._require_fitted().forest.depth()
 
     def get_n_leaves(self) -> int:
         """Return the number of leaves."""
-        return self._state.forest.n_leaves
+        return self._require_fitted().forest.n_leaves
 
     def nodes(self) -> pl.DataFrame:
         """Return the tree as a frame with a row per node.
@@ -68,7 +68,7 @@ class Tree(Model):
         >>> tree.nodes().select("condition", "n_samples", "value").rows()
         [(None, 3, 20.0), ('x0 <= 2.5', 2, 10.0), ('x0 > 2.5', 1, 40.0)]
         """
-        return node_frame(self._state).drop("is_cut")
+        return node_frame(self._require_fitted()).drop("is_cut")
 
     def export_text(self, max_depth: int | None = 10) -> str:
         """Return the tree as text, with a line per node.
@@ -92,7 +92,7 @@ class Tree(Model):
         |--- x0 <= 2.5: no (100.0% of 2 rows)
         |--- x0 > 2.5: yes (100.0% of 1 row)
         """
-        fitted = self._state
+        fitted = self._require_fitted()
         return tree_text(fitted, _depth_limit(max_depth), self._threshold(fitted))
 
     def plot(self, max_depth: int | None = 3, *, ax: Axes | None = None) -> Figure:
@@ -111,7 +111,7 @@ class Tree(Model):
         """
         from rfcv.plot import _tree as tree_plot
 
-        fitted = self._state
+        fitted = self._require_fitted()
         limit, counts = _depth_limit(max_depth), _core.nodes_per_depth(fitted.forest)
         nodes = node_frame(fitted, min(limit, tree_plot.deepest_to_draw(counts)))
         full_depth = len(counts) - 1
@@ -129,7 +129,7 @@ class Tree(Model):
     @property
     def cp_(self) -> float | None:
         """The `cp` that the tree was pruned at, which "best" and "one_se" choose; or None."""
-        return self._state.cp
+        return self._require_fitted().cp
 
     @property
     def cp_table_(self) -> pl.DataFrame:
@@ -142,7 +142,7 @@ class Tree(Model):
 
         The table ends at a numeric `cp`. Under "best" or "one_se" it lists every candidate.
         """
-        fitted = self._state
+        fitted = self._require_fitted()
         table = fitted.cp_table
         if table is None:
             table = np.pad(fitted.subtrees(), [(0, 0), (0, 2)], constant_values=np.nan)
@@ -167,7 +167,7 @@ class Tree(Model):
         >>> tree.prune(0.1).get_n_leaves()
         2
         """
-        fitted, cp = self._state, _checks.number("cp", cp)
+        fitted, cp = self._require_fitted(), _checks.number("cp", cp)
         if not 0 <= cp < np.inf:
             raise ValueError(f"cp must be finite and at least 0, not {cp}")
         table, pruned_at = fitted.cp_table, fitted.cp or 0.0

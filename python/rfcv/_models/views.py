@@ -17,7 +17,8 @@ from rfcv._fitted import Fitted, OutOfBag, UnavailableError
 from rfcv._scoring.predictions import Threshold, predicted_codes
 from rfcv._types import Codes, Floats
 
-# Deeper nodes state their depth, or a chain's text would grow as the square of its length.
+# Nodes below this depth state their depth and indent no further. Otherwise the text of a very
+# deep tree would grow as the square of its depth.
 _INDENTS = 32
 _NAMES_SHOWN = 15
 _LEVELS_SHOWN = 8
@@ -33,7 +34,7 @@ def node_frame(fitted: Fitted, max_depth: int | None = None) -> pl.DataFrame:
         if fitted.classes is None
         else pl.Series(table.value).arr.to_list()
     )
-    is_fork = pl.col("right") >= 0
+    is_split = pl.col("right") >= 0
     nodes = pl.DataFrame(
         {
             "node": np.arange(len(value), dtype=np.int64),
@@ -55,13 +56,13 @@ def node_frame(fitted: Fitted, max_depth: int | None = None) -> pl.DataFrame:
     return nodes.select(
         "node",
         "parent",
-        pl.when(is_fork).then(pl.col("node") + 1).alias("left"),
-        pl.when(is_fork).then("right"),
+        pl.when(is_split).then(pl.col("node") + 1).alias("left"),
+        pl.when(is_split).then("right"),
         "depth",
         "feature",
         "threshold",
-        pl.when(is_fork, pl.col("threshold").is_null()).then(left_levels).alias("left_levels"),
-        pl.when(is_fork).then("missing_left"),
+        pl.when(is_split, pl.col("threshold").is_null()).then(left_levels).alias("left_levels"),
+        pl.when(is_split).then("missing_left"),
         "n_samples",
         "weight",
         "impurity",
@@ -72,7 +73,7 @@ def node_frame(fitted: Fitted, max_depth: int | None = None) -> pl.DataFrame:
 
 
 def _condition() -> pl.Expr:
-    """Each node's whole condition, from what `_sides` says of values that are present."""
+    """Each node's full condition: the feature, the text from `_sides`, and missing values."""
 
     def of_parent(column: str) -> pl.Expr:
         return pl.col(column).gather(pl.col("parent"))
@@ -95,14 +96,14 @@ def _condition() -> pl.Expr:
 
 
 def _sides(fitted: Fitted, table: _core.Nodes) -> pl.DataFrame:
-    """For each child that a threshold or some levels lead to: which, less the feature."""
+    """The condition that leads to each child, without its feature, such as " <= 2.5"."""
     schema = fitted.schema
     children: list[int] = []
     conditions: list[str] = []
-    for feature, (forks, thresholds) in table.exact_thresholds.items():
-        children += [*np.add(forks, 1).tolist(), *table.right[forks].tolist()]
+    for feature, (split_nodes, thresholds) in table.exact_thresholds.items():
+        children += [*np.add(split_nodes, 1).tolist(), *table.right[split_nodes].tolist()]
         if schema.dtypes[feature] == "Boolean":
-            conditions += [" is false"] * len(forks) + [" is true"] * len(forks)
+            conditions += [" is false"] * len(split_nodes) + [" is true"] * len(split_nodes)
         else:
             texts = _spell_thresholds(schema, feature, thresholds, table.all_thresholds[feature])
             conditions += [*map(" <= {}".format, texts), *map(" > {}".format, texts)]
@@ -138,7 +139,11 @@ def _sides(fitted: Fitted, table: _core.Nodes) -> pl.DataFrame:
 def _spell_thresholds(
     schema: Schema, feature: int, values: Sequence[int | float], in_tree: Floats
 ) -> list[str]:
-    """All the feature's thresholds `in_tree` set the style, so it is the same at any depth."""
+    """Thresholds as text.
+
+    The format depends on all of the feature's thresholds `in_tree`, so it is the same however many
+    levels of the tree are shown.
+    """
     dtype = schema.dtypes[feature]
     if schema.is_temporal(feature) and is_printable(dtype, [in_tree.min(), in_tree.max()]):
         return schema.spell_times(feature, values)
@@ -146,12 +151,12 @@ def _spell_thresholds(
         return list(map(str, values))
     # Midpoints of short decimals are shown whole, less the noise in their last bits.
     are_short = all(f"{value:.12g}" == f"{value:.15g}" for value in np.unique(in_tree))
-    digits = 12 if are_short else digits_for(in_tree)
+    digits = 12 if are_short else _digits_for(in_tree)
     return [f"{value:.{digits}g}" for value in values]
 
 
-def digits_for(values: Floats) -> int:
-    """Six significant digits, and more for the whole part or where an offset hides differences."""
+def _digits_for(values: Floats) -> int:
+    """How many significant digits to show: six, or more if the values are large or close."""
     largest = np.abs(values).max()
     if largest == 0:
         return 6
@@ -186,7 +191,7 @@ def tree_text(fitted: Fitted, max_depth: int, threshold: Threshold | None) -> st
 
 def spell_means(nodes: pl.DataFrame, among: Floats) -> pl.Series:
     """The nodes' means, with digits enough for the range of the means that they are `among`."""
-    return pl.Series(np.char.mod(f"%.{digits_for(among)}g", nodes["value"].to_numpy()))
+    return pl.Series(np.char.mod(f"%.{_digits_for(among)}g", nodes["value"].to_numpy()))
 
 
 def predicted_classes(

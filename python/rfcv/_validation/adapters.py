@@ -26,8 +26,23 @@ from rfcv._validation.learners import Learner, OwnLearner
 _TASKS: dict[str | None, Task] = {"classifier": "classification", "regressor": "regression"}
 
 
+def as_learner(estimator: Any) -> Learner:
+    if isinstance(estimator, type):
+        raise TypeError(f"expected an estimator, not its class: write {estimator.__name__}()")
+    if isinstance(estimator, Model) or hasattr(type(estimator), "_as_learner"):
+        own = OwnLearner(estimator) if isinstance(estimator, Model) else estimator._as_learner()
+        return _SubclassLearner(own) if overrides(estimator) else own
+    foreign = ForeignLearner(estimator)
+    if not (hasattr(estimator, "fit") and foreign.offers("predict")):
+        raise TypeError(f"estimator must be a model with fit and predict, not {estimator!r}")
+    return foreign
+
+
 class ForeignLearner(Learner):
-    """Gets X in the container given, less the columns with a role. It never sees groups."""
+    """Another library's estimator.
+
+    It gets X in the container given, less the columns with a role. It never sees the groups.
+    """
 
     def __init__(self, estimator: Any, columns: list[str] | None = None) -> None:
         super().__init__(estimator)
@@ -75,7 +90,7 @@ class ForeignLearner(Learner):
         if not data.is_weighted:
             return
         _, step = self._final_step()
-        if not takes(step.fit, "sample_weight"):
+        if not _takes(step.fit, "sample_weight"):
             raise TypeError(
                 f"{type(step).__name__}.fit takes no sample_weight; leave the weights out, or "
                 "use an estimator that takes them"
@@ -93,6 +108,7 @@ class ForeignLearner(Learner):
             prefix = "" if _routes_metadata() else self._final_step()[0]
             weights[f"{prefix}sample_weight"] = data.weights
         X = data.X
+        # The names are read first, since `fit` may change X.
         fitted = type(self)(model, column_names(X))
         model.fit(X, data.target.original(), **weights)
         return fitted
@@ -115,21 +131,11 @@ class ForeignLearner(Learner):
         return sum(int(tree.get_n_leaves()) for tree in trees)
 
 
-def takes(method: Any, name: str) -> bool:
-    parameters = inspect.signature(method).parameters.values()
-    return any(p.name == name or p.kind is p.VAR_KEYWORD for p in parameters)
+class _SubclassLearner(ForeignLearner):
+    """A subclass of one of rfcv's estimators that overrides `fit` or a way of predicting.
 
-
-def _routes_metadata() -> bool:
-    """Whether scikit-learn is set to take a step's weights by request, and not by prefix."""
-    sklearn = sys.modules.get("sklearn")
-    return sklearn is not None and bool(sklearn.get_config().get("enable_metadata_routing"))
-
-
-class SubclassLearner(ForeignLearner):
-    """Is called as another library's estimator is, except that it also gets the groups.
-
-    `base` is the learner that would ignore the overrides. It does the fitting unless `fit` is one.
+    It is called through its public methods, and also gets the groups. `base` is the learner that
+    would ignore the overrides. It does the fitting unless `fit` is overridden.
     """
 
     def __init__(self, base: Learner, columns: list[str] | None = None) -> None:
@@ -150,7 +156,7 @@ class SubclassLearner(ForeignLearner):
         return self._base.n_jobs
 
     def needs(self, X: Table) -> Needs:
-        """An override may read any column, and one of `fit` may make its own features."""
+        """An override may read any column, and an override of `fit` may make its own features."""
         needs = self._base.needs(X)
         if self._fits_itself:
             return replace(needs, choices=(None,))
@@ -161,9 +167,9 @@ class SubclassLearner(ForeignLearner):
             self._base.check(data, inner_cv)
             return
         super().check(data, inner_cv)
-        X = self._given(data)
+        X = self._table_for_fit(data)
         for choice in filter(None, self._base.needs(data.table).choices):
-            if any(_moves(selection, data, X) for selection in choice):
+            if any(_picks_other_columns(selection, data, X) for selection in choice):
                 raise ValueError(
                     f"{self.name}.fit gets X without the target and other columns with a role, "
                     "which moves the rest; give features= and categorical_features= as names"
@@ -179,7 +185,7 @@ class SubclassLearner(ForeignLearner):
     def features_used(self, data: Data) -> tuple[int | None, dict[str, str]]:
         return super().features_used(data) if self._fits_itself else self._base.features_used(data)
 
-    def _given(self, data: Data) -> Table:
+    def _table_for_fit(self, data: Data) -> Table:
         """X less the columns with a role, except those that the estimator's parameters name."""
         names = column_names(data.table)
         if names is None:
@@ -196,7 +202,7 @@ class SubclassLearner(ForeignLearner):
         return select(data.table, [name for name in names if name not in hidden])
 
     def features(self, X: Table) -> Table:
-        """Of the columns that it was fitted with, those at hand: it may not need them all."""
+        """The training columns that `X` has. An override may not need them all."""
         names = column_names(X)
         if names is None or self._columns is None:
             return X
@@ -208,7 +214,7 @@ class SubclassLearner(ForeignLearner):
             fitted = type(self._base)(model)
         else:
             fitted = self._base.fit(problem, rows, n_threads)
-        return type(self)(fitted, column_names(self._given(problem.data)))
+        return type(self)(fitted, column_names(self._table_for_fit(problem.data)))
 
     def _call_fit(self, data: Data, inner_cv: InnerCV, n_threads: int) -> Any:
         model, extras = clone(self.estimator), dict[str, Any]()
@@ -216,14 +222,14 @@ class SubclassLearner(ForeignLearner):
             extras["sample_weight"] = data.weights
         elif data.weights is not None and not data.weights.all():
             data = data.take(np.flatnonzero(data.weights))
-        if data.groups is not None and takes(model.fit, "groups"):
-            extras["groups"] = _values(data.groups)
+        if data.groups is not None and _takes(model.fit, "groups"):
+            extras["groups"] = _group_values(data.groups)
         if "progress" in inspect.signature(model.fit).parameters:
             extras["progress"] = False
         settings = self._base.inner_folds(inner_cv) | {"n_jobs": n_threads}
         own = {name: getattr(model, name) for name in settings}
         vars(model).update(settings)
-        model.fit(self._given(data), data.target.original(), **extras)
+        model.fit(self._table_for_fit(data), data.target.original(), **extras)
         vars(model).update(own)
         return model
 
@@ -247,7 +253,7 @@ class SubclassLearner(ForeignLearner):
         return self._base.chosen() if self.estimator.__sklearn_is_fitted__() else None
 
 
-def _moves(selection: Selection, data: Data, X: Table) -> bool:
+def _picks_other_columns(selection: Selection, data: Data, X: Table) -> bool:
     """Whether a choice by position picks other columns in `X` than in the caller's table."""
     before, after = column_names(data.table) or [], column_names(X) or []
     items = selection if isinstance(selection, Iterable) else [selection]
@@ -261,7 +267,7 @@ def _moves(selection: Selection, data: Data, X: Table) -> bool:
     return picked != [name for name in meant if name in after]
 
 
-def _values(groups: Coded) -> Any:
+def _group_values(groups: Coded) -> Any:
     """Each row's group, or its code if the groups are made of several columns."""
     labels = groups.labels.values
     if labels.dtype == object and not holds_text(labels[:1]):
@@ -270,13 +276,12 @@ def _values(groups: Coded) -> Any:
     return labels.take(groups.codes, mode="clip")
 
 
-def as_learner(estimator: Any) -> Learner:
-    if isinstance(estimator, type):
-        raise TypeError(f"expected an estimator, not its class: write {estimator.__name__}()")
-    if isinstance(estimator, Model) or hasattr(type(estimator), "_as_learner"):
-        own = OwnLearner(estimator) if isinstance(estimator, Model) else estimator._as_learner()
-        return SubclassLearner(own) if overrides(estimator) else own
-    foreign = ForeignLearner(estimator)
-    if not (hasattr(estimator, "fit") and foreign.offers("predict")):
-        raise TypeError(f"estimator must be a model with fit and predict, not {estimator!r}")
-    return foreign
+def _takes(method: Any, name: str) -> bool:
+    parameters = inspect.signature(method).parameters.values()
+    return any(p.name == name or p.kind is p.VAR_KEYWORD for p in parameters)
+
+
+def _routes_metadata() -> bool:
+    """Whether scikit-learn is set to take a step's weights by request, and not by prefix."""
+    sklearn = sys.modules.get("sklearn")
+    return sklearn is not None and bool(sklearn.get_config().get("enable_metadata_routing"))

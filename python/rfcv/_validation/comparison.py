@@ -27,15 +27,21 @@ from rfcv._validation.job import (
     AllRows,
     Job,
     Request,
-    Running,
+    RunOptions,
     differences,
     ranking_metric,
     ranks,
-    results,
+    run_job,
 )
 from rfcv._validation.learners import Learner, resolve_for
 from rfcv._validation.notes import note_on_test_rows
-from rfcv._validation.result import CVResult, Figures, describe, figure_cells, names_to_keep
+from rfcv._validation.result import (
+    CVResult,
+    MetricSummary,
+    describe_plan,
+    figure_cells,
+    names_to_keep,
+)
 from rfcv.plot import _scores as score_plots
 from rfcv.plot._inputs import chosen_metrics
 
@@ -44,151 +50,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-HoldoutScores = dict[str, dict[str, float | None]]
-
-
-class _Pair(NamedTuple):
-    model: str
-    other: str
-    metric: str
-    difference: float | None
-    ci_low: float | None
-    ci_high: float | None
-    p_value: float | None
-
-
-class Comparison:
-    """What `compare` found. Print it for a report.
-
-    Attributes
-    ----------
-    results : dict of name to `CVResult`
-        Each model's own cross-validation.
-    """
-
-    def __init__(
-        self,
-        results: dict[str, CVResult],
-        plan: Plan,
-        scorer: Scorer,
-        ranking: str,
-        holdout: HoldoutScores,
-        copies: Copies | None,
-    ) -> None:
-        self.results, self._copies = results, copies
-        self._plan, self._scorer, self._ranking, self._holdout = plan, scorer, ranking, holdout
-        scores = [result._per_fold("test", ranking) for result in results.values()]
-        self._ranks = dict(zip(results, ranks(scores, scorer.direction(ranking)), strict=True))
-
-    @cached_property
-    def summary(self) -> pl.DataFrame:
-        """`CVResult.summary` for each ``model``, with ``rank`` and ``holdout``.
-
-        A model has one ``rank``, by the first metric given, or else by brier or rmse; ties share
-        it. ``holdout`` is null unless there was a ``test`` set.
-        """
-        rows = [
-            (name, *figures, self._ranks[name], self._holdout.get(name, {}).get(figures.metric))
-            for name, result in self.results.items()
-            for figures in result._figures
-        ]
-        schema = dict.fromkeys(["model", *Figures._fields, "rank", "holdout"], pl.Float64)
-        types = {"model": pl.String, "metric": pl.String, "rank": pl.Int64}
-        return pl.DataFrame(rows, schema | types, orient="row")
-
-    @cached_property
-    def pairs(self) -> pl.DataFrame:
-        """A row for each ``metric`` and each two models.
-
-        ``difference`` is the mean over folds of ``model`` less ``other``. ``ci_low``, ``ci_high``
-        and ``p_value`` are from Nadeau and Bengio's corrected t-test, with no allowance for the
-        number of pairs. They are null for one split and for time splits.
-        """
-        rows = [
-            tuple(self._pair(model, other, metric))
-            for model, other in itertools.combinations(self.results, 2)
-            for metric in self._scorer.names
-        ]
-        types = dict.fromkeys(_Pair._fields[:3], pl.String)
-        return pl.DataFrame(rows, dict.fromkeys(_Pair._fields, pl.Float64) | types, orient="row")
-
-    def _pair(self, model: str, other: str, metric: str) -> _Pair:
-        left, right = (self.results[name]._per_fold("test", metric) for name in (model, other))
-        mean, _, *test = estimate_mean(differences(left, right), self._plan.test_ratio)
-        return _Pair(model, other, metric, mean, *test)
-
-    @property
-    def notes(self) -> list[str]:
-        """The models' notes. One that not all of them have starts with their names."""
-        notes = self._of_models(lambda result: result.notes)
-        if self._copies:
-            notes.append(note_on_test_rows(self._copies))
-        return notes
-
-    def _of_models(self, lines_of: Callable[[CVResult], list[str]]) -> list[str]:
-        """Each distinct line once, after the names of its models unless all of them have it."""
-        holders: dict[str, list[str]] = {}
-        for name, result in self.results.items():
-            for line in lines_of(result):
-                holders.setdefault(line, []).append(name)
-        return [
-            line if len(names) == len(self.results) else f"{', '.join(names)}: {line}"
-            for line, names in holders.items()
-        ]
-
-    def plot(self, metric: str | None = None, *, ax: Axes | None = None) -> Figure:
-        """Plot each model's training score against its held-out one, and return the Figure.
-
-        The gap between the two is the overfitting. The best model is at the top.
-
-        Parameters
-        ----------
-        metric : str, optional
-            The default is the one that the models are ranked by.
-        ax : matplotlib Axes, optional
-            Where to draw. The default is a new figure.
-        """
-        [metric] = chosen_metrics(metric or self._ranking, self._scorer.names)
-        return score_plots.models(self.summary, metric, self._scorer.greater_is_better[metric], ax)
-
-    def __repr__(self) -> str:
-        return self._report(Text)
-
-    def _repr_html_(self) -> str:
-        return self._report(Html)
-
-    def _report(self, form: Form) -> str:
-        models = sorted(self.results, key=self._ranks.__getitem__)
-        heading = f"{counted(len(models), 'model')}, best {self._ranking} first"
-        features = self._of_models(lambda result: [result._features_line])
-        return form.report(
-            form.heading(f"{heading}: {describe(self._plan)}"),
-            *(form.table(self._cells(models, place)) for place in range(len(self._scorer.names))),
-            self._pair_lines(models, form),
-            [line for text in features for line in form.paragraph(text)],
-            form.notes_section(self.notes),
-        )
-
-    def _cells(self, models: Sequence[str], place: int) -> list[list[str]]:
-        metric = self._scorer.names[place]
-        printed = {
-            name: self.results[name]._figures[place].printed()
-            | {"test set": self._holdout.get(name, {}).get(metric)}
-            for name in models
-        }
-        return figure_cells(printed, self._plan.is_leave_one_out, metric, alike=True)
-
-    def _pair_lines(self, models: Sequence[str], form: Form) -> list[str]:
-        best, *others = models
-        pairs = [self._pair(name, best, self._ranking) for name in others]
-        if not pairs or self._plan.test_ratio is None:
-            return []
-        spell = number_format(value for pair in pairs for value in pair[3:6])
-        cells = [[self._ranking, "difference", "95% from", "to", "p"]]
-        for name, _, _, *figures, p_value in pairs:
-            p = MISSING if p_value is None else f"{p_value:.3f}"
-            cells.append([name, *map(spell, figures), p])
-        return [*form.paragraph(f"Against {best}, fold by fold"), *form.table(cells)]
+_HoldoutScores = dict[str, dict[str, float | None]]
 
 
 @with_shared_docs
@@ -246,7 +108,7 @@ def compare(
     """
     named, keep_models = _learners(estimators), _checks.flag("keep_models", keep_models)
     learners = list(named.values())
-    running = Running.of(learners, n_jobs, progress, "Comparing", client)
+    running = RunOptions.of(learners, n_jobs, progress, "Comparing", client)
     kept = names_to_keep(keep, X)
     data = resolve_for(learners, X, y, cv, groups, sample_weight, running.n_threads, kept)
     scorer, plan = scorer_for(data, scoring, pos_label), plan_for(data, cv, random_state)
@@ -258,15 +120,161 @@ def compare(
 
     problem, ranking = Problem(data), ranking_metric(scorer, scoring, learners)
     found = validate_all(named, problem, plan, scorer, ranking, kept, keep_models, running)
-    holdout: HoldoutScores = {}
+    holdout: _HoldoutScores = {}
     if test is not None:
         job = Job(problem, AllRows(data, plan), learners, Request(None, models=True))
-        for _, place, result in results(job, running):
+        for _, index, result in run_job(job, running):
             assert result.fitted is not None
             predicted = result.fitted.predict(test, running.n_threads)
-            holdout[list(named)[place]] = test_scorer.score_rows(predicted, test).values
+            holdout[list(named)[index]] = test_scorer.score_rows(predicted, test).values
     copies = None if test is None else copies_in_test(data, test)
     return Comparison(dict(zip(named, found, strict=True)), plan, scorer, ranking, holdout, copies)
+
+
+class Comparison:
+    """What `compare` found. Print it for a report.
+
+    Attributes
+    ----------
+    results : dict of name to `CVResult`
+        Each model's own cross-validation.
+    """
+
+    def __init__(
+        self,
+        results: dict[str, CVResult],
+        plan: Plan,
+        scorer: Scorer,
+        ranking: str,
+        holdout: _HoldoutScores,
+        copies: Copies | None,
+    ) -> None:
+        self.results, self._copies = results, copies
+        self._plan, self._scorer, self._ranking, self._holdout = plan, scorer, ranking, holdout
+        scores = [result._per_fold("test", ranking) for result in results.values()]
+        self._ranks = dict(zip(results, ranks(scores, scorer.direction(ranking)), strict=True))
+
+    @cached_property
+    def summary(self) -> pl.DataFrame:
+        """`CVResult.summary` for each ``model``, with ``rank`` and ``holdout``.
+
+        A model has one ``rank``, by the first metric given, or else by brier or rmse; ties share
+        it. ``holdout`` is null unless there was a ``test`` set.
+        """
+        rows = [
+            (name, *figures, self._ranks[name], self._holdout.get(name, {}).get(figures.metric))
+            for name, result in self.results.items()
+            for figures in result._summaries
+        ]
+        schema = dict.fromkeys(["model", *MetricSummary._fields, "rank", "holdout"], pl.Float64)
+        types = {"model": pl.String, "metric": pl.String, "rank": pl.Int64}
+        return pl.DataFrame(rows, schema | types, orient="row")
+
+    @cached_property
+    def pairs(self) -> pl.DataFrame:
+        """A row for each ``metric`` and each two models.
+
+        ``difference`` is the mean over folds of ``model`` less ``other``. ``ci_low``, ``ci_high``
+        and ``p_value`` are from Nadeau and Bengio's corrected t-test, with no allowance for the
+        number of pairs. They are null for one split and for time splits.
+        """
+        rows = [
+            tuple(self._pair(model, other, metric))
+            for model, other in itertools.combinations(self.results, 2)
+            for metric in self._scorer.names
+        ]
+        types = dict.fromkeys(_Pair._fields[:3], pl.String)
+        return pl.DataFrame(rows, dict.fromkeys(_Pair._fields, pl.Float64) | types, orient="row")
+
+    def _pair(self, model: str, other: str, metric: str) -> _Pair:
+        left, right = (self.results[name]._per_fold("test", metric) for name in (model, other))
+        mean, _, *test = estimate_mean(differences(left, right), self._plan.test_ratio)
+        return _Pair(model, other, metric, mean, *test)
+
+    @property
+    def notes(self) -> list[str]:
+        """The models' notes. One that not all of them have starts with their names."""
+        notes = self._merged_lines(lambda result: result.notes)
+        if self._copies:
+            notes.append(note_on_test_rows(self._copies))
+        return notes
+
+    def _merged_lines(self, lines_of: Callable[[CVResult], list[str]]) -> list[str]:
+        """The models' lines, each once. A line that only some models have follows their names."""
+        holders: dict[str, list[str]] = {}
+        for name, result in self.results.items():
+            for line in lines_of(result):
+                holders.setdefault(line, []).append(name)
+        return [
+            line if len(names) == len(self.results) else f"{', '.join(names)}: {line}"
+            for line, names in holders.items()
+        ]
+
+    def plot(self, metric: str | None = None, *, ax: Axes | None = None) -> Figure:
+        """Plot each model's training score against its held-out one, and return the Figure.
+
+        The gap between the two is the overfitting. The best model is at the top.
+
+        Parameters
+        ----------
+        metric : str, optional
+            The default is the one that the models are ranked by.
+        ax : matplotlib Axes, optional
+            Where to draw. The default is a new figure.
+        """
+        [metric] = chosen_metrics(metric or self._ranking, self._scorer.names)
+        return score_plots.models(self.summary, metric, self._scorer.greater_is_better[metric], ax)
+
+    def __repr__(self) -> str:
+        return self._report(Text)
+
+    def _repr_html_(self) -> str:
+        return self._report(Html)
+
+    def _report(self, form: Form) -> str:
+        models = sorted(self.results, key=self._ranks.__getitem__)
+        heading = f"{counted(len(models), 'model')}, best {self._ranking} first"
+        features = self._merged_lines(lambda result: [result._features_line])
+        return form.report(
+            form.heading(f"{heading}: {describe_plan(self._plan)}"),
+            *(form.table(self._cells(models, index)) for index in range(len(self._scorer.names))),
+            self._pair_lines(models, form),
+            [line for text in features for line in form.paragraph(text)],
+            form.notes_section(self.notes),
+        )
+
+    def _cells(self, models: Sequence[str], index: int) -> list[list[str]]:
+        metric = self._scorer.names[index]
+        printed = {
+            name: self.results[name]._summaries[index].printed()
+            | {"test set": self._holdout.get(name, {}).get(metric)}
+            for name in models
+        }
+        return figure_cells(printed, self._plan.is_leave_one_out, metric, alike=True)
+
+    def _pair_lines(self, models: Sequence[str], form: Form) -> list[str]:
+        best, *others = models
+        pairs = [self._pair(name, best, self._ranking) for name in others]
+        if not pairs or self._plan.test_ratio is None:
+            return []
+        spell = number_format(value for pair in pairs for value in pair[3:6])
+        cells = [[self._ranking, "difference", "95% from", "to", "p"]]
+        for name, _, _, *figures, p_value in pairs:
+            p = MISSING if p_value is None else f"{p_value:.3f}"
+            cells.append([name, *map(spell, figures), p])
+        return [*form.paragraph(f"Against {best}, fold by fold"), *form.table(cells)]
+
+
+class _Pair(NamedTuple):
+    """A row of `Comparison.pairs`."""
+
+    model: str
+    other: str
+    metric: str
+    difference: float | None
+    ci_low: float | None
+    ci_high: float | None
+    p_value: float | None
 
 
 def _learners(estimators: Mapping[str, Any]) -> dict[str, Learner]:

@@ -15,10 +15,10 @@ from rfcv._scoring.metrics import Scoring
 from rfcv._scoring.scorer import Scorer, scorer_for
 from rfcv._splitting.plan import Plan, plan_for
 from rfcv._validation.adapters import as_learner
-from rfcv._validation.job import Job, Request, Running, ranking_metric, results_by_learner
+from rfcv._validation.job import Job, Request, RunOptions, ranking_metric, results_by_learner
 from rfcv._validation.learners import Learner, resolve_for
 from rfcv._validation.notes import NoteWriter
-from rfcv._validation.result import CVResult, HeldOut, names_to_keep
+from rfcv._validation.result import CVResult, HeldOutRows, names_to_keep
 
 _PARTS = {
     "estimator": """
@@ -123,7 +123,7 @@ def cross_validate(
     ['row', 'repeat', 'fold', 'truth', 'prediction', 'proba_head', 'proba_tail']
     """
     learner, keep_models = as_learner(estimator), _checks.flag("keep_models", keep_models)
-    running = Running.of([learner], n_jobs, progress, "Validating", client)
+    running = RunOptions.of([learner], n_jobs, progress, "Validating", client)
     kept = names_to_keep(keep, X)
     data = resolve_for([learner], X, y, cv, groups, sample_weight, running.n_threads, kept)
     scorer, plan = scorer_for(data, scoring, pos_label), plan_for(data, cv, random_state)
@@ -143,7 +143,7 @@ def validate_all(
     ranking: str,
     kept: list[str],
     keep_models: bool,
-    running: Running,
+    running: RunOptions,
 ) -> list[CVResult]:
     """A result for each of the named learners, from one job."""
     data, in_order = problem.data, list(learners.values())
@@ -159,7 +159,7 @@ def validate_all(
     found = results_by_learner(Job(problem, plan, in_order, request), running)
     reports = []
     for index, (name, results) in enumerate(zip(learners, found, strict=True)):
-        held_out, used = HeldOut(data, results), in_order[index].features_used(data)
+        held_out, used = HeldOutRows(data, results), in_order[index].features_used(data)
         notes = writer.notes(index, results, held_out)
         reports.append(CVResult(name, data, plan, scorer, results, held_out, notes, kept, used))
     return reports

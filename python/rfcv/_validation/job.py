@@ -1,4 +1,4 @@
-"""Every learner on every split: cut into units that fit in memory, run, and scored."""
+"""Fits every learner on every split, in units of work that fit in memory, and scores the fits."""
 
 from __future__ import annotations
 
@@ -28,121 +28,19 @@ from rfcv._validation.learners import Learner, OwnLearner
 BATCH_BYTES = 2**28
 """About the most that one unit's predictions may take before they are scored and dropped."""
 
-
 _MOST_FITS_IN_A_BATCH = 2048
-Kind: TypeAlias = Literal["test", "train", "oob", "baseline"]
+
+ScoreKind: TypeAlias = Literal["test", "train", "oob", "baseline"]
 
 PerFold: TypeAlias = list[float | None]
+"""One metric's score on each split, or None where it is undefined."""
 
-HEADINGS: dict[Kind, str] = {
+HEADINGS: dict[ScoreKind, str] = {
     "test": "held-out",
     "oob": "out-of-bag",
     "train": "training",
     "baseline": "baseline",
 }
-
-
-class Splits(Protocol):
-    """Splits whose rows are listed only when asked for. Sizes may be approximate."""
-
-    @property
-    def n_train(self) -> NDArray[np.int64]: ...
-    @property
-    def n_test(self) -> NDArray[np.int64]: ...
-    def __len__(self) -> int: ...
-    def __getitem__(self, index: int) -> Split: ...
-    def inner_cv(self, cv: Any, train: Codes) -> Any: ...
-
-
-class AllRows:
-    """One split that trains on every row. Inner folds are in time order if `plan` is."""
-
-    def __init__(self, data: Data, plan: Plan | None = None) -> None:
-        self._plan, self._weights = plan, data.weights
-        self.n_train, self.n_test = np.array([data.n_rows]), np.array([0])
-
-    def __len__(self) -> int:
-        return 1
-
-    def __getitem__(self, index: int) -> Split:
-        rows = np.arange(self.n_train[0], dtype=np.uint32)
-        return Split(0, 0, rows, rows[:0])
-
-    def inner_cv(self, cv: Any, train: Codes) -> Any:
-        if self._plan is None:
-            return cv
-        if self._weights is not None:
-            # The plan has no time for a row of weight 0, and any will do.
-            train = np.where(self._weights > 0, train, self._weights.argmax()).astype(np.uint32)
-        return self._plan.inner_cv(cv, train)
-
-
-@dataclass(frozen=True)
-class Request:
-    """What to work out for each fit, besides its score on the held-out rows."""
-
-    scorer: Scorer | None
-    train: bool = False
-    """The score on the training rows."""
-    diagnostics: bool = False
-    """Out-of-bag and baseline scores, and what the training rows lack."""
-    predictions: bool = False
-    models: bool = False
-    test_is_out_of_bag: bool = False
-    trial_model: bool = False
-    """The first split's model, of each learner that is not plain and so has made it anyway."""
-
-
-@dataclass
-class Result:
-    """One learner on one split. What was not requested is left as it is here."""
-
-    n_train: int
-    n_leaves: int | None
-    test: Scores | None = None
-    train: Scores | None = None
-    oob: Scores | None = None
-    baseline: Scores | None = None
-    rows: Codes | None = None
-    predicted: Predicted | None = None
-    fitted: Learner | None = None
-    trial_model: Learner | None = None
-    chosen: dict[str, Any] | None = None
-    absent_classes: list[int] = field(default_factory=list)
-    n_never_out_of_bag: int = 0
-    repeats_rows: bool = False
-    """Whether a forest has no out-of-bag figure because its training rows repeat."""
-
-
-class Unit(NamedTuple):
-    """Some learners on some splits, by their places in the job."""
-
-    splits: range
-    learners: tuple[int, ...]
-
-
-@dataclass(frozen=True)
-class Running:
-    """Where and how visibly a job runs. None of it changes a result."""
-
-    n_threads: int
-    progress: Progress = False
-    description: str = "Validating"
-    cluster: Cluster | None = None
-
-    @classmethod
-    def of(
-        cls,
-        learners: Iterable[Learner],
-        n_jobs: int | None,
-        progress: Progress,
-        description: str,
-        client: Any = None,
-    ) -> Running:
-        """Without `n_jobs`, it takes the fewest threads that any of the estimators asks for."""
-        asked = {learner.n_jobs for learner in learners} if n_jobs is None else {n_jobs}
-        n_threads = min(map(thread_count, asked - {None} or {None}))
-        return cls(n_threads, progress, description, None if client is None else Cluster(client))
 
 
 class Job:
@@ -192,13 +90,13 @@ class Job:
         return len(unit.splits) * sum(each)
 
     def on(self, problem: Any) -> Job:
-        """This job with another copy of its problem, or with None, to travel without one."""
+        """A copy of this job with another problem. Dask sends the job and its problem apart."""
         job = copy.copy(self)
         job.problem = problem
         return job
 
     def only_forest(self, unit: Unit) -> TreeRanges | None:
-        """The unit's forest, if it is nothing more than one forest on one split."""
+        """The unit's forest, if the unit is just one forest on one split."""
         if len(unit.splits) > 1 or len(unit.learners) > 1 or self.steps(unit) == 1:
             return None
         spec = self.specs[unit.learners[0]]
@@ -206,13 +104,13 @@ class Job:
 
     def run(
         self, unit: Unit, n_threads: int, report: Report, grown: Sequence[_core.Forest] = ()
-    ) -> list[list[Result]]:
+    ) -> list[list[FoldResult]]:
         """The unit's results by split, then learner."""
         splits = list(map(self.rows, unit.splits))
         wants_trial = self.request.trial_model and unit.splits[0] == 0
         if unit.learners[0] not in self.specs:
             [rows], [index] = splits, unit.learners
-            return [[self._run_other(rows, self.learners[index], wants_trial, n_threads)]]
+            return [[self._run_learner(rows, self.learners[index], wants_trial, n_threads)]]
         specs = [self.specs[index] for index in unit.learners]
         wanted = Wanted(self.request.train, any(map(self._wants_oob, specs)), self.request.models)
         fits = fit_all(self.problem, specs, splits, wanted, n_threads, report, grown)
@@ -227,9 +125,10 @@ class Job:
     def _wants_oob(self, spec: FitSpec) -> bool:
         return self.request.test_is_out_of_bag or (self.request.diagnostics and spec.oob_score)
 
-    def _run_other(
+    def _run_learner(
         self, rows: FitRows, learner: Learner, wants_trial: bool, n_threads: int
-    ) -> Result:
+    ) -> FoldResult:
+        """Fits and scores, through its own methods, a learner that has no `FitSpec`."""
         fitted = learner.fit(self.problem, rows, n_threads)
         test = fitted.predict(self.data.take(rows.test), n_threads) if len(rows.test) else None
         train = (
@@ -241,7 +140,8 @@ class Job:
         result.trial_model = fitted if wants_trial else None
         return result
 
-    def _result_of_fit(self, index: int, fit: Fit, wants_trial: bool) -> Result:
+    def _result_of_fit(self, index: int, fit: Fit, wants_trial: bool) -> FoldResult:
+        """Scores what the core gave for the learner with that index."""
         request, rows, outcome = self.request, fit.rows, fit.final_outcome()
         assert rows.train is not None
         train = None if outcome.train is None else fit.predicted(outcome.train)
@@ -272,9 +172,9 @@ class Job:
 
     def _result(
         self, rows: FitRows, test: Predicted | None, train: Predicted | None, n_leaves: int | None
-    ) -> Result:
+    ) -> FoldResult:
         assert rows.train is not None
-        request, result = self.request, Result(len(rows.train), n_leaves)
+        request, result = self.request, FoldResult(len(rows.train), n_leaves)
         result.test, result.train = self._score(rows.test, test), self._score(rows.train, train)
         if request.diagnostics:
             assert test is not None
@@ -300,11 +200,114 @@ class Job:
         return absent
 
 
-def results(job: Job, running: Running) -> Iterator[tuple[int, int, Result]]:
-    """The index of each split and learner, with their result. A learner's splits come in order."""
+@dataclass(frozen=True)
+class Request:
+    """What to work out for each fit, besides its score on the held-out rows."""
+
+    scorer: Scorer | None
+    train: bool = False
+    """The score on the training rows."""
+    diagnostics: bool = False
+    """Out-of-bag and baseline scores, and the classes that the training rows lack."""
+    predictions: bool = False
+    models: bool = False
+    test_is_out_of_bag: bool = False
+    trial_model: bool = False
+    """The first split's model, if fitting makes it anyway. The notes then need not fit one."""
+
+
+@dataclass
+class FoldResult:
+    """What one learner gave on one split. A field that was not requested keeps its default."""
+
+    n_train: int
+    n_leaves: int | None
+    test: Scores | None = None
+    train: Scores | None = None
+    oob: Scores | None = None
+    baseline: Scores | None = None
+    rows: Codes | None = None
+    predicted: Predicted | None = None
+    fitted: Learner | None = None
+    trial_model: Learner | None = None
+    chosen: dict[str, Any] | None = None
+    absent_classes: list[int] = field(default_factory=list)
+    n_never_out_of_bag: int = 0
+    repeats_rows: bool = False
+    """Whether a forest has no out-of-bag figure because its training rows repeat."""
+
+
+class Unit(NamedTuple):
+    """Some learners on some splits, by their indices in the job."""
+
+    splits: range
+    learners: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """A job's threads, progress bar and cluster. None of them changes a result."""
+
+    n_threads: int
+    progress: Progress = False
+    description: str = "Validating"
+    cluster: Cluster | None = None
+
+    @classmethod
+    def of(
+        cls,
+        learners: Iterable[Learner],
+        n_jobs: int | None,
+        progress: Progress,
+        description: str,
+        client: Any = None,
+    ) -> RunOptions:
+        """Without `n_jobs`, it takes the fewest threads that any of the estimators asks for."""
+        asked = {learner.n_jobs for learner in learners} if n_jobs is None else {n_jobs}
+        n_threads = min(map(thread_count, asked - {None} or {None}))
+        return cls(n_threads, progress, description, None if client is None else Cluster(client))
+
+
+class Splits(Protocol):
+    """Splits whose rows are listed only when asked for. Sizes may be approximate."""
+
+    @property
+    def n_train(self) -> NDArray[np.int64]: ...
+    @property
+    def n_test(self) -> NDArray[np.int64]: ...
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: int) -> Split: ...
+    def inner_cv(self, cv: Any, train: Codes) -> Any: ...
+
+
+class AllRows:
+    """One split that trains on every row. Inner folds are in time order if `plan` is."""
+
+    def __init__(self, data: Data, plan: Plan | None = None) -> None:
+        self._plan, self._weights = plan, data.weights
+        self.n_train, self.n_test = np.array([data.n_rows]), np.array([0])
+
+    def __len__(self) -> int:
+        return 1
+
+    def __getitem__(self, index: int) -> Split:
+        rows = np.arange(self.n_train[0], dtype=np.uint32)
+        return Split(0, 0, rows, rows[:0])
+
+    def inner_cv(self, cv: Any, train: Codes) -> Any:
+        if self._plan is None:
+            return cv
+        if self._weights is not None:
+            # The plan has no time for a row of weight 0, and any will do.
+            train = np.where(self._weights > 0, train, self._weights.argmax()).astype(np.uint32)
+        return self._plan.inner_cv(cv, train)
+
+
+def run_job(job: Job, running: RunOptions) -> Iterator[tuple[int, int, FoldResult]]:
+    """Yields (split index, learner index, result). Each learner's splits come in order."""
     job.check()
     cluster = running.cluster
-    units = _cut(job, 1 if cluster is None else cluster.count_pieces())
+    units = _plan_units(job, 1 if cluster is None else cluster.count_pieces())
     step = "step" if job.unbatched() else "tree"
     with progress_bar(
         running.progress, sum(map(job.steps, units)), running.description, step
@@ -320,16 +323,16 @@ def results(job: Job, running: Running) -> Iterator[tuple[int, int, Result]]:
                     yield split, index, result
 
 
-def results_by_learner(job: Job, running: Running) -> list[list[Result]]:
-    collected: list[list[Result]] = [[] for _ in job.learners]
-    for _, place, result in results(job, running):
-        collected[place].append(result)
+def results_by_learner(job: Job, running: RunOptions) -> list[list[FoldResult]]:
+    collected: list[list[FoldResult]] = [[] for _ in job.learners]
+    for _, index, result in run_job(job, running):
+        collected[index].append(result)
     return collected
 
 
 def _run_here(
     job: Job, units: list[Unit], n_threads: int, report: Report
-) -> Iterator[list[list[Result]]]:
+) -> Iterator[list[list[FoldResult]]]:
     done = 0
 
     def report_more(steps: int) -> None:
@@ -342,8 +345,11 @@ def _run_here(
         report_more(0)
 
 
-def _cut(job: Job, n_pieces: int) -> list[Unit]:
-    """Units as large as memory allows, so that all threads stay busy, yet about `n_pieces`."""
+def _plan_units(job: Job, n_pieces: int) -> list[Unit]:
+    """Divides the job into about `n_pieces` units, or more if memory requires it.
+
+    Large units keep all threads busy. Candidates that can share one growth stay in one unit.
+    """
     everywhere = range(len(job.splits))
     n_fits = max(1, min(BATCH_BYTES // _bytes_per_fit(job), _MOST_FITS_IN_A_BATCH))
     by_columns: dict[bytes, list[int]] = {}
@@ -375,13 +381,13 @@ def _chunks(items: Any, size: int) -> list[Any]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
-def per_fold(results: Iterable[Result], kind: Kind, metric: str) -> PerFold:
+def per_fold(results: Iterable[FoldResult], kind: ScoreKind, metric: str) -> PerFold:
     found = (getattr(result, kind) for result in results)
     return [None if scores is None else scores.values[metric] for scores in found]
 
 
 def mean(values: PerFold) -> float | None:
-    """Of the values that are defined."""
+    """The mean of the values that are defined."""
     return estimate_mean(values, None).mean
 
 
@@ -389,7 +395,7 @@ def differences(left: PerFold, right: PerFold) -> PerFold:
     return [None if a is None or b is None else a - b for a, b in zip(left, right, strict=True)]
 
 
-def first_reason(results: Iterable[Result], metric: str) -> str | None:
+def first_reason(results: Iterable[FoldResult], metric: str) -> str | None:
     """Why `metric` is undefined on some held-out rows, if it is."""
     return next(
         (r.test.reasons[metric] for r in results if r.test and metric in r.test.reasons), None
@@ -397,14 +403,14 @@ def first_reason(results: Iterable[Result], metric: str) -> str | None:
 
 
 def ranking_metric(scorer: Scorer, scoring: Scoring, learners: Iterable[Learner]) -> str:
-    """The scorer's, unless that is a default which some of the learners cannot be scored on."""
+    """The metric that ranks models. The default gives way to accuracy without probabilities."""
     if scoring is None and scorer.needs_proba and not all(e.has_probabilities for e in learners):
         return "accuracy"
     return scorer.ranking
 
 
 def ranks(scores: Sequence[PerFold], sign: int) -> list[int]:
-    """From 1 for the best mean, with ties sharing a rank.
+    """Ranks by mean score, from 1 for the best. Ties share a rank.
 
     A mean over fewer folds may have skipped the hard ones, so it ranks after those over more.
     """

@@ -24,7 +24,7 @@ _FEW_TREES = 5
 
 
 class Learner(ABC):
-    """An estimator, which is never changed: `fit` wraps a fitted copy in another learner."""
+    """An estimator as validation sees it. `fit` leaves it alone, and returns a fitted copy."""
 
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
@@ -36,7 +36,7 @@ class Learner(ABC):
     @property
     @abstractmethod
     def task(self) -> Task | None:
-        """None if the target must tell."""
+        """The estimator's task, or None if it must be inferred from the target."""
 
     @property
     def has_probabilities(self) -> bool:
@@ -54,7 +54,7 @@ class Learner(ABC):
 
     @abstractmethod
     def needs(self, X: Table) -> Needs:
-        """What it will ask of `X`."""
+        """The columns of `X` that fitting will read."""
 
     @abstractmethod
     def check(self, data: Data, inner_cv: InnerCV) -> None:
@@ -69,17 +69,17 @@ class Learner(ABC):
         return data.X, None
 
     def features_used(self, data: Data) -> tuple[int | None, dict[str, str]]:
-        """How many columns it learns from, if `X` has columns, and why each other is left out."""
+        """The number of features, if `X` has columns, and why each other column is left out."""
         shape: tuple[int, ...] = getattr(data.X, "shape", ())
         left_out = {name: role.reason for name, role in data.roles.items()}
         return (shape[1] if len(shape) == 2 else None), left_out
 
     def cheaper(self) -> Self:
-        """A learner that uses the columns much as this one does, at less cost if it can."""
+        """A learner that relies on much the same columns, but is quicker to fit if possible."""
         return self
 
     def inner_folds(self, inner_cv: InnerCV) -> dict[str, Any]:
-        """The parameter that holds the estimator's own folds, if any, as a fit must have it."""
+        """The estimator's own `cv` or `cp_cv` by name, adapted to an outer split's rows."""
         return {}
 
     @abstractmethod
@@ -98,7 +98,7 @@ class Learner(ABC):
 
 
 class OwnLearner(Learner):
-    """One of rfcv's models. Groups and weights reach its draw, its impurities and its own folds."""
+    """One of rfcv's models. Unlike other estimators, it is also given the groups."""
 
     estimator: Model
 
@@ -158,6 +158,7 @@ class OwnLearner(Learner):
         return self.fitted_as(fit.fitted())
 
     def fitted_as(self, fitted: Fitted) -> Self:
+        """A learner whose estimator is a clone of this one's, with `fitted` installed."""
         return type(self)(with_fitted(clone(self.estimator), fitted))
 
     def predict(self, data: Data, n_threads: int) -> Predicted:
@@ -183,7 +184,7 @@ def resolve_for(
     n_threads: int,
     keep: Sequence[str] = (),
 ) -> Data:
-    """The data, as all of `learners` need it."""
+    """Resolves the roles and features once, for all of `learners` and all of their folds."""
     tasks = {learner.task for learner in learners} - {None}
     if len(tasks) > 1:
         raise ValueError("classifiers and regressors cannot be validated together; use one kind")

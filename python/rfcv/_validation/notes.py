@@ -1,4 +1,4 @@
-"""Plain sentences on what could mislead in one cross-validation, and the findings behind them."""
+"""The notes of a cross-validation: plain sentences on what could mislead in it."""
 
 from __future__ import annotations
 
@@ -31,9 +31,9 @@ from rfcv._scoring.metrics import estimate_mean
 from rfcv._scoring.scorer import Scorer
 from rfcv._splitting.plan import Plan
 from rfcv._types import Floats
-from rfcv._validation.job import PerFold, Result, differences, first_reason, mean, per_fold
+from rfcv._validation.job import FoldResult, PerFold, differences, first_reason, mean, per_fold
 from rfcv._validation.learners import Learner
-from rfcv._validation.result import HeldOut
+from rfcv._validation.result import HeldOutRows
 
 
 class NoteWriter:
@@ -62,7 +62,7 @@ class NoteWriter:
         """Whether the check of date columns can use the first split's model, and so fit none."""
         return any(self._dates) and len(self._split.test) == self._plan.n_test[0]
 
-    def notes(self, index: int, results: Sequence[Result], held_out: HeldOut) -> list[str]:
+    def notes(self, index: int, results: Sequence[FoldResult], held_out: HeldOutRows) -> list[str]:
         """The notes on the learner with that index."""
         data, plan, columns = self._problem.data, self._plan, self._columns[index]
         key, classes = tuple(columns.names), data.target.classes
@@ -111,14 +111,6 @@ def note_on_test_rows(copies: Copies) -> str:
         f"{copies.share:.0%} of the test rows have an exact copy in X{_apart_from(copies)}, so the "
         "scores on the test set may reward memory. Leave those rows out of X."
     )
-
-
-def _apart_from(copies: Copies) -> str:
-    return f", apart from {listed(copies.identifiers)}" if copies.identifiers else ""
-
-
-def _subject(columns: Sequence[str]) -> str:
-    return listed(columns) if len(columns) == 1 else f"Each of {listed(columns)}"
 
 
 def _giveaways(leaks: Giveaways, dates: Sequence[str]) -> Iterator[str]:
@@ -172,9 +164,12 @@ def _shared_groups(plan: Plan) -> Iterator[str]:
 
 
 def _baseline(
-    results: Sequence[Result], plan: Plan, scorer: Scorer, ranking: str, classifies: bool
+    results: Sequence[FoldResult], plan: Plan, scorer: Scorer, ranking: str, classifies: bool
 ) -> Iterator[str]:
-    """One note for the metrics that are worse, and the ranking metric unless clearly better."""
+    """One note on the metrics that are worse than the baseline.
+
+    The ranking metric is included unless it beats the baseline by more than a standard error.
+    """
     failed: dict[str, str] = {}
     verdict = "worse than"
     for metric in scorer.names:
@@ -203,16 +198,7 @@ def _baseline(
     )
 
 
-def _advantage(left: PerFold, right: PerFold, plan: Plan, sign: int) -> tuple[float | None, float]:
-    """How much better `left` is over the folds, and the standard error of that."""
-    gains = differences(left, right)
-    gain, n_folds = estimate_mean(gains, None), len(gains) - gains.count(None)
-    if gain.mean is None:
-        return None, 0.0
-    return sign * gain.mean, (gain.std or 0) * math.sqrt(1 / n_folds + (plan.test_ratio or 0))
-
-
-def _absent_classes(results: Sequence[Result], classes: Labels | None) -> Iterator[str]:
+def _absent_classes(results: Sequence[FoldResult], classes: Labels | None) -> Iterator[str]:
     absent = Counter(code for result in results for code in result.absent_classes)
     if classes is None or not absent:
         return
@@ -226,9 +212,9 @@ def _absent_classes(results: Sequence[Result], classes: Labels | None) -> Iterat
 
 
 def _never_predicted(
-    results: Sequence[Result], classes: Labels | None, codes: Sequence[int]
+    results: Sequence[FoldResult], classes: Labels | None, codes: Sequence[int]
 ) -> Iterator[str]:
-    """A class that some fold could not learn has a note of its own."""
+    """Leaves out the classes that some fold's training rows lack, which have their own note."""
     absent = {code for result in results for code in result.absent_classes}
     if classes is None or not (names := [classes.names[c] for c in codes if c not in absent]):
         return
@@ -239,7 +225,7 @@ def _never_predicted(
     )
 
 
-def _undefined_metrics(results: Sequence[Result], scorer: Scorer) -> Iterator[str]:
+def _undefined_metrics(results: Sequence[FoldResult], scorer: Scorer) -> Iterator[str]:
     for metric in scorer.names:
         n_undefined = per_fold(results, "test", metric).count(None)
         if not n_undefined:
@@ -260,7 +246,7 @@ def _leave_one_out(plan: Plan) -> Iterator[str]:
         )
 
 
-def _out_of_bag(results: Sequence[Result], plan: Plan) -> Iterator[str]:
+def _out_of_bag(results: Sequence[FoldResult], plan: Plan) -> Iterator[str]:
     if n_never := sum(result.n_never_out_of_bag for result in results):
         yield (
             f"Over all folds, {n_never:,} of {sum(r.n_train for r in results):,} training rows "
@@ -279,9 +265,12 @@ def _out_of_bag(results: Sequence[Result], plan: Plan) -> Iterator[str]:
 
 
 def _flattering_out_of_bag(
-    results: Sequence[Result], plan: Plan, scorer: Scorer, metric: str
+    results: Sequence[FoldResult], plan: Plan, scorer: Scorer, metric: str
 ) -> Iterator[str]:
-    """Folds that keep related rows together, unknown to the forest, leave its bags leaking."""
+    """A note if the out-of-bag score is far better than the held-out one.
+
+    That happens when the folds keep related rows together, but the forest's draws do not.
+    """
     if plan.is_time or len(results) < 3:
         return
     oob, sign = per_fold(results, "oob", metric), scorer.direction(metric)
@@ -297,3 +286,20 @@ def _flattering_out_of_bag(
             f"held-out one ({shown(mean(held_out))}), as happens when the folds keep related rows "
             "together. Trust the held-out one, and pass what relates them as groups=."
         )
+
+
+def _apart_from(copies: Copies) -> str:
+    return f", apart from {listed(copies.identifiers)}" if copies.identifiers else ""
+
+
+def _subject(columns: Sequence[str]) -> str:
+    return listed(columns) if len(columns) == 1 else f"Each of {listed(columns)}"
+
+
+def _advantage(left: PerFold, right: PerFold, plan: Plan, sign: int) -> tuple[float | None, float]:
+    """How much better `left` is over the folds, and the standard error of that."""
+    gains = differences(left, right)
+    gain, n_folds = estimate_mean(gains, None), len(gains) - gains.count(None)
+    if gain.mean is None:
+        return None, 0.0
+    return sign * gain.mean, (gain.std or 0) * math.sqrt(1 / n_folds + (plan.test_ratio or 0))

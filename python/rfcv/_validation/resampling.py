@@ -12,7 +12,7 @@ from rfcv import _checks, _core
 from rfcv._data.containers import ColumnLike, Table
 from rfcv._data.roles import Data
 from rfcv._fit import Problem
-from rfcv._fitted import Outcomes
+from rfcv._fitted import RowData
 from rfcv._runtime import Progress, RandomState, resolve_seed
 from rfcv._scoring.metrics import Scoring, estimate_mean
 from rfcv._scoring.scorer import Loss, scorer_for
@@ -21,10 +21,18 @@ from rfcv._splitting.splitters import Holdout
 from rfcv._types import Codes
 from rfcv._validation.adapters import as_learner
 from rfcv._validation.cross_validation import with_shared_docs
-from rfcv._validation.job import Job, Request, Running, mean, per_fold, results, results_by_learner
+from rfcv._validation.job import (
+    Job,
+    Request,
+    RunOptions,
+    mean,
+    per_fold,
+    results_by_learner,
+    run_job,
+)
 from rfcv._validation.learners import resolve_for
 
-_SCHEMA = {
+_CURVE_SCHEMA = {
     "n_train": pl.Int64,
     "metric": pl.String,
     "mean": pl.Float64,
@@ -32,60 +40,10 @@ _SCHEMA = {
     "train": pl.Float64,
 }
 
-
-class _Shrunk:
-    """A plan's splits with fewer training rows: all of them at one size, then at the next."""
-
-    def __init__(self, data: Data, plan: Plan, train_sizes: Any, seed: int) -> None:
-        self._outcomes, self._plan, self._seed = Outcomes.of(data), plan, seed
-        sizes = sorted(
-            {tuple(_rows_per_split(each, plan)) for each in _listed(train_sizes)}, key=sum
-        )
-        self.n_train, self.n_test = np.concatenate(sizes), np.tile(plan.n_test, len(sizes))
-
-    def __len__(self) -> int:
-        return len(self.n_train)
-
-    def __getitem__(self, index: int) -> Split:
-        place, n_rows = index % len(self._plan), int(self.n_train[index])
-        split = self._plan[place]
-        if n_rows == len(split.train):
-            return split
-        return split._replace(train=split.train[self._subset(split.train, n_rows, place)])
-
-    def _subset(self, train: Codes, n_rows: int, place: int) -> Any:
-        if self._plan.is_time:
-            return np.sort(np.argsort(self._plan.times(train), kind="stable")[-n_rows:])
-        y, n_classes, _, groups = self._outcomes.copy(train)
-        if groups is not None and np.ptp(groups) == 0:
-            return slice(None)
-        seed = (self._seed + 1 + place) % 2**64
-        draw = Holdout(n_rows, stratify=None if n_classes is None else True, random_state=seed)
-        return plan_splits(draw, y, y, n_classes, groups)[0].test
-
-    def inner_cv(self, cv: Any, train: Codes) -> Any:
-        return self._plan.inner_cv(cv, train)
-
-
-def _listed(train_sizes: Any) -> list[int | float]:
-    if not isinstance(train_sizes, Iterable):
-        raise TypeError(f"train_sizes must be a list of shares or counts, not {train_sizes!r}")
-    sizes = [_checks.size("each of train_sizes", each) for each in train_sizes]
-    if not sizes:
-        raise ValueError("train_sizes is empty; give shares or counts, such as [0.25, 0.5, 1.0]")
-    return sizes
-
-
-def _rows_per_split(wanted: int | float, plan: Plan) -> Iterable[int]:
-    fewest = int(plan.n_train.min())
-    if not 0 < wanted <= (fewest if isinstance(wanted, int) else 1):
-        raise ValueError(
-            f"train_sizes takes shares above 0 and up to 1.0, or counts from 1 to {fewest:,} "
-            f"(the smallest training set), not {wanted}"
-        )
-    if isinstance(wanted, int):
-        return [wanted] * len(plan)
-    return map(int, np.maximum(np.rint(wanted * plan.n_train), 1))
+_MAX_RESAMPLES = 100_000
+_IN_BAG, _LEFT_OUT = 0.632, 0.368
+# The salt makes the resamples differ from the draws of a forest that has the same seed.
+_SEED_SALT = 0x632B_0075_7BA9_0368
 
 
 @with_shared_docs
@@ -137,10 +95,10 @@ def learning_curve(
     [80, 260, 440, 620, 800]
     """
     learner, seed = as_learner(estimator), resolve_seed(random_state)
-    running = Running.of([learner], n_jobs, progress, "Validating", client)
+    running = RunOptions.of([learner], n_jobs, progress, "Validating", client)
     data = resolve_for([learner], X, y, cv, groups, sample_weight, running.n_threads)
     scorer, plan = scorer_for(data, scoring, pos_label), plan_for(data, cv, seed)
-    splits = _Shrunk(data, plan, train_sizes, seed)
+    splits = _SubsampledSplits(data, plan, train_sizes, seed)
     job = Job(Problem(data), splits, [learner], Request(scorer, train=True))
     [results] = results_by_learner(job, running)
 
@@ -153,48 +111,7 @@ def learning_curve(
             rows.append(
                 (n_train, metric, test.mean, test.std, mean(per_fold(folds, "train", metric)))
             )
-    return pl.DataFrame(rows, _SCHEMA, orient="row")
-
-
-_MAX_RESAMPLES = 100_000
-_IN_BAG, _LEFT_OUT = 0.632, 0.368
-# Keeps the resamples apart from the draws of a forest that has the same seed.
-_SEED_SALT = 0x632B_0075_7BA9_0368
-
-
-class _Resamples:
-    """All rows on both sides, and then each resample with the rows that it leaves out."""
-
-    def __init__(self, data: Data, n_resamples: int, seed: int) -> None:
-        self._outcomes = outcomes = Outcomes.of(data)
-        self._counts = np.ones(data.n_rows, np.bool_) if data.weights is None else data.weights > 0
-        units = np.arange(data.n_rows) if outcomes.groups is None else outcomes.groups
-        if np.ptp(units[self._counts]) == 0:
-            unit = "rows" if outcomes.groups is None else "groups"
-            raise ValueError(f"the bootstrap needs at least 2 {unit}, so that one can be left out")
-        self._draw = _core.Params(
-            task="regression" if outcomes.n_classes is None else "classification",
-            model="forest",
-            n_estimators=n_resamples,
-            bootstrap=True,
-            seed=seed ^ _SEED_SALT,
-        )
-        self.n_train = self.n_test = np.full(n_resamples + 1, data.n_rows)
-
-    def __len__(self) -> int:
-        return len(self.n_train)
-
-    def __getitem__(self, index: int) -> Split:
-        is_left_out = self._counts.copy()
-        if index == 0:
-            train = np.flatnonzero(self._counts).astype(np.uint32)
-        else:
-            train = np.sort(_core.draw_rows(self._draw, *self._outcomes, index - 1))
-            is_left_out[train] = False
-        return Split(index, 0, train, np.flatnonzero(is_left_out).astype(np.uint32))
-
-    def inner_cv(self, cv: Any, train: Codes) -> Any:
-        return cv
+    return pl.DataFrame(rows, _CURVE_SCHEMA, orient="row")
 
 
 @with_shared_docs
@@ -245,7 +162,7 @@ def bootstrap_error(
     """
     _checks.count("n_resamples", n_resamples, 1, _MAX_RESAMPLES)
     learner = as_learner(estimator)
-    running = Running.of([learner], n_jobs, progress, "Resampling", client)
+    running = RunOptions.of([learner], n_jobs, progress, "Resampling", client)
     data = resolve_for([learner], X, y, None, groups, sample_weight, running.n_threads)
     truth, classes = data.target.values, data.target.classes
     rule = Loss(loss, None if classes is None else classes.values)
@@ -254,7 +171,7 @@ def bootstrap_error(
 
     totals, counts = np.zeros((2, data.n_rows))
     job = Job(Problem(data), resamples, [learner], Request(None, predictions=True))
-    for index, _, result in results(job, running):
+    for index, _, result in run_job(job, running):
         if result.rows is None or result.predicted is None:
             continue
         rows, (values, threshold, labels) = result.rows, result.predicted
@@ -274,7 +191,105 @@ def bootstrap_error(
     return pl.DataFrame([_estimates(apparent, error, no_information)])
 
 
+class _SubsampledSplits:
+    """A plan's splits with fewer training rows: every split at one size, then at the next size."""
+
+    def __init__(self, data: Data, plan: Plan, train_sizes: Any, seed: int) -> None:
+        self._row_data, self._plan, self._seed = RowData.of(data), plan, seed
+        sizes = sorted(
+            {tuple(_rows_per_split(each, plan)) for each in _checked_sizes(train_sizes)}, key=sum
+        )
+        self.n_train, self.n_test = np.concatenate(sizes), np.tile(plan.n_test, len(sizes))
+
+    def __len__(self) -> int:
+        return len(self.n_train)
+
+    def __getitem__(self, index: int) -> Split:
+        fold, n_rows = index % len(self._plan), int(self.n_train[index])
+        split = self._plan[fold]
+        if n_rows == len(split.train):
+            return split
+        return split._replace(train=split.train[self._subset(split.train, n_rows, fold)])
+
+    def _subset(self, train: Codes, n_rows: int, fold: int) -> Any:
+        """The positions in `train` to keep: the latest rows under time splits, or else a sample."""
+        if self._plan.is_time:
+            return np.sort(np.argsort(self._plan.times(train), kind="stable")[-n_rows:])
+        y, n_classes, _, groups = self._row_data.copy(train)
+        if groups is not None and np.ptp(groups) == 0:
+            return slice(None)
+        seed = (self._seed + 1 + fold) % 2**64
+        draw = Holdout(n_rows, stratify=None if n_classes is None else True, random_state=seed)
+        return plan_splits(draw, y, y, n_classes, groups)[0].test
+
+    def inner_cv(self, cv: Any, train: Codes) -> Any:
+        return self._plan.inner_cv(cv, train)
+
+
+def _checked_sizes(train_sizes: Any) -> list[int | float]:
+    if not isinstance(train_sizes, Iterable):
+        raise TypeError(f"train_sizes must be a list of shares or counts, not {train_sizes!r}")
+    sizes = [_checks.size("each of train_sizes", each) for each in train_sizes]
+    if not sizes:
+        raise ValueError("train_sizes is empty; give shares or counts, such as [0.25, 0.5, 1.0]")
+    return sizes
+
+
+def _rows_per_split(wanted: int | float, plan: Plan) -> Iterable[int]:
+    fewest = int(plan.n_train.min())
+    if not 0 < wanted <= (fewest if isinstance(wanted, int) else 1):
+        raise ValueError(
+            f"train_sizes takes shares above 0 and up to 1.0, or counts from 1 to {fewest:,} "
+            f"(the smallest training set), not {wanted}"
+        )
+    if isinstance(wanted, int):
+        return [wanted] * len(plan)
+    return map(int, np.maximum(np.rint(wanted * plan.n_train), 1))
+
+
+class _Resamples:
+    """The bootstrap's splits.
+
+    The first trains and tests on all rows, for the apparent error. Each of the others trains on a
+    resample, and tests on the rows that it leaves out.
+    """
+
+    def __init__(self, data: Data, n_resamples: int, seed: int) -> None:
+        self._row_data = row_data = RowData.of(data)
+        self._has_weight = (
+            np.ones(data.n_rows, np.bool_) if data.weights is None else data.weights > 0
+        )
+        units = np.arange(data.n_rows) if row_data.groups is None else row_data.groups
+        if np.ptp(units[self._has_weight]) == 0:
+            unit = "rows" if row_data.groups is None else "groups"
+            raise ValueError(f"the bootstrap needs at least 2 {unit}, so that one can be left out")
+        self._draw = _core.Params(
+            task="regression" if row_data.n_classes is None else "classification",
+            model="forest",
+            n_estimators=n_resamples,
+            bootstrap=True,
+            seed=seed ^ _SEED_SALT,
+        )
+        self.n_train = self.n_test = np.full(n_resamples + 1, data.n_rows)
+
+    def __len__(self) -> int:
+        return len(self.n_train)
+
+    def __getitem__(self, index: int) -> Split:
+        is_left_out = self._has_weight.copy()
+        if index == 0:
+            train = np.flatnonzero(self._has_weight).astype(np.uint32)
+        else:
+            train = np.sort(_core.draw_rows(self._draw, *self._row_data, index - 1))
+            is_left_out[train] = False
+        return Split(index, 0, train, np.flatnonzero(is_left_out).astype(np.uint32))
+
+    def inner_cv(self, cv: Any, train: Codes) -> Any:
+        return cv
+
+
 def _estimates(apparent: float, left_out: float, no_information: float) -> dict[str, float]:
+    """The .632 and .632+ estimates of Efron and Tibshirani (1997)."""
     b632 = _LEFT_OUT * apparent + _IN_BAG * left_out
     excess = min(left_out, no_information) - apparent
     overfitting = excess / (no_information - apparent) if excess > 0 else 0.0

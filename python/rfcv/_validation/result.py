@@ -28,7 +28,15 @@ from rfcv._scoring.predictions import (
 from rfcv._scoring.scorer import Scorer
 from rfcv._splitting.plan import Plan
 from rfcv._types import Codes
-from rfcv._validation.job import HEADINGS, Kind, PerFold, Result, differences, mean, per_fold
+from rfcv._validation.job import (
+    HEADINGS,
+    FoldResult,
+    PerFold,
+    ScoreKind,
+    differences,
+    mean,
+    per_fold,
+)
 from rfcv._validation.tuning import point_columns
 from rfcv.plot import _predictions as prediction_plots
 from rfcv.plot import _scores as score_plots
@@ -39,70 +47,13 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-PlotKind: TypeAlias = Literal[
+_PlotKind: TypeAlias = Literal[
     "folds", "confusion", "roc", "precision_recall", "calibration", "residuals"
 ]
 
 _MOST_NAMED_FOLDS = 30
 _MOST_FOLDS_PRINTED = 20
 _OWN_COLUMNS = ("row", "repeat", "fold", "group", "truth", "prediction")
-
-
-def names_to_keep(keep: Selection, X: Table) -> list[str]:
-    """The columns that `keep` asks to have in `CVResult.predictions`."""
-    if keep is None:
-        return []
-    names = column_names(X)
-    if names is None:
-        raise TypeError("keep names columns, but X is no frame; match predictions by their 'row'")
-    kept = [names[index] for index in choose(keep, X, names, "keep")]
-    if taken := [name for name in kept if name in _OWN_COLUMNS or name.startswith("proba_")]:
-        raise ValueError(f"keep has {listed(taken)}, a name that predictions uses; rename it")
-    return kept
-
-
-class Figures(NamedTuple):
-    """One metric over all folds: a row of `CVResult.summary`."""
-
-    metric: str
-    mean: float | None
-    std: float | None
-    ci_low: float | None
-    ci_high: float | None
-    pooled: float | None
-    oob: float | None
-    train: float | None
-    gap: float | None
-    baseline: float | None
-
-    def printed(self) -> dict[str, float | None]:
-        """The figures that a report shows side by side, by their headings."""
-        margin = None if self.ci_high is None or self.mean is None else self.ci_high - self.mean
-        return {
-            "held-out": self.mean,
-            "+/- 95%": margin,
-            "pooled": self.pooled,
-            "out-of-bag": self.oob,
-            "training": self.train,
-            "gap": self.gap,
-            "baseline": self.baseline,
-        }
-
-
-class HeldOut:
-    """The held-out rows of all splits, one split after another, with what was predicted."""
-
-    def __init__(self, data: Data, results: Sequence[Result]) -> None:
-        parts = [result.predicted for result in results if result.predicted is not None]
-        self.rows: Codes = np.concatenate([r.rows for r in results if r.rows is not None])
-        self.target = data.target.take(self.rows)
-        self.weights = (
-            data.weights[self.rows] if data.weights is not None and data.is_weighted else None
-        )
-        self.groups = None if data.groups is None else data.groups.take(self.rows)
-        self.predicted = Predicted.joined(parts, data.target.classes is not None)
-        for result in results:
-            result.rows = result.predicted = None
 
 
 class CVResult:
@@ -124,8 +75,8 @@ class CVResult:
         data: Data,
         plan: Plan,
         scorer: Scorer,
-        results: Sequence[Result],
-        held_out: HeldOut,
+        results: Sequence[FoldResult],
+        held_out: HeldOutRows,
         notes: list[str],
         kept: Sequence[str],
         features_used: tuple[int | None, dict[str, str]],
@@ -139,7 +90,7 @@ class CVResult:
         self._held_out, self.notes = held_out, notes
         self.models = [result.fitted.estimator for result in results if result.fitted] or None
 
-    def _per_fold(self, kind: Kind, metric: str) -> PerFold:
+    def _per_fold(self, kind: ScoreKind, metric: str) -> PerFold:
         return per_fold(self._results, kind, metric)
 
     @cached_property
@@ -152,7 +103,7 @@ class CVResult:
         """
         plan, results = self._plan, self._results
         has_oob = any(result.oob or result.repeats_rows for result in results)
-        kinds: list[Kind] = ["test", "train", "oob"] if has_oob else ["test", "train"]
+        kinds: list[ScoreKind] = ["test", "train", "oob"] if has_oob else ["test", "train"]
         columns = {
             "repeat": pl.Series(plan.repeats),
             "fold": plan.fold_labels(),
@@ -168,17 +119,17 @@ class CVResult:
         return pl.DataFrame(columns)
 
     @cached_property
-    def _figures(self) -> list[Figures]:
+    def _summaries(self) -> list[MetricSummary]:
         held_out, scorer = self._held_out, self._scorer
         values, _, labels = held_out.predicted
         pooled = scorer.score(
             held_out.target.values, values, held_out.weights, labels=labels
         ).values
 
-        def figures(metric: str) -> Figures:
+        def figures(metric: str) -> MetricSummary:
             test, train = self._per_fold("test", metric), self._per_fold("train", metric)
             better, worse = (train, test) if scorer.direction(metric) > 0 else (test, train)
-            return Figures(
+            return MetricSummary(
                 metric,
                 *estimate_mean(test, self._plan.test_ratio)[:4],
                 pooled=pooled[metric],
@@ -200,8 +151,8 @@ class CVResult:
         when training looks better) and ``baseline`` (always predicting the training prior or
         mean) are means over folds.
         """
-        schema = dict.fromkeys(Figures._fields, pl.Float64) | {"metric": pl.String}
-        return pl.DataFrame(list(map(tuple, self._figures)), schema, orient="row")
+        schema = dict.fromkeys(MetricSummary._fields, pl.Float64) | {"metric": pl.String}
+        return pl.DataFrame(list(map(tuple, self._summaries)), schema, orient="row")
 
     @cached_property
     def predictions(self) -> pl.DataFrame:
@@ -276,7 +227,7 @@ class CVResult:
 
     def plot(
         self,
-        kind: PlotKind = "folds",
+        kind: _PlotKind = "folds",
         *,
         metric: str | None = None,
         pos_label: object = None,
@@ -298,7 +249,7 @@ class CVResult:
         ax : matplotlib Axes, optional
             Where to draw. The default is a new figure.
         """
-        _checks.choice("kind", kind, get_args(PlotKind))
+        _checks.choice("kind", kind, get_args(_PlotKind))
         if metric is not None and kind != "folds":
             raise ValueError(f"metric is for kind='folds', not {kind!r}; leave it out")
         if pos_label is not None and kind in ("folds", "confusion", "residuals"):
@@ -356,7 +307,7 @@ class CVResult:
 
     def _report(self, form: Form) -> str:
         return form.report(
-            form.heading(f"{self._name}: {describe(self._plan)}")
+            form.heading(f"{self._name}: {describe_plan(self._plan)}")
             + form.paragraph(self._features_line),
             form.table(self._summary_cells()),
             self._fold_lines(form),
@@ -368,9 +319,9 @@ class CVResult:
         return describe_features(self._n_features, self.left_out)
 
     def _summary_cells(self) -> list[list[str]]:
-        is_patchy = any(result.test and result.test.reasons for result in self._results)
-        printed = {figures.metric: figures.printed() for figures in self._figures}
-        return figure_cells(printed, pooled=is_patchy or self._plan.is_leave_one_out)
+        has_undefined = any(result.test and result.test.reasons for result in self._results)
+        printed = {figures.metric: figures.printed() for figures in self._summaries}
+        return figure_cells(printed, pooled=has_undefined or self._plan.is_leave_one_out)
 
     def _fold_names(self, count: int) -> list[str]:
         """A heading, and the names of the first folds."""
@@ -380,7 +331,7 @@ class CVResult:
         return ["repeat/fold", *map("{}/{}".format, self._plan.repeats, labels)]
 
     def _fold_lines(self, form: Form) -> list[str]:
-        """The first metric in full, and the others' held-out scores."""
+        """The table of folds: every score of the first metric, and the others' held-out scores."""
         plan, (first, *others) = self._plan, self._scorer.names
         if len(plan) == 1 or plan.is_leave_one_out:
             return []
@@ -390,7 +341,7 @@ class CVResult:
             ["", "rows", *(f"{count:,}" for count in plan.n_test[:shown])],
         ]
         for metric in [first, *others]:
-            kinds: list[Kind] = list(HEADINGS) if metric == first else ["test"]
+            kinds: list[ScoreKind] = list(HEADINGS) if metric == first else ["test"]
             values = {kind: self._per_fold(kind, metric)[:shown] for kind in kinds}
             spell = number_format(value for each in values.values() for value in each)
             for kind, each in values.items():
@@ -403,6 +354,66 @@ class CVResult:
         return lines + form.paragraph(f"and {len(plan) - shown:,} more in .folds") * (
             shown < len(plan)
         )
+
+
+class MetricSummary(NamedTuple):
+    """One metric over all folds: a row of `CVResult.summary`."""
+
+    metric: str
+    mean: float | None
+    std: float | None
+    ci_low: float | None
+    ci_high: float | None
+    pooled: float | None
+    oob: float | None
+    train: float | None
+    gap: float | None
+    baseline: float | None
+
+    def printed(self) -> dict[str, float | None]:
+        """The figures that a report shows side by side, by their headings."""
+        margin = None if self.ci_high is None or self.mean is None else self.ci_high - self.mean
+        return {
+            "held-out": self.mean,
+            "+/- 95%": margin,
+            "pooled": self.pooled,
+            "out-of-bag": self.oob,
+            "training": self.train,
+            "gap": self.gap,
+            "baseline": self.baseline,
+        }
+
+
+class HeldOutRows:
+    """The held-out rows of all splits, one split after another, with their predictions.
+
+    It takes the predictions out of `results`, so that they are not kept twice.
+    """
+
+    def __init__(self, data: Data, results: Sequence[FoldResult]) -> None:
+        parts = [result.predicted for result in results if result.predicted is not None]
+        self.rows: Codes = np.concatenate([r.rows for r in results if r.rows is not None])
+        self.target = data.target.take(self.rows)
+        self.weights = (
+            data.weights[self.rows] if data.weights is not None and data.is_weighted else None
+        )
+        self.groups = None if data.groups is None else data.groups.take(self.rows)
+        self.predicted = Predicted.joined(parts, data.target.classes is not None)
+        for result in results:
+            result.rows = result.predicted = None
+
+
+def names_to_keep(keep: Selection, X: Table) -> list[str]:
+    """The columns that `keep` asks to have in `CVResult.predictions`."""
+    if keep is None:
+        return []
+    names = column_names(X)
+    if names is None:
+        raise TypeError("keep names columns, but X is no frame; match predictions by their 'row'")
+    kept = [names[index] for index in choose(keep, X, names, "keep")]
+    if taken := [name for name in kept if name in _OWN_COLUMNS or name.startswith("proba_")]:
+        raise ValueError(f"keep has {listed(taken)}, a name that predictions uses; rename it")
+    return kept
 
 
 def figure_cells(
@@ -418,8 +429,8 @@ def figure_cells(
     return cells
 
 
-def describe(plan: Plan) -> str:
-    """Such as "5 folds of 344 rows"."""
+def describe_plan(plan: Plan) -> str:
+    """The splits in words, such as "5 folds of 344 rows"."""
     n_rows = counted(int((plan.n_train + plan.n_test).max()), "row")
     if plan.is_leave_one_out:
         return f"leave-one-out on {n_rows}"

@@ -19,9 +19,9 @@ from rfcv._scoring.metrics import Scoring
 from rfcv._scoring.scorer import scorer_for
 from rfcv._validation.adapters import ForeignLearner, as_learner
 from rfcv._validation.cross_validation import with_shared_docs
-from rfcv._validation.job import Running
+from rfcv._validation.job import RunOptions
 from rfcv._validation.learners import resolve_for
-from rfcv._validation.tuning import ParamGrid, SearchResult, Tuner
+from rfcv._validation.tuning import ParamGrid, SearchLearner, SearchResult
 from rfcv.plot import _scores as score_plots
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ class GridSearchCV(Estimator):
     ['max_depth', 'mean', 'std', 'rank']
     """
 
-    _found: SearchResult | None = None
+    _result: SearchResult | None = None
 
     def __init__(
         self,
@@ -126,33 +126,33 @@ class GridSearchCV(Estimator):
         self
         """
         tuner = self._as_learner()
-        running = Running.of([tuner], None, progress, "Searching", client)
+        running = RunOptions.of([tuner], None, progress, "Searching", client)
         data = resolve_for([tuner], X, y, None, groups, sample_weight, running.n_threads)
-        self._found = tuner.search(Problem(data), self.cv, running)
+        self._result = tuner.search(Problem(data), self.cv, running)
         return self
 
-    def _as_learner(self) -> Tuner:
-        return Tuner(self)
+    def _as_learner(self) -> SearchLearner:
+        return SearchLearner(self)
 
-    def _state(self) -> SearchResult:
-        if self._found is None:
+    def _require_result(self) -> SearchResult:
+        if self._result is None:
             raise not_fitted(self)
-        return self._found
+        return self._result
 
     @property
     def best_estimator_(self) -> Any:
         """The winner, fitted on all rows."""
-        return self._state().winner.estimator
+        return self._require_result().winner.estimator
 
     @property
     def best_params_(self) -> dict[str, Any]:
         """The winner's point of the grid."""
-        return dict(self._state().params)
+        return dict(self._require_result().params)
 
     @property
     def best_index_(self) -> int:
         """The winner's row in `results_`."""
-        return self._state().place
+        return self._require_result().best_index
 
     @property
     def best_score_(self) -> float:
@@ -161,15 +161,15 @@ class GridSearchCV(Estimator):
         It is optimistic, because the winner was picked for it. For an honest figure,
         cross-validate the search itself.
         """
-        return self._state().score
+        return self._require_result().score
 
     @property
     def left_out_(self) -> dict[str, str]:
         """The columns that are none of the winner's features, each with the reason."""
-        return dict(self._state().left_out)
+        return dict(self._require_result().left_out)
 
     def __str__(self) -> str:
-        if (found := self._found) is None:
+        if (found := self._result) is None:
             return repr(self)
         return "\n".join(
             [repr(self), *Text.paragraph(describe_features(found.n_features, found.left_out))]
@@ -181,7 +181,7 @@ class GridSearchCV(Estimator):
 
         Each further metric adds ``mean_<metric>``. A parameter of mixed types is given as text.
         """
-        return self._state().table()
+        return self._require_result().table()
 
     def predict(self, X: Table) -> Any:
         """Return the winner's predictions."""
@@ -197,16 +197,16 @@ class GridSearchCV(Estimator):
         sample_weight: ColumnLike | None = None,
     ) -> dict[str, float | None]:
         """Score the winner on some rows, as the ``evaluate`` of rfcv's models does."""
-        found = self._state()
+        found = self._require_result()
         data = resolve_test_rows(X, y, sample_weight, found.classes)
         scorer = scorer_for(data, scoring, self.pos_label if pos_label is None else pos_label)
-        n_threads = Running.of([found.winner], self.n_jobs, False, "").n_threads
+        n_threads = RunOptions.of([found.winner], self.n_jobs, False, "").n_threads
         predicted = as_learner(self).predict(data, n_threads)
         return scorer.score_rows(predicted, data).values
 
     def score(self, X: Table, y: ColumnLike, sample_weight: ColumnLike | None = None) -> float:
         """Return the winner's accuracy or R², whichever metric it was picked by."""
-        metric = "r2" if self._state().classes is None else "accuracy"
+        metric = "r2" if self._require_result().classes is None else "accuracy"
         score = self.evaluate(X, y, scoring=metric, sample_weight=sample_weight)[metric]
         return np.nan if score is None else score
 
@@ -221,23 +221,23 @@ class GridSearchCV(Estimator):
         ax : matplotlib Axes, optional
             Where to draw. The default is a new figure.
         """
-        found = self._state()
+        found = self._require_result()
         return score_plots.candidates(
-            found.table(), found.place, found.metric, found.greater_is_better, ax
+            found.table(), found.best_index, found.metric, found.greater_is_better, ax
         )
 
     def _repr_html_(self) -> str | None:
-        found = self._found
+        found = self._result
         if found is None:
             return None
         results = found.table()
         order = np.argsort(results["rank"].to_numpy(), kind="stable")
-        rows = order[(np.arange(len(order)) < _CANDIDATES_SHOWN) | (order == found.place)]
+        rows = order[(np.arange(len(order)) < _CANDIDATES_SHOWN) | (order == found.best_index)]
         shown = results[rows]
-        marks = [" (chosen)" * (row == found.place) for row in rows.tolist()]
+        marks = [" (chosen)" * (row == found.best_index) for row in rows.tolist()]
         columns = [["rank", *map("{}{}".format, shown["rank"], marks)]]
-        for place, column in enumerate(shown):
-            if place < results.columns.index("mean"):
+        for position, column in enumerate(shown):
+            if position < results.columns.index("mean"):
                 columns.append([column.name, *map(str, column.to_list())])
             elif column.name != "rank":
                 spell = number_format(shown["mean"] if column.name == "std" else column)
@@ -254,7 +254,7 @@ class GridSearchCV(Estimator):
         )
 
     def _call(self, method: str, /, *args: Any, **kwargs: Any) -> Any:
-        winner = self._state().winner
+        winner = self._require_result().winner
         refuse_to_bypass(self, method)
         if isinstance(winner, ForeignLearner) and method in ("predict", *_FOREIGN_METHODS):
             X, *rest = args or [kwargs.pop("X")]
@@ -266,15 +266,15 @@ class GridSearchCV(Estimator):
             raise AttributeError("GridSearchCV has no cv_results_; results_ holds its scores")
         if not name.startswith("_") and "estimator" in vars(self):
             if name.endswith("_"):
-                return getattr(self._state().winner.estimator, name)
-            model = self.estimator if self._found is None else self._found.winner.estimator
+                return getattr(self._require_result().winner.estimator, name)
+            model = self.estimator if self._result is None else self._result.winner.estimator
             is_offered = isinstance(model, Model | GridSearchCV) or name in _FOREIGN_METHODS
             if is_offered and name not in vars(model) and callable(getattr(model, name, None)):
                 return functools.wraps(getattr(model, name))(functools.partial(self._call, name))
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     def __sklearn_is_fitted__(self) -> bool:
-        return self._found is not None
+        return self._result is not None
 
     @property
     def _estimator_type(self) -> str:

@@ -29,10 +29,10 @@ from rfcv._splitting.plan import Plan, needs_of_cv, plan_for
 from rfcv._validation.adapters import as_learner
 from rfcv._validation.job import (
     AllRows,
+    FoldResult,
     Job,
     Request,
-    Result,
-    Running,
+    RunOptions,
     first_reason,
     mean,
     per_fold,
@@ -44,124 +44,13 @@ from rfcv._validation.learners import Learner
 
 _Axes: TypeAlias = Mapping[str, Sequence[Any] | np.ndarray[Any, Any] | pl.Series]
 ParamGrid: TypeAlias = _Axes | Sequence[_Axes]
-Point: TypeAlias = dict[str, Any]
-MAX_CANDIDATES = 100_000
-
-
-def grid_points(param_grid: ParamGrid, n_candidates: int | None, seed: int) -> list[Point]:
-    """Every point in scikit-learn's order, or a sample of `n_candidates` of them."""
-    grids = _checked(param_grid)
-    total = sum(map(_size, grids))
-    count = total if n_candidates is None else min(total, _checks.cap("n_candidates", n_candidates))
-    if count > MAX_CANDIDATES:
-        raise ValueError(
-            f"the search has {count:,} candidates and the limit is {MAX_CANDIDATES:,}; "
-            "shrink param_grid, or sample it with a smaller n_candidates"
-        )
-    numbers = range(total) if count == total else _sample(total, count, seed)
-    return [_point(grids, number) for number in numbers]
-
-
-def _checked(param_grid: Any) -> list[dict[str, Sequence[Any]]]:
-    grids = param_grid if isinstance(param_grid, list | tuple) else [param_grid]
-    if not all(isinstance(grid, Mapping) for grid in grids):
-        raise TypeError(
-            f"param_grid must be a dict of parameter name to values, or a list of such dicts, "
-            f"not {param_grid!r}"
-        )
-    if not any(grids):
-        raise ValueError("param_grid is empty; give values to try, such as {'max_depth': [2, 8]}")
-    return [{name: _axis(name, grid[name]) for name in sorted(grid, key=str)} for grid in grids]
-
-
-def _axis(name: object, values: Any) -> Sequence[Any]:
-    if not isinstance(name, str):
-        raise TypeError(f"the keys of param_grid must be parameter names, not {name!r}")
-    if isinstance(values, np.ndarray | pl.Series):
-        values = np.asarray(values).tolist()
-    if isinstance(values, str) or not isinstance(values, Sequence):
-        raise TypeError(f"param_grid[{name!r}] must be a list of values to try, not {values!r}")
-    if not values:
-        raise ValueError(f"param_grid[{name!r}] is empty; give it values to try, or leave it out")
-    return values
-
-
-def _size(grid: Mapping[str, Sequence[Any]]) -> int:
-    return math.prod(map(len, grid.values()))
-
-
-def _sample(total: int, count: int, seed: int) -> list[int]:
-    # Of the standard generator's methods, only random() is the same in every Python version.
-    rng, chosen = random.Random(seed), set[int]()
-    n_words = total.bit_length() // 32 + 2
-    while len(chosen) < count:
-        chosen.add(sum(int(rng.random() * 2**32) << 32 * i for i in range(n_words)) % total)
-    return sorted(chosen)
-
-
-def _point(grids: list[dict[str, Sequence[Any]]], number: int) -> Point:
-    for grid in grids:
-        if number < _size(grid):
-            break
-        number -= _size(grid)
-    point = {}
-    for name, values in reversed(grid.items()):
-        number, index = divmod(number, len(values))
-        point[name] = values[index]
-    return dict(reversed(point.items()))
-
-
-def point_columns(points: Sequence[Point]) -> list[pl.Series]:
-    """A column per parameter. One whose values are not all of one plain type holds their text."""
-    names = dict.fromkeys(name for point in points for name in point)
-    return [_column(name, [point.get(name) for point in points]) for name in names]
-
-
-def _column(name: str, values: list[Any]) -> pl.Series:
-    values = [value.item() if isinstance(value, np.generic) else value for value in values]
-    given = [value for value in values if value is not None]
-    kinds = set(map(type, given))
-    # As a count and as a share, 1 and 1.0 are different settings.
-    if kinds == {int, float} and not any(type(value) is int and value == 1 for value in given):
-        return pl.Series(name, values, pl.Float64, strict=False)
-    if len(kinds) <= 1 and kinds <= {bool, int, float, str}:
-        return pl.Series(name, values)
-    return pl.Series(name, [None if value is None else str(value) for value in values], pl.String)
-
-
+_Point: TypeAlias = dict[str, Any]
+_MAX_CANDIDATES = 100_000
 _N_BLOCKS = 10
 
 
-class SearchResult(NamedTuple):
-    """All that a search has learned."""
-
-    winner: Learner
-    place: int
-    params: Point
-    score: float
-    metric: str
-    greater_is_better: bool
-    points: list[Point]
-    figures: dict[str, list[Any]]
-    classes: Labels | None
-    n_features: int | None
-    left_out: dict[str, str]
-
-    def table(self) -> pl.DataFrame:
-        """Made on demand, because a fit on NumPy input must not call into polars."""
-        settings = {
-            f"param_{column.name}" if column.name in self.figures else column.name: column
-            for column in point_columns(self.points)
-        }
-        figures = {
-            name: pl.Series(values, dtype=pl.Int64 if name == "rank" else pl.Float64)
-            for name, values in self.figures.items()
-        }
-        return pl.DataFrame(settings | figures)
-
-
-class Tuner(Learner):
-    """A `GridSearchCV`."""
+class SearchLearner(Learner):
+    """A `GridSearchCV` as a learner. It also carries out the search."""
 
     @property
     def name(self) -> str:
@@ -172,9 +61,9 @@ class Tuner(Learner):
         return as_learner(self.estimator.estimator)
 
     @cached_property
-    def _points(self) -> list[Point]:
+    def _points(self) -> list[_Point]:
         search = self.estimator
-        return grid_points(
+        return _grid_points(
             search.param_grid, search.n_candidates, resolve_seed(search.random_state)
         )
 
@@ -228,21 +117,21 @@ class Tuner(Learner):
 
     def fit(self, problem: Problem, rows: FitRows, n_threads: int) -> Self:
         search, inner = clone(self.estimator), Problem(rows.training_data(problem.data))
-        search._found = self.search(inner, rows.inner_cv(search.cv), Running(n_threads))
+        search._result = self.search(inner, rows.inner_cv(search.cv), RunOptions(n_threads))
         return type(self)(search)
 
     def predict(self, data: Data, n_threads: int) -> Predicted:
-        return self._found.winner.predict(data, n_threads)
+        return self._result.winner.predict(data, n_threads)
 
     def n_leaves(self) -> int | None:
-        return self._found.winner.n_leaves()
+        return self._result.winner.n_leaves()
 
-    def chosen(self) -> Point:
-        return self._found.params
+    def chosen(self) -> _Point:
+        return self._result.params
 
     @property
-    def _found(self) -> SearchResult:
-        found: SearchResult = self.estimator._found
+    def _result(self) -> SearchResult:
+        found: SearchResult = self.estimator._result
         return found
 
     def _job(self, problem: Problem, cv: Any) -> Job:
@@ -283,7 +172,7 @@ class Tuner(Learner):
                     'cv="oob" needs a draw that leaves rows out; set bootstrap=True or max_samples'
                 )
 
-    def search(self, problem: Problem, cv: Any, running: Running) -> SearchResult:
+    def search(self, problem: Problem, cv: Any, running: RunOptions) -> SearchResult:
         """Score every candidate, pick one, and fit it on all rows."""
         job = self._job(problem, cv)
         scorer, results = job.request.scorer, results_by_learner(job, running)
@@ -300,30 +189,30 @@ class Tuner(Learner):
             )
         quietly = dataclasses.replace(running, progress=running.progress and "auto")
         if self.estimator.select == "one_se":
-            index = _simplest_near(index, job, scorer, results, order, quietly)
+            index = _one_se_choice(index, job, scorer, results, order, quietly)
 
         rows = AllRows(problem.data, job.splits if isinstance(job.splits, Plan) else None)
         refit = Job(problem, rows, [self._candidates[index]], Request(None, models=True))
         [[fit]] = results_by_learner(refit, dataclasses.replace(quietly, description="Fitting"))
         assert fit.fitted is not None
-        figures = _figures(scorer, results, order)
+        columns = _score_columns(scorer, results, order)
         n_features, left_out = self._candidates[index].features_used(problem.data)
         return SearchResult(
             winner=fit.fitted,
-            place=index,
+            best_index=index,
             params=self._points[index],
-            score=figures["mean"][index],
+            score=columns["mean"][index],
             metric=metric,
             greater_is_better=scorer.greater_is_better[metric],
             points=self._full_points(),
-            figures=figures,
+            scores=columns,
             classes=problem.data.target.classes,
             n_features=n_features,
             left_out=left_out,
         )
 
-    def _full_points(self) -> list[Point]:
-        """Where one of several grids leaves a parameter alone, it has the estimator's value."""
+    def _full_points(self) -> list[_Point]:
+        """The points, each with every parameter. A grid that omits one takes the estimator's."""
         names = dict.fromkeys(name for point in self._points for name in point)
         if all(len(point) == len(names) for point in self._points):
             return self._points
@@ -331,7 +220,37 @@ class Tuner(Learner):
         return [{name: point.get(name, own.get(name)) for name in names} for point in self._points]
 
 
-def _figures(scorer: Scorer, results: list[list[Result]], order: list[int]) -> dict[str, list[Any]]:
+class SearchResult(NamedTuple):
+    """What a fitted `GridSearchCV` holds: its winner, and every candidate's scores."""
+
+    winner: Learner
+    best_index: int
+    params: _Point
+    score: float
+    metric: str
+    greater_is_better: bool
+    points: list[_Point]
+    scores: dict[str, list[Any]]
+    classes: Labels | None
+    n_features: int | None
+    left_out: dict[str, str]
+
+    def table(self) -> pl.DataFrame:
+        """`results_`. It is made on demand, since a fit on NumPy input must not call polars."""
+        settings = {
+            f"param_{column.name}" if column.name in self.scores else column.name: column
+            for column in point_columns(self.points)
+        }
+        columns = {
+            name: pl.Series(values, dtype=pl.Int64 if name == "rank" else pl.Float64)
+            for name, values in self.scores.items()
+        }
+        return pl.DataFrame(settings | columns)
+
+
+def _score_columns(
+    scorer: Scorer, results: list[list[FoldResult]], order: list[int]
+) -> dict[str, list[Any]]:
     estimates = [estimate_mean(per_fold(each, "test", scorer.ranking), None) for each in results]
     return {
         "mean": [estimate.mean for estimate in estimates],
@@ -351,13 +270,13 @@ def _no_leaves(learner: Learner) -> ValueError:
     )
 
 
-def _simplest_near(
+def _one_se_choice(
     best: int,
     job: Job,
     scorer: Scorer,
-    results: Sequence[Sequence[Result]],
+    results: Sequence[Sequence[FoldResult]],
     order: Sequence[int],
-    running: Running,
+    running: RunOptions,
 ) -> int:
     """The candidate of fewest leaves among those within one standard error of `best`."""
     sizes = [[result.n_leaves for result in each] for each in results]
@@ -377,11 +296,11 @@ def _simplest_near(
     return min(near, key=lambda index: (sum(n or 0 for n in sizes[index]), order[index]))
 
 
-def _block_scores(place: int, job: Job, scorer: Scorer, running: Running) -> list[float | None]:
-    """With a single split, scores on parts of its held-out rows stand in for those of folds."""
+def _block_scores(index: int, job: Job, scorer: Scorer, running: RunOptions) -> list[float | None]:
+    """Scores on blocks of a single split's held-out rows, which give it a standard error."""
     request = dataclasses.replace(job.request, scorer=None, predictions=True)
     [[result]] = results_by_learner(
-        Job(job.problem, job.splits, [job.learners[place]], request), running
+        Job(job.problem, job.splits, [job.learners[index]], request), running
     )
     rows, predicted, data = result.rows, result.predicted, job.data
     assert rows is not None
@@ -394,3 +313,85 @@ def _block_scores(place: int, job: Job, scorer: Scorer, running: Running) -> lis
         found = scorer.score_rows(predicted.take(part), data, rows[part])
         scores.append(found.values[scorer.ranking])
     return scores
+
+
+def _grid_points(param_grid: ParamGrid, n_candidates: int | None, seed: int) -> list[_Point]:
+    """Every point in scikit-learn's order, or a sample of `n_candidates` of them."""
+    grids = _checked_grids(param_grid)
+    total = sum(map(_size, grids))
+    count = total if n_candidates is None else min(total, _checks.cap("n_candidates", n_candidates))
+    if count > _MAX_CANDIDATES:
+        raise ValueError(
+            f"the search has {count:,} candidates and the limit is {_MAX_CANDIDATES:,}; "
+            "shrink param_grid, or sample it with a smaller n_candidates"
+        )
+    numbers = range(total) if count == total else _sample(total, count, seed)
+    return [_point(grids, number) for number in numbers]
+
+
+def _checked_grids(param_grid: Any) -> list[dict[str, Sequence[Any]]]:
+    grids = param_grid if isinstance(param_grid, list | tuple) else [param_grid]
+    if not all(isinstance(grid, Mapping) for grid in grids):
+        raise TypeError(
+            f"param_grid must be a dict of parameter name to values, or a list of such dicts, "
+            f"not {param_grid!r}"
+        )
+    if not any(grids):
+        raise ValueError("param_grid is empty; give values to try, such as {'max_depth': [2, 8]}")
+    return [{name: _axis(name, grid[name]) for name in sorted(grid, key=str)} for grid in grids]
+
+
+def _axis(name: object, values: Any) -> Sequence[Any]:
+    if not isinstance(name, str):
+        raise TypeError(f"the keys of param_grid must be parameter names, not {name!r}")
+    if isinstance(values, np.ndarray | pl.Series):
+        values = np.asarray(values).tolist()
+    if isinstance(values, str) or not isinstance(values, Sequence):
+        raise TypeError(f"param_grid[{name!r}] must be a list of values to try, not {values!r}")
+    if not values:
+        raise ValueError(f"param_grid[{name!r}] is empty; give it values to try, or leave it out")
+    return values
+
+
+def _size(grid: Mapping[str, Sequence[Any]]) -> int:
+    return math.prod(map(len, grid.values()))
+
+
+def _sample(total: int, count: int, seed: int) -> list[int]:
+    # Of the standard generator's methods, only random() is the same in every Python version.
+    rng, chosen = random.Random(seed), set[int]()
+    n_words = total.bit_length() // 32 + 2
+    while len(chosen) < count:
+        chosen.add(sum(int(rng.random() * 2**32) << 32 * i for i in range(n_words)) % total)
+    return sorted(chosen)
+
+
+def _point(grids: list[dict[str, Sequence[Any]]], number: int) -> _Point:
+    """The point with that index, counting through the grids with the last parameter fastest."""
+    for grid in grids:
+        if number < _size(grid):
+            break
+        number -= _size(grid)
+    point = {}
+    for name, values in reversed(grid.items()):
+        number, index = divmod(number, len(values))
+        point[name] = values[index]
+    return dict(reversed(point.items()))
+
+
+def point_columns(points: Sequence[_Point]) -> list[pl.Series]:
+    """A column per parameter. One whose values are not all of one plain type holds their text."""
+    names = dict.fromkeys(name for point in points for name in point)
+    return [_column(name, [point.get(name) for point in points]) for name in names]
+
+
+def _column(name: str, values: list[Any]) -> pl.Series:
+    values = [value.item() if isinstance(value, np.generic) else value for value in values]
+    given = [value for value in values if value is not None]
+    kinds = set(map(type, given))
+    # As a count and as a share, 1 and 1.0 are different settings.
+    if kinds == {int, float} and not any(type(value) is int and value == 1 for value in given):
+        return pl.Series(name, values, pl.Float64, strict=False)
+    if len(kinds) <= 1 and kinds <= {bool, int, float, str}:
+        return pl.Series(name, values)
+    return pl.Series(name, [None if value is None else str(value) for value in values], pl.String)

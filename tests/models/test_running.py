@@ -114,14 +114,23 @@ def test_ctrl_c_stops_one_huge_tree_and_leaves_the_model_as_it_was():
         import os, signal, threading, time, numpy as np, rfcv
 
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        tree = rfcv.DecisionTreeClassifier(n_jobs=1).fit([[0], [1]], ["no", "yes"])
-        rows, sent = np.arange(500_000), []
+        tree, n_rows, seconds = rfcv.DecisionTreeClassifier(n_jobs=1), 1000, 0
+        # However fast a fit is, find a table on which it would far outlast the signal.
+        while seconds < 0.6:
+            n_rows += n_rows // 3
+            rows, start = np.arange(n_rows), time.process_time()
+            tree.fit(rows[:, None], rows % 2)
+            seconds = time.process_time() - start
+        tree.fit([[0], [1]], ["no", "yes"])
+        due, sent = time.process_time() + seconds / 4, []
 
         def interrupt():
+            while time.process_time() < due:
+                time.sleep(0.005)
             sent.append(time.process_time())
             os.kill(os.getpid(), signal.SIGINT)
 
-        threading.Timer(0.4, interrupt).start()
+        threading.Thread(target=interrupt).start()
         try:
             tree.fit(rows[:, None], rows % 2)
         except KeyboardInterrupt:
@@ -140,9 +149,15 @@ def test_ctrl_c_stops_a_streaming_query_within_its_batch(expression):
         signal.signal(signal.SIGINT, signal.default_int_handler)
         import numpy as np, polars as pl, rfcv
 
-        frame = pl.DataFrame(np.random.default_rng(0).normal(size=(100_000, 2)), ["x", "y"])
+        frame = pl.DataFrame(np.random.default_rng(0).normal(size=(1000, 2)), ["x", "y"])
         forest = rfcv.RandomForestRegressor(5000, store_quantiles=True).fit(frame[:300], "y")
-        query, sent = frame.lazy().select(forest.{expression}), []
+        # However fast a prediction is, take enough rows for about ten seconds of it.
+        expression = forest.{expression}
+        frame.select(expression)
+        start = time.process_time()
+        frame.select(expression)
+        n_rows = int(10 * len(frame) / (time.process_time() - start))
+        query, sent = frame.sample(n_rows, with_replacement=True).lazy().select(expression), []
 
         def interrupt():
             sent.append(time.process_time())

@@ -48,9 +48,10 @@ def subjects():
 
 @pytest.fixture
 def no_growth(monkeypatch):
-    """Fails the test if any tree is grown: every fit goes through `_core.fit`."""
+    """Fails the test if any tree is grown: every fit in this process uses one of these two."""
 
     def refuse(*args, **kwargs):
         pytest.fail("trees were grown")
 
     monkeypatch.setattr(rfcv._core, "fit", refuse)
+    monkeypatch.setattr(rfcv._core, "grow_trees", refuse)

@@ -139,6 +139,28 @@ def test_the_bootstrap_and_a_learning_curve_are_the_same_bits(client, houses):
         )
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        RandomForestRegressor(5, store_quantiles=True),
+        rfcv.DecisionTreeRegressor(cp="best"),
+        GridSearchCV(RandomForestRegressor(5), {"max_depth": [1, 4]}),
+    ],
+    ids=["forest", "tree", "search"],
+)
+def test_a_fitted_model_survives_being_an_argument_of_a_task(client, houses, model):
+    """Dask rebuilds an argument that is a dataclass from its fields, which lack the trees."""
+    import dask
+
+    def describe(model):
+        return str(model), model.predict(houses).tolist(), repr(getattr(model, "oob_", None))
+
+    expected = describe(model.fit(houses, "price"))
+    assert client.submit(describe, model).result() == expected
+    assert client.compute(dask.delayed(describe)(model)).result() == expected
+    assert describe(dask.delayed(model).compute(scheduler="synchronous")) == expected
+
+
 def test_a_call_leaves_nothing_on_the_cluster(client):
     gc.collect()
     gc.disable()

@@ -24,10 +24,14 @@ class Labels:
 
     values: NDArray[Any]
     dtype: pl.DataType | None = None
-    """The type that they had, if they came from polars."""
+    """The type of the column, if the labels came from polars."""
 
     def __len__(self) -> int:
         return len(self.values)
+
+    @property
+    def is_text(self) -> bool:
+        return holds_text(self.values[:1])
 
     def series(self, codes: NDArray[Any] | None = None, name: str = "") -> pl.Series:
         """The labels of `codes`, or all of them, in the type that they came in."""
@@ -50,10 +54,14 @@ class Labels:
 
     def code_of(self, label: object, parameter: str) -> int:
         """The code of a label that the user named in `parameter`."""
-        if self.values.dtype.kind in "mM":
-            found = self.positions(_as_time(label))[0]
-        else:
+        if self.values.dtype.kind not in "mM":
             found = self._code_of(label)
+        elif isinstance(label, dt.date | dt.timedelta):
+            found = self.positions(pl.Series([label]).to_numpy())[0]
+        elif isinstance(label, np.datetime64 | np.timedelta64):
+            found = self.positions(np.array([label]))[0]
+        else:
+            found = -1
         if found < 0:
             raise ValueError(
                 f"{parameter} names the class {label!r}, but the classes are "
@@ -88,19 +96,22 @@ class Labels:
         return {"values": self.values, "dtype": self.dtype}
 
     def to_json(self) -> dict[str, Any]:
-        """Class labels as plain lists, strings and numbers."""
+        """The labels as plain lists, strings and numbers."""
         values, dtype = self.values, self.dtype
-        return {
+        state = {
             "values": (values.view(np.int64) if values.dtype.kind in "mM" else values).tolist(),
             "numpy": "str" if values.dtype.kind in "UT" else values.dtype.name,
             "polars": None if dtype is None else name_of(dtype),
             "categories": dtype.categories.to_list() if isinstance(dtype, pl.Enum) else None,
-            **_named_categories(dtype),
         }
+        if isinstance(dtype, pl.Categorical) and not (own := dtype.categories).is_global():
+            physical = own.physical().base_type().__name__
+            state["named_categories"] = [own.name(), own.namespace(), physical]
+        return state
 
     @classmethod
     def from_json(cls, state: dict[str, Any]) -> Labels:
-        """Raises ValueError unless `state` is such as `to_json` gives."""
+        """The inverse of `to_json`. Raises ValueError if `state` is malformed."""
         try:
             numpy = np.dtype(state["numpy"])
             if numpy.kind not in "biufmMOU" or numpy.itemsize > 8:
@@ -119,29 +130,6 @@ class Labels:
             raise ValueError("the class labels are malformed") from error
 
 
-def _named_categories(dtype: pl.DataType | None) -> dict[str, list[str]]:
-    """What identifies a Categorical's `pl.Categories`, unless they are the global ones."""
-    if not isinstance(dtype, pl.Categorical) or dtype.categories.is_global():
-        return {}
-    own = dtype.categories
-    return {"named_categories": [own.name(), own.namespace(), own.physical().base_type().__name__]}
-
-
-def _as_time(label: object) -> NDArray[Any]:
-    if isinstance(label, dt.date | dt.timedelta):
-        return pl.Series([label]).to_numpy()
-    return np.array([label] if isinstance(label, np.datetime64 | np.timedelta64) else [None])
-
-
-def spell(column: pl.Series) -> list[str]:
-    if column.dtype == pl.Duration:
-        return column.dt.to_string("polars").to_list()
-    if column.dtype == pl.Datetime:
-        zone = " %Z" if getattr(column.dtype, "time_zone", None) else ""
-        return column.dt.to_string(f"%Y-%m-%d %H:%M:%S%.f{zone}").to_list()
-    return column.cast(pl.String).to_list()
-
-
 @dataclass(frozen=True, eq=False)
 class Coded:
     """A column as a code per row. A missing value has the code after the last label's."""
@@ -157,7 +145,7 @@ class Coded:
         return (labels.extend_constant(None, 1) if self.n_missing else labels).gather(codes)
 
     def take(self, rows: NDArray[Any]) -> Coded:
-        """Those rows. Labels keep their codes, even if no row is left that has them."""
+        """The given rows. Labels keep their codes, even those that no longer occur."""
         codes = self.codes[rows]
         n_missing = self.n_missing and int((codes == len(self.labels)).sum())
         return Coded(codes, self.labels, n_missing)
@@ -166,31 +154,31 @@ class Coded:
 def encode(
     values: Any, what: str, *, allow_missing: bool = False, keep_spelling: bool = False
 ) -> Coded:
-    """Any column as codes that order as its values do.
+    """Encodes a column as codes that sort in the same order as its values.
 
-    Texts that differ only in padding are one label. It is trimmed, unless `keep_spelling` is set
-    and no row has it trimmed: a class has to equal the `y` that a caller compares it with.
+    Texts that differ only in surrounding whitespace become one label, which is trimmed. With
+    `keep_spelling`, the label is the shortest spelling that occurs, because a predicted class has
+    to equal the `y` that the caller compares it with.
     """
     vector = as_vector(values, what)
-    coded = _encode_series(vector, what) if isinstance(vector, pl.Series) else _encode(vector, what)
+    coded = (
+        _encode_series(vector, what)
+        if isinstance(vector, pl.Series)
+        else _encode_array(vector, what)
+    )
     if not allow_missing:
         refuse_missing(coded.n_missing, what)
-    return _merge_padded(coded, keep_spelling) if holds_text(coded.labels.values[:1]) else coded
+    return _merge_padded(coded, keep_spelling) if coded.labels.is_text else coded
 
 
-def _merge_padded(coded: Coded, keep_spelling: bool) -> Coded:
-    labels, texts = coded.labels, coded.labels.values.tolist()
-    merged = list(map(str.strip, texts))
-    if merged == texts:
-        return coded
-    if keep_spelling:
-        shortest = {text.strip(): text for text in sorted(texts, key=len, reverse=True)}
-        merged = [shortest[text] for text in merged]
-    recoded = _encode_objects(np.array(merged, labels.values.dtype), "")
-    # An Enum may not list the trimmed texts.
-    dtype = pl.String() if isinstance(labels.dtype, pl.Enum) and not keep_spelling else labels.dtype
-    codes = np.append(recoded.codes, len(recoded.labels)).astype(np.uint32)[coded.codes]
-    return Coded(codes, Labels(recoded.labels.values, dtype), coded.n_missing)
+def spell(column: pl.Series) -> list[str]:
+    """Each value as text, as polars prints it."""
+    if column.dtype == pl.Duration:
+        return column.dt.to_string("polars").to_list()
+    if column.dtype == pl.Datetime:
+        zone = " %Z" if getattr(column.dtype, "time_zone", None) else ""
+        return column.dt.to_string(f"%Y-%m-%d %H:%M:%S%.f{zone}").to_list()
+    return column.cast(pl.String).to_list()
 
 
 def _encode_series(column: pl.Series, what: str) -> Coded:
@@ -200,39 +188,27 @@ def _encode_series(column: pl.Series, what: str) -> Coded:
         texts, codes = source.levels(0)
         return Coded(codes, Labels(np.array(texts, object), dtype), n_missing)
     if dtype == pl.Object:
-        return _encode(np.fromiter(column.to_list(), object, len(column)), what)
+        return _encode_array(np.fromiter(column.to_list(), object, len(column)), what)
     if n_missing == len(column):
         return Coded(np.zeros(n_missing, np.uint32), Labels(np.array([], object)), n_missing)
     present = column.drop_nulls() if n_missing else column
-    if _has_numpy_twin(dtype):
-        coded = _encode(present.to_numpy(), what)
+    fits_numpy = dtype.is_float() or (dtype.is_integer() and not name_of(dtype).endswith("128"))
+    if fits_numpy or dtype in (pl.Boolean, pl.Date, pl.Datetime, pl.Duration):
+        coded = _encode_array(present.to_numpy(), what)
     else:
         labels = present.unique().sort().to_list()
         codes = present.rank("dense").to_numpy().astype(np.uint32) - np.uint32(1)
         coded = Coded(codes, Labels(np.fromiter(labels, object, len(labels))))
     coded = replace(coded, labels=Labels(coded.labels.values, dtype))
-    return _spread(coded, column.is_not_null().to_numpy()) if n_missing else coded
+    return _with_missing(coded, column.is_not_null().to_numpy()) if n_missing else coded
 
 
-def _has_numpy_twin(dtype: pl.DataType) -> bool:
-    if dtype.is_integer():
-        return not name_of(dtype).endswith("128")
-    return dtype.is_float() or dtype in (pl.Boolean, pl.Date, pl.Datetime, pl.Duration)
-
-
-def _spread(coded: Coded, is_present: NDArray[np.bool_]) -> Coded:
-    """From the rows that are present to all of them."""
-    codes = np.full(len(is_present), len(coded.labels), np.uint32)
-    codes[is_present] = coded.codes
-    return Coded(codes, coded.labels, coded.n_missing + len(codes) - len(coded.codes))
-
-
-def _encode(values: NDArray[Any], what: str) -> Coded:
+def _encode_array(values: NDArray[Any], what: str) -> Coded:
     kind = values.dtype.kind
     if kind in "OUT":
         return _encode_objects(values, what)
     if kind in "fmM" and (is_nan := np.isnan(values)).any():
-        return _spread(_encode(values[~is_nan], what), ~is_nan)
+        return _with_missing(_encode_array(values[~is_nan], what), ~is_nan)
     values = values.astype(values.dtype.newbyteorder("="), copy=False)
     if kind in "biu" and len(values):
         low, high = int(values.min()), int(values.max())
@@ -243,7 +219,7 @@ def _encode(values: NDArray[Any], what: str) -> Coded:
 
 
 def _encode_dense(values: NDArray[Any], low: int, high: int) -> Coded:
-    """Integers of a narrow range need no sort."""
+    """Encodes integers of a narrow range with a lookup table, which avoids a sort."""
     offsets = values.astype(np.int64, copy=False)
     if low:
         offsets = offsets - low
@@ -273,3 +249,25 @@ def _encode_objects(values: NDArray[Any], what: str) -> Coded:
     else:
         labels = np.fromiter(ordered, values.dtype if values.dtype.kind == "U" else object)
     return Coded(codes, Labels(labels), int((codes == len(ordered)).sum()))
+
+
+def _merge_padded(coded: Coded, keep_spelling: bool) -> Coded:
+    labels, texts = coded.labels, coded.labels.values.tolist()
+    merged = list(map(str.strip, texts))
+    if merged == texts:
+        return coded
+    if keep_spelling:
+        shortest = {text.strip(): text for text in sorted(texts, key=len, reverse=True)}
+        merged = [shortest[text] for text in merged]
+    recoded = _encode_objects(np.array(merged, labels.values.dtype), "")
+    # An Enum may not list the trimmed texts.
+    dtype = pl.String() if isinstance(labels.dtype, pl.Enum) and not keep_spelling else labels.dtype
+    codes = np.append(recoded.codes, len(recoded.labels)).astype(np.uint32)[coded.codes]
+    return Coded(codes, Labels(recoded.labels.values, dtype), coded.n_missing)
+
+
+def _with_missing(coded: Coded, is_present: NDArray[np.bool_]) -> Coded:
+    """Expands the codes of the rows that are present to all rows, marking the rest as missing."""
+    codes = np.full(len(is_present), len(coded.labels), np.uint32)
+    codes[is_present] = coded.codes
+    return Coded(codes, coded.labels, coded.n_missing + len(codes) - len(coded.codes))

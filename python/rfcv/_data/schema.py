@@ -39,19 +39,20 @@ from rfcv._data.dtypes import (
     kind_of,
     name_of,
     name_of_numpy,
-    refuse_type,
+    unsupported_type,
 )
 from rfcv._data.labels import spell
 
-# polars copies a frame into one chunk to export it, which beats a call per column up to here.
-_MAX_ROWS_TO_RECHUNK = 8192
-
-_OBJECTS_ABORT_THE_EXPORT = pl.__version__.startswith("1.")
 Features: TypeAlias = NDArray[Any] | pl.DataFrame
-"""Features alone, in the schema's order: an array of native numbers, or else a polars frame."""
+"""The features alone, in the schema's order: an array of native numbers, or a polars frame."""
 
 Respelled: TypeAlias = Mapping[int, Mapping[str, str]] | None
-"""By feature, texts to replace by the levels that they stand for."""
+"""For each feature, a map from other spellings of its levels to the spellings in training."""
+
+# Exporting a whole frame copies it into one chunk. Up to this size, that beats a call per column.
+_MAX_ROWS_TO_RECHUNK = 8192
+_EXPORT_ABORTS_ON_OBJECTS = pl.__version__.startswith("1.")
+_from_array = _core.Source.from_array
 
 
 @dataclass(frozen=True)
@@ -67,9 +68,9 @@ class Schema:
     n_inputs: int
     """How many columns an array must have."""
     positions: tuple[int, ...] | None = None
-    """Which of them are the features, if not all in order."""
+    """Which of an array's columns are the features. None means all of them, in order."""
     padded: tuple[int, ...] = ()
-    """The text features that had padding in training, and are trimmed as they are read."""
+    """The text features that are trimmed when read, since they had padding in training."""
     left_out: Mapping[str, str] = field(default_factory=dict, hash=False)
     """The columns that might have been features but are not, each with the reason."""
 
@@ -100,7 +101,7 @@ class Schema:
     def source(
         self, X: Table, model: str = "the model", respelled: Respelled = None
     ) -> _core.Source:
-        """The features of `X`: by name if it and the training data have names, else by position."""
+        """Reads the features of `X`, by name if both sides have names, or else by position."""
         if self.positions is None and (source := _from_array(X, self._layout)) is not None:
             return source
         refuse_lazy(X, "the result is matched to the rows of X", "use predict_expr() in the query")
@@ -115,7 +116,11 @@ class Schema:
         else:
             X = as_matrix(X) if names is None else as_table(X)
             if X.shape[1] != self.n_inputs:
-                raise ValueError(self._wrong_width(X.shape[1], model))
+                order = "" if self.names is None else f": {listed(self.names)}, in that order"
+                raise ValueError(
+                    f"X has {X.shape[1]} features, but {model} is expecting {self.n_inputs} "
+                    f"features as input{order}"
+                )
             X = _at_positions(X, names, self.positions)
         return as_columns(X, self.feature_names, self._dates)
 
@@ -135,10 +140,10 @@ class Schema:
         )
 
     def without(self, reasons: Mapping[int, str]) -> Schema:
-        """This schema less some features, which join `left_out`."""
+        """This schema with some features moved to `left_out`."""
         kept = [feature for feature in range(len(self.dtypes)) if feature not in reasons]
         left_out = {**self.left_out, **{self.feature_names[i]: why for i, why in reasons.items()}}
-        check_width(len(kept), left_out)
+        _check_width(len(kept), left_out)
         renumbered = {feature: index for index, feature in enumerate(kept)}
         levels, padded = (
             tuple(renumbered[feature] for feature in features if feature in renumbered)
@@ -151,17 +156,11 @@ class Schema:
         positions = tuple((self.positions or range(self.n_inputs))[feature] for feature in kept)
         return Schema(None, dtypes, levels, self.n_inputs, positions, padded, left_out)
 
-    def _wrong_width(self, width: int, model: str) -> str:
-        order = "" if self.names is None else f": {listed(self.names)}, in that order"
-        return (
-            f"X has {width} features, but {model} is expecting {self.n_inputs} features as input"
-            + order
-        )
-
     def read(self, columns: Features, advice: Advice, respelled: Respelled = None) -> _core.Source:
-        """What `columns` gave, as the core takes it. A frame may be changed in place."""
+        """Converts the result of `columns` for the core. A frame may be changed in place."""
         if isinstance(columns, np.ndarray):
-            if (source := array_source(columns, self._layout)) is not None:
+            numbers = columns.view(np.uint8) if columns.dtype == bool else columns
+            if (source := _from_array(numbers, self._layout)) is not None:
                 return source
             columns = as_frame(columns, self.feature_names)
         for feature in {*self.padded, *(respelled or ())}:
@@ -172,7 +171,22 @@ class Schema:
                 if respelled and respelled.get(feature):
                     column = column.replace(respelled[feature])
                 columns.replace_column(feature, column)
-        return frame_source(columns, self.dtypes, self._layout, advice)
+        return self._read_frame(columns, advice)
+
+    def _read_frame(self, frame: pl.DataFrame, advice: Advice) -> _core.Source:
+        """Exports the frame, converting in place any column whose type the core rejects."""
+        source = _export(frame, self._layout)
+        if not source.misfits:
+            return source
+        for index in source.misfits:
+            frame.replace_column(index, conform(frame.to_series(index), self.dtypes[index], advice))
+        source = _export(frame, self._layout)
+        if source.misfits:
+            column = frame.to_series(source.misfits[0])
+            raise TypeError(
+                f"column {column.name!r} of type {column.dtype} cannot be read; cast it"
+            )
+        return source
 
     @cached_property
     def has_levels(self) -> bool:
@@ -210,11 +224,11 @@ class Schema:
         return (ticks.cast(pl.Int32) if dtype == pl.Date else ticks).cast(dtype)
 
     def spell_times(self, feature: int, numbers: Sequence[int | float]) -> list[str]:
-        """`times`, as polars prints them."""
+        """The result of `times`, as polars prints it."""
         return spell(self.times(feature, numbers))
 
     def spell_levels(self, feature: int, levels: Sequence[str]) -> list[str]:
-        """The forest's texts for a feature's levels, with times and Booleans as such."""
+        """Formats levels for display. The forest stores times and Booleans as integers in text."""
         if self.is_temporal(feature):
             return self.spell_times(feature, list(map(int, levels)))
         if self.dtypes[feature] == "Boolean":
@@ -229,16 +243,17 @@ class Schema:
 
     @classmethod
     def from_json(cls, state: dict[str, Any]) -> Schema:
-        """Raises ValueError unless `state` is such as `to_json` gives."""
+        """The inverse of `to_json`. Raises ValueError if `state` is malformed."""
         try:
-            schema = cls(**{key: _frozen(value) for key, value in state.items()})
-            if schema._is_sound():
+            tuples: dict[str, Any] = {k: tuple(v) for k, v in state.items() if isinstance(v, list)}
+            schema = cls(**(state | tuples))
+            if schema._is_consistent():
                 return schema
         except (AttributeError, TypeError):
             pass
         raise ValueError("the description of the features is malformed")
 
-    def _is_sound(self) -> bool:
+    def _is_consistent(self) -> bool:
         width, names = len(self.dtypes), self.names
 
         def are_below(indices: Sequence[int], end: int) -> bool:
@@ -259,24 +274,11 @@ class Schema:
         )
 
 
-_from_array = _core.Source.from_array
-
-
-def _frozen(value: Any) -> Any:
-    return tuple(value) if isinstance(value, list) else value
-
-
-def _at_positions(X: Table, names: list[str] | None, positions: Sequence[int] | None) -> Table:
-    if names is not None:
-        return select(X, names if positions is None else [names[index] for index in positions])
-    return X if positions is None else X[:, positions]
-
-
 def infer(
     X: Table, positions: Sequence[int], categorical: Collection[int], left_out: Mapping[str, str]
 ) -> tuple[Schema, Features]:
-    """Some columns of a frame or a matrix, and their schema as their types alone give it."""
-    check_width(len(positions), left_out, X.shape[0])
+    """Takes the columns at `positions`, and infers their schema from their types alone."""
+    _check_width(len(positions), left_out, X.shape[0])
     given_names = column_names(X)
     if (
         positions == range(X.shape[1])
@@ -305,14 +307,34 @@ def infer(
     return Schema(tuple(feature_names), dtypes, levels, len(positions), left_out=left_out), columns
 
 
+def describe_features(n_features: int | None, left_out: Mapping[str, str]) -> str:
+    """The line of a printout that says what a model learned from, and what it did not."""
+    count = [] if n_features is None else [f"{n_features:,} feature{'s' * (n_features != 1)}"]
+    return "; ".join(count + [f"left out: {spell_left_out(left_out)}"] * bool(left_out))
+
+
+def spell_left_out(left_out: Mapping[str, str]) -> str:
+    """Lists columns by reason, as in "'price' (the target); 'site', 'plot' (the groups)"."""
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in left_out.items():
+        by_reason.setdefault(reason, []).append(name)
+    return "; ".join(f"{listed(names, 20)} ({reason})" for reason, names in by_reason.items())
+
+
+def _at_positions(X: Table, names: list[str] | None, positions: Sequence[int] | None) -> Table:
+    if names is not None:
+        return select(X, names if positions is None else [names[index] for index in positions])
+    return X if positions is None else X[:, positions]
+
+
 def _feature_type(column: pl.Series) -> str:
     name = name_of(column.dtype)
     if kind_of(name) is None:
-        raise refuse_type(column)
+        raise unsupported_type(column)
     return "Null" if column.null_count() == len(column) else name
 
 
-def check_width(width: int, left_out: Mapping[str, str], n_rows: int | None = None) -> None:
+def _check_width(width: int, left_out: Mapping[str, str], n_rows: int | None = None) -> None:
     if width == 0:
         shape = "" if n_rows is None else f" (shape=({n_rows}, 0))"
         cause = (
@@ -327,58 +349,21 @@ def check_width(width: int, left_out: Mapping[str, str], n_rows: int | None = No
         )
 
 
-def spell_left_out(left_out: Mapping[str, str]) -> str:
-    """Such as 'price' (the target); 'site', 'plot' (the groups)."""
-    by_reason: dict[str, list[str]] = {}
-    for name, reason in left_out.items():
-        by_reason.setdefault(reason, []).append(name)
-    return "; ".join(f"{listed(names, 20)} ({reason})" for reason, names in by_reason.items())
-
-
-def describe_features(n_features: int | None, left_out: Mapping[str, str]) -> str:
-    """The line of a printout that says what a model learned from, and what it did not."""
-    count = [] if n_features is None else [f"{n_features:,} feature{'s' * (n_features != 1)}"]
-    return "; ".join(count + [f"left out: {spell_left_out(left_out)}"] * bool(left_out))
-
-
-def array_source(array: NDArray[Any], layout: _core.Layout) -> _core.Source | None:
-    return _core.Source.from_array(array.view(np.uint8) if array.dtype == bool else array, layout)
-
-
-def frame_source(
-    frame: pl.DataFrame,
-    dtypes: Sequence[str],
-    layout: _core.Layout,
-    advice: Advice,
-) -> _core.Source:
-    """Reads `frame` as columns of those types. It must be ours alone: it may be changed."""
-    source = _export(frame, layout)
-    if not source.misfits:
-        return source
-    for index in source.misfits:
-        frame.replace_column(index, conform(frame.to_series(index), dtypes[index], advice))
-    source = _export(frame, layout)
-    if source.misfits:
-        column = frame.to_series(source.misfits[0])
-        raise TypeError(f"column {column.name!r} of type {column.dtype} cannot be read; cast it")
-    return source
-
-
 def _export(frame: pl.DataFrame, layout: _core.Layout) -> _core.Source:
-    if _OBJECTS_ABORT_THE_EXPORT:
+    if _EXPORT_ABORTS_ON_OBJECTS:
         for index, dtype in enumerate(frame.dtypes):
             if type(dtype) is pl.Object:
-                raise refuse_type(frame.to_series(index))
+                raise unsupported_type(frame.to_series(index))
     if "\0" in "".join(frame.columns):
-        # polars aborts on a name that is no C string.
+        # polars aborts the process when it exports a name that contains a NUL.
         frame = frame.clone()
         frame.columns = position_names(frame.width)
-    parts = [frame] if frame.height <= _MAX_ROWS_TO_RECHUNK else map(_part, frame.get_columns())
-    return _core.Source.from_arrow(list(parts), layout)
-
-
-def _part(column: pl.Series) -> pl.Series | pl.DataFrame:
-    """A Series keeps its chunks. But a Struct would pass for a frame, and polars 1.30 cannot
-    export a dictionary outside one."""
-    needs_frame = isinstance(column.dtype, pl.Struct | pl.Categorical | pl.Enum)
-    return column.to_frame() if needs_frame else column
+    if frame.height <= _MAX_ROWS_TO_RECHUNK:
+        return _core.Source.from_arrow([frame], layout)
+    # A Series is exported with its chunks. A bare Struct would be taken for a frame, though, and
+    # polars 1.30 can export a dictionary only inside a frame.
+    framed = (pl.Struct, pl.Categorical, pl.Enum)
+    parts = [
+        each.to_frame() if isinstance(each.dtype, framed) else each for each in frame.get_columns()
+    ]
+    return _core.Source.from_arrow(parts, layout)

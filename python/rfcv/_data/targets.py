@@ -20,16 +20,12 @@ from rfcv._data.conversion import (
     refuse_missing,
     refuse_rows,
 )
-from rfcv._data.labels import Coded, Labels, encode
+from rfcv._data.labels import Labels, encode
 from rfcv._runtime import warn
 
 Task: TypeAlias = Literal["classification", "regression"]
 Weights: TypeAlias = NDArray[np.float64] | None
 USE_A_REGRESSOR = "To predict a number, use RandomForestRegressor or DecisionTreeRegressor"
-
-
-class DataConversionWarning(UserWarning):
-    """The input was reshaped to make it fit."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +36,7 @@ class Target:
     """float64 numbers, or uint32 codes of `classes`."""
     classes: Labels | None = None
     is_unknown: NDArray[np.bool_] | None = None
-    """Rows of weight 0 whose target is missing or of no class. Their `values` are 0."""
+    """Marks the rows of weight 0 whose target is missing or not a class. Their `values` are 0."""
 
     @property
     def n_classes(self) -> int | None:
@@ -71,39 +67,8 @@ class Target:
         return Target(self.values[rows], self.classes, is_unknown)
 
 
-def warn_of_column_vector(y: object) -> None:
-    if getattr(y, "ndim", None) == 2 and isinstance(y, np.ndarray) and y.shape[1] == 1:
-        # scikit-learn's users filter by its class, which is at hand only if they imported it.
-        exceptions = sys.modules.get("sklearn.exceptions")
-        warn(
-            "A column-vector y was passed when a 1d array was expected; pass y.ravel()",
-            exceptions.DataConversionWarning if exceptions else DataConversionWarning,
-        )
-
-
-def check_weights(vector: Vector, what: str) -> NDArray[np.float64]:
-    weights = as_floats(vector)
-    if weights is None:
-        raise TypeError(f"{what} must hold numbers, not {vector.dtype}; convert it to floats")
-    low, high = weights.min(), weights.max()
-    if not 0 <= low <= high <= _core.MAX_MAGNITUDE:
-        refuse_missing(int(np.isnan(weights).sum()), what)
-        refuse_rows(int((weights < 0).sum()), what, "negative")
-        _refuse_huge(weights, what)
-    if high == 0:
-        raise ValueError(
-            f"{what} is zero in all {len(weights):,} rows; give at least one a positive weight"
-        )
-    return weights
-
-
-def _refuse_huge(values: NDArray[np.float64], what: str) -> None:
-    refuse_rows(int(np.isinf(values).sum()), what, "infinite")
-    if count := int((np.abs(values) > _core.MAX_MAGNITUDE).sum()):
-        raise ValueError(
-            f"{what} is beyond the limit of {_core.MAX_MAGNITUDE:g} in {count:,} of its rows; "
-            "rescale it"
-        )
+class DataConversionWarning(UserWarning):
+    """The input was reshaped to make it fit."""
 
 
 def regression_target(vector: Vector, what: str, weights: Weights) -> Target:
@@ -129,7 +94,10 @@ def regression_target(vector: Vector, what: str, weights: Weights) -> Target:
 
 
 def class_target(vector: Vector, what: str, weights: Weights, known: Labels | None) -> Target:
-    """Codes of the classes that have weight, or of `known` followed by any new ones."""
+    """Encodes the labels as classes. A label that occurs only at weight 0 is not a class.
+
+    The `known` classes of a fitted model keep their codes, and new labels get the next ones.
+    """
     coded = encode(_as_plain_numbers(vector), what, allow_missing=True, keep_spelling=True)
     n_labels = len(coded.labels)
     counted = coded.codes if weights is None else coded.codes[weights > 0]
@@ -137,7 +105,7 @@ def class_target(vector: Vector, what: str, weights: Weights, known: Labels | No
     refuse_missing(int(counts[n_labels]), what)
     is_class = counts > 0
     classes = coded.labels.take(is_class[:n_labels])
-    _check_classes(classes, counts[is_class], what)
+    _check_label_type(classes, counts[is_class], what)
     if known is None:
         if len(classes) > _core.MAX_CLASSES:
             raise ValueError(
@@ -149,11 +117,49 @@ def class_target(vector: Vector, what: str, weights: Weights, known: Labels | No
         positions = np.arange(len(classes))
     else:
         classes, positions = _extend(known, classes, what)
-    return _recode(coded, is_class, classes, positions)
+    new_codes = np.zeros(len(is_class), np.uint32)
+    new_codes[is_class] = positions
+    is_unknown = ~is_class[coded.codes]
+    return Target(new_codes[coded.codes], classes, is_unknown if is_unknown.any() else None)
+
+
+def check_weights(vector: Vector, what: str) -> NDArray[np.float64]:
+    weights = as_floats(vector)
+    if weights is None:
+        raise TypeError(f"{what} must hold numbers, not {vector.dtype}; convert it to floats")
+    low, high = weights.min(), weights.max()
+    if not 0 <= low <= high <= _core.MAX_MAGNITUDE:
+        refuse_missing(int(np.isnan(weights).sum()), what)
+        refuse_rows(int((weights < 0).sum()), what, "negative")
+        _refuse_huge(weights, what)
+    if high == 0:
+        raise ValueError(
+            f"{what} is zero in all {len(weights):,} rows; give at least one a positive weight"
+        )
+    return weights
+
+
+def warn_of_column_vector(y: object) -> None:
+    if getattr(y, "ndim", None) == 2 and isinstance(y, np.ndarray) and y.shape[1] == 1:
+        # Users of scikit-learn filter by its warning class, so use that if it is already imported.
+        exceptions = sys.modules.get("sklearn.exceptions")
+        warn(
+            "A column-vector y was passed when a 1d array was expected; pass y.ravel()",
+            exceptions.DataConversionWarning if exceptions else DataConversionWarning,
+        )
+
+
+def _refuse_huge(values: NDArray[np.float64], what: str) -> None:
+    refuse_rows(int(np.isinf(values).sum()), what, "infinite")
+    if count := int((np.abs(values) > _core.MAX_MAGNITUDE).sum()):
+        raise ValueError(
+            f"{what} is beyond the limit of {_core.MAX_MAGNITUDE:g} in {count:,} of its rows; "
+            "rescale it"
+        )
 
 
 def _as_plain_numbers(vector: Vector) -> Vector:
-    """Numbers that NumPy has no type for, in one that it has."""
+    """Casts decimals and long doubles to ordinary integers or floats."""
     if isinstance(vector, pl.Series):
         if vector.dtype.is_decimal():
             return vector.cast(pl.Float64 if getattr(vector.dtype, "scale", 0) else pl.Int128)
@@ -162,21 +168,12 @@ def _as_plain_numbers(vector: Vector) -> Vector:
     return vector
 
 
-def _recode(
-    coded: Coded, is_class: NDArray[np.bool_], classes: Labels, positions: NDArray[Any]
-) -> Target:
-    new_codes = np.zeros(len(is_class), np.uint32)
-    new_codes[is_class] = positions
-    is_unknown = ~is_class[coded.codes]
-    return Target(new_codes[coded.codes], classes, is_unknown if is_unknown.any() else None)
-
-
-def _check_classes(classes: Labels, counts: NDArray[Any], what: str) -> None:
+def _check_label_type(classes: Labels, counts: NDArray[Any], what: str) -> None:
     values = classes.values
     if values.dtype.kind == "f":
         refuse_rows(int(counts[np.isinf(values)].sum()), what, "infinite")
-    if values.dtype.kind == "f" and is_continuous(values):
-        raise ValueError(f"Unknown label type: {what} is continuous. {USE_A_REGRESSOR}")
+        if is_continuous(values):
+            raise ValueError(f"Unknown label type: {what} is continuous. {USE_A_REGRESSOR}")
     if values.dtype.kind == "O" and not all(isinstance(v, str | int) for v in values.tolist()):
         raise TypeError(
             f"Unknown label type: {what} holds values like {values[0]!r}; class labels are text, "
@@ -185,8 +182,8 @@ def _check_classes(classes: Labels, counts: NDArray[Any], what: str) -> None:
 
 
 def _extend(known: Labels, found: Labels, what: str) -> tuple[Labels, NDArray[np.int64]]:
-    """`known` followed by the labels that it lacks, and where each of `found` is among them."""
-    if _family(known) != _family(found):
+    """Appends new labels to `known`, and returns the result with the codes of `found` in it."""
+    if _label_kind(known) != _label_kind(found):
         raise TypeError(
             f"{what} holds labels like {listed(found.values.tolist(), 3)}, but the model's "
             f"classes are {listed(known.values.tolist(), 3)}; cast it to their type"
@@ -199,6 +196,6 @@ def _extend(known: Labels, found: Labels, what: str) -> tuple[Labels, NDArray[np
     return Labels(np.concatenate([known.values, found.values[is_new]])), positions
 
 
-def _family(labels: Labels) -> str:
+def _label_kind(labels: Labels) -> str:
     kind = labels.values.dtype.kind
-    return "text" if holds_text(labels.values[:1]) else kind if kind in "mM" else "number"
+    return "text" if labels.is_text else kind if kind in "mM" else "number"

@@ -1,5 +1,5 @@
 """Every guess about the data. Each runs once a call, on the whole table, and never in a fold.
 
-An input is handled, with the result that clean data gives; or refused if it is ambiguous; or
-reported if it is valid but may mislead.
+Untidy input whose meaning is clear gives the same result as clean input. Ambiguous input is
+refused. Input that is valid but may mislead is reported.
 """

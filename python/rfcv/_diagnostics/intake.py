@@ -85,8 +85,8 @@ def resolve(
 ) -> Data:
     """Finds and checks the columns that have a role.
 
-    With `task=None`, a target of numbers that are not all whole is regressed, and any other
-    classified. Rows that are `is_new` come with the `classes` of a fitted model: those keep their
+    With `task=None`, the task is regression if the target has fractions, and otherwise
+    classification. `is_new` means that the rows will score a fitted model. Its `classes` keep their
     codes, and labels that it never saw get the next ones.
     """
     if y is None:
@@ -98,8 +98,8 @@ def resolve(
     if None not in needs.choices or is_by_name(y):
         X = from_records(X)
     read = {role: columns_read(X, spec, role) for role, spec in specs.items()}
-    X = _collected(X, specs, read, needs) if isinstance(X, pl.LazyFrame) else as_table(X)
-    n_rows, advice = _check_height(X), advice_for(X)
+    X = _collect_needed(X, specs, read, needs) if isinstance(X, pl.LazyFrame) else as_table(X)
+    n_rows, advice = _checked_row_count(X), advice_for(X)
     if isinstance(sample_weight, int | float):
         specs["sample_weight"] = np.full(n_rows, sample_weight)
     vectors = {role: get_column(X, spec, role) for role, spec in specs.items()}
@@ -107,7 +107,7 @@ def resolve(
 
     for role in ["y"] * (task == "regression") + ["sample_weight"] * (sample_weight is not None):
         refuse_misread_numbers(vectors[role], what[role], "".join(read[role]), advice)
-    empty = empty_rows(X, vectors["y"], read["y"])
+    empty = _empty_rows(X, vectors["y"], read["y"])
     weights = _weights(vectors.get("sample_weight"), what.get("sample_weight", ""), empty, n_rows)
     if task == "regression" or (task is None and is_continuous(vectors["y"])):
         target = regression_target(vectors["y"], what["y"], weights)
@@ -122,11 +122,11 @@ def resolve(
     if groups is not None and not needs.splits_by_time:
         roles |= dict.fromkeys(read["groups"], Role("the groups"))
     if sample_weight is not None:
-        roles |= weight_roles(X, sample_weight, read["sample_weight"], vectors["sample_weight"])
+        roles |= _weight_roles(X, sample_weight, read["sample_weight"], vectors["sample_weight"])
     if is_new:
         roles |= dict.fromkeys(read["y"], Role("the target"))
     else:
-        roles |= target_roles(X, y, read["y"], vectors["y"], target, weights)
+        roles |= _target_roles(X, y, read["y"], vectors["y"], target, weights)
     coded = None if groups is None else _encode_groups(vectors["groups"], what["groups"], weights)
     has_name = any(name in roles for name in read["y"]) or (
         not read["y"] and bool(getattr(y, "name", None))
@@ -134,7 +134,34 @@ def resolve(
     return Data(X, roles, target, weights, coded, sample_weight is not None, is_new, has_name)
 
 
-def _collected(
+def settle_features(data: Data, needs: Needs, n_threads: int) -> Data:
+    """Infers each model's schema on the whole table, so that no fold infers a different one."""
+    if None in needs.choices:
+        _excluded(data.roles, list(data.roles), set(), has_features=False)
+    choices = filter(None, needs.choices)
+    return replace(
+        data, schemas={each.key(): _infer_features(data, each, n_threads)[0] for each in choices}
+    )
+
+
+def read_features(data: Data, choice: ColumnChoice, n_threads: int) -> tuple[Schema, _core.Source]:
+    """Reads the columns to train on, with the schema from `settle_features` if there is one."""
+    if data.schemas and (schema := data.schemas.get(choice.key())) is not None:
+        return schema, schema.source(data.table)
+    schema, source = _infer_features(data, choice, n_threads)
+    if not data.target_has_name and schema.names is not None and len(schema.names) > 1:
+        features = select(data.table, schema.feature_names)
+        if found := copies_of_target(features, data.target, data.weights):
+            warn(
+                f"y is a copy of {listed(found)}, perhaps on another scale, so the model will "
+                "learn from the answer. Give y as a column's name or an expression, or drop "
+                f"{listed(found)} from X",
+                DataWarning,
+            )
+    return schema, source
+
+
+def _collect_needed(
     X: pl.LazyFrame, specs: dict[str, Any], read: dict[str, list[str]], needs: Needs
 ) -> pl.DataFrame:
     by_value = [role for role, spec in specs.items() if not (is_by_name(spec) or np.isscalar(spec))]
@@ -144,7 +171,7 @@ def _collected(
     return collect(X, set(needs.roles).union(*read.values()), uses)
 
 
-def _check_height(X: Table) -> int:
+def _checked_row_count(X: Table) -> int:
     n_rows = count_rows(X)
     if n_rows == 0:
         raise ValueError("X has no rows: 0 sample(s) while a minimum of 1 is required")
@@ -154,13 +181,41 @@ def _check_height(X: Table) -> int:
 
 
 def _describe(role: str, spec: object, read: Sequence[str]) -> str:
-    """What messages call a role."""
+    """The name of a role in messages, such as "y (column 'price')"."""
     if len(read) != 1:
         return role
     return f"{role} ({'column' if isinstance(spec, str) else 'from column'} {read[0]!r})"
 
 
+def _empty_rows(X: Table, y: Vector, read: Sequence[str]) -> NDArray[np.intp]:
+    """The rows in which `y` and every column are missing, as blank lines in a file give."""
+    if is_pandas(X, "DataFrame") and read:
+        is_missing = X.iloc[:, (column_names(X) or []).index(read[0])].isna().to_numpy()
+    else:
+        column = X.get_column(read[0]) if read else y
+        is_complete = isinstance(column, pl.Series) and not column.has_nulls()
+        is_missing = np.zeros(0, np.bool_) if is_complete else is_missing_in(column)
+    rows = np.flatnonzero(is_missing)
+    if len(rows) == 0 or len(rows) == len(y):
+        return rows[:0]
+    part, names = take(X, rows), column_names(X)
+    # Another library's estimator may take documents or sparse matrices, which have no such rows.
+    with contextlib.suppress(TypeError, ValueError):
+        if is_pandas(part, "DataFrame"):
+            part = as_frame(part, names or [])
+        columns = as_matrix(part).T if names is None else part.get_columns()
+        return np.asarray(rows[np.all(list(map(_is_blank, columns)), axis=0)])
+    return rows[:0]
+
+
+def _is_blank(column: Vector) -> NDArray[np.bool_]:
+    if isinstance(column, pl.Series) and holds_text(column):
+        return (column.cast(pl.String).str.strip_chars().fill_null("") == "").to_numpy()
+    return is_missing_in(column)
+
+
 def _weights(given: Vector | None, what: str, empty: np.ndarray, n_rows: int) -> Weights:
+    """The checked weights, with 0 for the `empty` rows."""
     if len(empty):
         numbers = np.ones(n_rows) if given is None else as_floats(given)
         if numbers is not None:
@@ -172,78 +227,28 @@ def _weights(given: Vector | None, what: str, empty: np.ndarray, n_rows: int) ->
 def _encode_groups(vector: Vector, what: str, weights: Weights) -> Coded:
     groups = encode(vector, what, allow_missing=True)
     if groups.n_missing:
-        is_missing = groups.codes == len(groups.labels)
-        refuse_missing(
-            int((is_missing if weights is None else is_missing[weights > 0]).sum()), what
-        )
+        counted = groups.codes if weights is None else groups.codes[weights > 0]
+        refuse_missing(int((counted == len(groups.labels)).sum()), what)
     return groups
 
 
-def settle_features(data: Data, needs: Needs, n_threads: int) -> Data:
-    """Decides on every choice of columns now, so that no fold decides anything on its own rows."""
-    if None in needs.choices:
-        excluded(data.roles, list(data.roles), set(), has_features=False)
-    choices = filter(None, needs.choices)
-    return replace(
-        data, schemas={each.key(): _decide(data, each, n_threads)[0] for each in choices}
-    )
+def _weight_roles(X: Table, spec: Any, read: Sequence[str], vector: Vector) -> dict[str, Role]:
+    """Excludes a column that equals the weights. One that they are computed from stays."""
+
+    def is_weight(name: str) -> bool:
+        own, given = as_floats(get_column(X, name, "sample_weight")), as_floats(vector)
+        return own is not None and given is not None and np.array_equal(own, given, equal_nan=True)
+
+    return {name: Role("the weights") for name in read if isinstance(spec, str) or is_weight(name)}
 
 
-def read_features(data: Data, choice: ColumnChoice, n_threads: int) -> tuple[Schema, _core.Source]:
-    """The columns to train on, as `settle_features` decided or else as they are decided here."""
-    if data.schemas and (schema := data.schemas.get(choice.key())) is not None:
-        return schema, schema.source(data.table)
-    schema, source = _decide(data, choice, n_threads)
-    if not data.target_has_name and schema.names is not None and len(schema.names) > 1:
-        _warn_of_copies(select(data.table, schema.feature_names), data)
-    return schema, source
-
-
-def _decide(data: Data, choice: ColumnChoice, n_threads: int) -> tuple[Schema, _core.Source]:
-    X, advice = from_records(data.table), advice_for(data.table)
-    names = column_names(X)
-    if names is None:
-        X = as_matrix(X)
-        is_plain = choice.features is None and choice.categorical is None
-        names = [] if is_plain else position_names(X.shape[1])
-    positions: Sequence[int] = range(X.shape[1])
-    if choice.features is not None:
-        positions = choose(choice.features, X, names, "features")
-    marked = choose(choice.categorical, X, names, "categorical_features")
-    named, left_out = named_in(choice.features, names), {}
-    if data.roles:
-        left_out = excluded(data.roles, [names[index] for index in positions], named, True)
-        positions = [index for index in positions if names[index] not in left_out]
-
-    schema, columns = infer(X, positions, marked, left_out)
-    source = schema.read(columns, advice)
-    if not isinstance(columns, pl.DataFrame) or not (texts := schema.text_features):
-        return schema, source
-    distinct = dict(zip(texts, source.distinct(texts, n_threads), strict=True))
-    declared, named = (
-        {names[index] for index in marked},
-        named | named_in(choice.categorical, names),
-    )
-    amended = inspect_text(schema, columns, distinct, declared, named, advice)
-    if amended is schema:
-        return schema, source
-    return amended, amended.read(select(columns, amended.feature_names), advice)
-
-
-def _warn_of_copies(features: Table, data: Data) -> None:
-    if found := copies_of_target(features, data.target, data.weights):
-        warn(
-            f"y is a copy of {listed(found)}, perhaps on another scale, so the model will learn "
-            f"from the answer. Give y as a column's name or an expression, or drop {listed(found)} "
-            "from X",
-            DataWarning,
-        )
-
-
-def target_roles(
+def _target_roles(
     X: Table, y: Any, read: Sequence[str], vector: Vector, target: Target, weights: Weights
 ) -> dict[str, Role]:
-    """The columns that `y` reads or is named after. One of which it is a function is the target."""
+    """The roles of the columns that `y` reads or is named after.
+
+    If `y` is a function of one column, row by row, then that column is the target.
+    """
     if len(read) != 1:
         return dict.fromkeys(read, Role("y is computed from it"))
     [name] = read
@@ -261,7 +266,7 @@ def target_roles(
 
 
 def _is_row_by_row(expression: pl.Expr, X: Table, values: Vector) -> bool:
-    """Whether reordering the rows only reorders the `values`, as it does not for a shift."""
+    """Whether reordering the rows only reorders the `values`. A shift, for one, fails this."""
     order = np.r_[1 : len(values) : 2, 0 : len(values) : 2]
     found, expected = get_column(take(X, order), expression, "y"), take(values, order)
     if not expected.dtype.is_float():
@@ -285,29 +290,50 @@ def _is_function_of(column: Vector, target: Target, weights: Weights) -> bool:
     by_value[coded.codes] = y
     if not np.array_equal(by_value[coded.codes], y):
         return False
-    if holds_text(coded.labels.values[:1]) or 2 * len(coded.labels) <= len(y):
+    if coded.labels.is_text or 2 * len(coded.labels) <= len(y):
         return True
-    # Any target is some function of values that never recur, so those have to keep its order.
+    # If the column's values rarely repeat, any target is a function of it, so check the order too.
     steps = np.diff(by_value[:-1].astype(np.float64))
     if target.classes is not None:
         return int(np.count_nonzero(steps)) < len(target.classes)
     return bool((steps >= 0).all() or (steps <= 0).all())
 
 
-def weight_roles(X: Table, spec: Any, read: Sequence[str], vector: Vector) -> dict[str, Role]:
-    """A column that is the weight is no feature. One that the weight is computed from stays."""
+def _infer_features(
+    data: Data, choice: ColumnChoice, n_threads: int
+) -> tuple[Schema, _core.Source]:
+    X, advice = from_records(data.table), advice_for(data.table)
+    names = column_names(X)
+    if names is None:
+        X = as_matrix(X)
+        is_plain = choice.features is None and choice.categorical is None
+        names = [] if is_plain else position_names(X.shape[1])
+    positions: Sequence[int] = range(X.shape[1])
+    if choice.features is not None:
+        positions = choose(choice.features, X, names, "features")
+    marked = choose(choice.categorical, X, names, "categorical_features")
+    named, left_out = named_in(choice.features, names), {}
+    if data.roles:
+        left_out = _excluded(data.roles, [names[index] for index in positions], named, True)
+        positions = [index for index in positions if names[index] not in left_out]
 
-    def is_weight(name: str) -> bool:
-        own, given = as_floats(get_column(X, name, "sample_weight")), as_floats(vector)
-        return own is not None and given is not None and np.array_equal(own, given, equal_nan=True)
+    schema, columns = infer(X, positions, marked, left_out)
+    source = schema.read(columns, advice)
+    if not isinstance(columns, pl.DataFrame) or not (texts := schema.text_features):
+        return schema, source
+    distinct = dict(zip(texts, source.distinct(texts, n_threads), strict=True))
+    declared = {names[index] for index in marked}
+    named |= named_in(choice.categorical, names)
+    amended = inspect_text(schema, columns, distinct, declared, named, advice)
+    if amended is schema:
+        return schema, source
+    return amended, amended.read(select(columns, amended.feature_names), advice)
 
-    return {name: Role("the weights") for name in read if isinstance(spec, str) or is_weight(name)}
 
-
-def excluded(
+def _excluded(
     roles: Mapping[str, Role], chosen: Sequence[str], named: set[str], has_features: bool
 ) -> dict[str, str]:
-    """Which of the `chosen` columns their roles keep from being features, and why."""
+    """The `chosen` columns that their roles keep out of the features, each with the reason."""
     left_out = {}
     for name in filter(roles.__contains__, chosen):
         reason, exclusion = roles[name]
@@ -323,30 +349,3 @@ def excluded(
             )
         left_out[name] = reason
     return left_out
-
-
-def empty_rows(X: Table, y: Vector, read: Sequence[str]) -> NDArray[np.intp]:
-    """The rows with no value in any column, nor in a `y` from elsewhere, as blank lines give."""
-    if is_pandas(X, "DataFrame") and read:
-        probe = X.iloc[:, (column_names(X) or []).index(read[0])].isna().to_numpy()
-    else:
-        column = X.get_column(read[0]) if read else y
-        is_whole = isinstance(column, pl.Series) and not column.has_nulls()
-        probe = np.zeros(0, np.bool_) if is_whole else is_missing_in(column)
-    rows = np.flatnonzero(probe)
-    if len(rows) == 0 or len(rows) == len(y):
-        return rows[:0]
-    part, names = take(X, rows), column_names(X)
-    # Another library's estimator may take documents or sparse matrices, which have no such rows.
-    with contextlib.suppress(TypeError, ValueError):
-        if is_pandas(part, "DataFrame"):
-            part = as_frame(part, names or [])
-        columns = as_matrix(part).T if names is None else part.get_columns()
-        return np.asarray(rows[np.all(list(map(_is_blank, columns)), axis=0)])
-    return rows[:0]
-
-
-def _is_blank(column: Vector) -> NDArray[np.bool_]:
-    if isinstance(column, pl.Series) and holds_text(column):
-        return (column.cast(pl.String).str.strip_chars().fill_null("") == "").to_numpy()
-    return is_missing_in(column)

@@ -18,21 +18,22 @@ from rfcv._data.schema import Schema
 from rfcv._data.targets import USE_A_REGRESSOR, Target, Weights
 from rfcv._runtime import DataWarning, warn
 
-FEW_VALUES = 20
+_FEW_VALUES = 20
 """Up to this many distinct values may well be categories, whatever they look like."""
 
-# A column holds numbers or dates if this share of its distinct values do. The others are strays.
-_MOST = 0.8
-_NEARLY_ALL = 0.9
+# A text column is taken for numbers or dates if this share of its distinct values parse as such.
+_MIN_PARSED_SHARE = 0.8
+# A text column is an identifier if its distinct values number more than this share of its cells.
+_IDENTIFIER_SHARE = 0.9
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"[0-3]?\d"
-_OTHER_DATE = (
+_NON_ISO_DATE = (
     rf"(?i)^\s*(?:[a-z]+,? )?(?:{_DAY}[/.-] ?{_DAY}[/.-] ?\d{{4}}|{_DAY}/{_DAY}/\d\d"
     rf"|[0-3]\d[.-][0-3]\d[.-]\d\d|\d{{4}}[/.-]{_DAY}[/.-]{_DAY}|[01]?\d/\d{{4}}"
     rf"|(?:{_DAY}(?:st|nd|rd|th|\.)?[ /-]?)?{_MONTH}[ /-]?(?:{_DAY}(?:st|nd|rd|th)?,?[ /-])?"
     rf"(?:\d\d){{1,2}})(?:[ ,T].*)?$"
 )
-_STARTS_LIKE_A_VALUE = re.compile(rf"\W*\d|[A-Z]{{1,2}}\$|(?i:(?:\w+,? )?{_MONTH}\W*\d|\w+, \d)")
+_NUMBER_OR_DATE_START = re.compile(rf"\W*\d|[A-Z]{{1,2}}\$|(?i:(?:\w+,? )?{_MONTH}\W*\d|\w+, \d)")
 
 
 def inspect_text(
@@ -43,27 +44,28 @@ def inspect_text(
     named: Collection[str],
     advice: Advice,
 ) -> Schema:
-    """The schema as the `distinct` texts of each text feature amend it, or an error.
+    """Amends the schema after looking at the `distinct` texts of each text feature.
 
-    Columns that are `declared` categorical are never taken for dates or numbers, and those that
-    are `named` are never left out.
+    ISO 8601 text becomes times, padded text is trimmed, and identifiers are left out. Numbers and
+    other dates that were read as text are refused. Columns that are `declared` categorical are
+    never taken for dates or numbers, and those that are `named` are never left out.
     """
     dtypes: dict[int, str] = {}
     padded, identifiers = [], {}
     for feature, texts in distinct.items():
         name, trimmed = schema.feature_names[feature], list(map(str.strip, texts))
-        is_open = schema.dtypes[feature] == "String" and name not in declared
-        if is_open and _may_be_values(texts):
+        may_be_misread = schema.dtypes[feature] == "String" and name not in declared
+        if may_be_misread and _may_be_numbers_or_dates(texts):
             if (dtype := _time_type(name, texts, advice)) is not None:
                 dtypes[feature] = dtype
                 continue
             _check_numbers(name, texts, frame.to_series(feature).count(), advice)
         if trimmed != texts:
             padded.append(feature)
-        if len(texts) > FEW_VALUES and name not in named:
+        if len(texts) > _FEW_VALUES and name not in named:
             n_present = frame.to_series(feature).count()
-            # In a column that is mostly empty, having a value at all may say something.
-            if len(texts) > _NEARLY_ALL * n_present and 2 * n_present > frame.height:
+            # A mostly empty column is kept, because whether a cell is filled may be informative.
+            if len(texts) > _IDENTIFIER_SHARE * n_present and 2 * n_present > frame.height:
                 identifiers[feature] = "a different text in nearly every row"
     if dtypes or padded:
         types = tuple(dtypes.get(feature, dtype) for feature, dtype in enumerate(schema.dtypes))
@@ -71,14 +73,32 @@ def inspect_text(
     return schema.without(identifiers) if identifiers else schema
 
 
-def _may_be_values(texts: list[str]) -> bool:
-    """A glance at a few texts, which spares a column of words the calls to polars."""
+def refuse_misread_numbers(vector: Vector, what: str, name: str, advice: Advice) -> None:
+    """Raises if a column that has to hold numbers holds them as text. `name` is its header."""
+    if holds_text(vector):
+        labels = encode(vector, what, allow_missing=True, keep_spelling=True).labels
+        if (remedy := _remedy_for_numbers(name, labels.values.tolist(), advice)) is not None:
+            raise ValueError(f"{what} holds numbers as text. To use them, {remedy}")
+
+
+def check_classes(target: Target, weights: Weights, what: str, advice: Advice) -> None:
+    """Looks for classes that are really missing values, or really amounts."""
+    classes, counts = target.classes, target.class_counts(weights)
+    assert classes is not None
+    if classes.is_text:
+        _refuse_missing_marks(classes, counts, what, advice)
+    if len(classes) > _FEW_VALUES:
+        _check_for_amounts(classes, counts, what)
+
+
+def _may_be_numbers_or_dates(texts: list[str]) -> bool:
+    """Checks a few texts, so that a column of plain words needs no calls to polars."""
     sample = texts[:: len(texts) // 32 + 1]
-    n_values = sum(_STARTS_LIKE_A_VALUE.match(text) is not None for text in sample)
+    n_values = sum(_NUMBER_OR_DATE_START.match(text) is not None for text in sample)
     return n_values > 0 and 2 * n_values >= sum(not is_missing_mark(text) for text in sample)
 
 
-def _values_among(texts: list[str]) -> pl.Series:
+def _without_missing_marks(texts: list[str]) -> pl.Series:
     return pl.Series([text for text in texts if not is_missing_mark(text)], dtype=pl.String)
 
 
@@ -86,22 +106,22 @@ def _time_type(name: str, texts: list[str], advice: Advice) -> str | None:
     """The type of a column of ISO 8601 dates or times. Any other column of dates is refused."""
     if not any(mark in texts[len(texts) // 2] + texts[0] + texts[-1] for mark in "-/.: "):
         return None
-    values = _values_among(texts)
+    values = _without_missing_marks(texts)
     times = parse_times(values)
     if times.null_count() == 0:
         return name_of(times.dtype)
-    is_other = values.str.contains(_OTHER_DATE) & times.is_null()
-    if (is_other | times.is_not_null()).sum() < _MOST * len(values):
+    is_non_iso = values.str.contains(_NON_ISO_DATE) & times.is_null()
+    if (is_non_iso | times.is_not_null()).sum() < _MIN_PARSED_SHARE * len(values):
         return None
-    if is_other.any():
-        cause = "which are not ISO 8601, so the order of day and month is not certain"
-        problem, remedy = (
-            f"such as {listed(values.filter(is_other).to_list(), 1)}, {cause}",
-            advice.to_time,
+    if is_non_iso.any():
+        problem = (
+            f"such as {listed(values.filter(is_non_iso).to_list(), 1)}, which are not ISO 8601, "
+            "so the order of day and month is not certain"
         )
+        remedy = advice.to_time
     else:
-        strays = unparsed(values, times)
-        problem, remedy = f"but also {listed(strays, 3)}", _mark_missing(name, strays, advice)
+        invalid = unparsed(values, times)
+        problem, remedy = f"but also {listed(invalid, 3)}", _remedy_for_cells(name, invalid, advice)
     raise ValueError(
         f"column {name!r} holds dates as text, {problem}. To use them as dates, {remedy}. If they "
         f"are categories, pass categorical_features=[{name!r}]"
@@ -109,11 +129,11 @@ def _time_type(name: str, texts: list[str], advice: Advice) -> str | None:
 
 
 def _check_numbers(name: str, texts: list[str], n_present: int, advice: Advice) -> None:
-    """Refuses numbers that a reader left as text, unless they are few and recur, or are codes."""
-    is_few = len(texts) <= FEW_VALUES
+    """Refuses numbers that were read as text, unless they are codes or a few repeated values."""
+    is_few = len(texts) <= _FEW_VALUES
     if (is_few and all(map(str.isdigit, texts))) or _are_codes(texts):
         return
-    if (remedy := remedy_for_numbers(name, texts, advice)) is None:
+    if (remedy := _remedy_for_numbers(name, texts, advice)) is None:
         return
     message = (
         f"column {name!r} holds numbers as text, so each of its {len(texts):,} values would be a "
@@ -122,28 +142,28 @@ def _check_numbers(name: str, texts: list[str], n_present: int, advice: Advice) 
     )
     if not is_few or 2 * len(texts) > n_present:
         raise ValueError(message)
-    if _is_number(_values_among(texts)).all():
+    if _is_number(_without_missing_marks(texts)).all():
         warn(message.replace("would be", "is", 1), DataWarning)
 
 
 def _are_codes(texts: list[str]) -> bool:
-    """Whether several are padded with zeros to a width that the others reach, as postcodes are."""
+    """Whether the texts look like postcodes: several have leading zeros, and none is shorter."""
     digits = [text for text in map(str.strip, texts) if text.isdigit()]
     widths = [len(text) for text in digits if text[0] == "0" and text != "0"]
     return len(widths) > 1 and min(map(len, digits)) >= min(widths)
 
 
-def remedy_for_numbers(name: str, texts: list[str], advice: Advice) -> str | None:
+def _remedy_for_numbers(name: str, texts: list[str], advice: Advice) -> str | None:
     """How to mend a column whose distinct `texts` are mostly numbers; None if they are not."""
-    values = _values_among(texts)
+    values = _without_missing_marks(texts)
     is_number = _is_number(values)
-    if is_number.sum() < max(2, _MOST * len(values)):
+    if is_number.sum() < max(2, _MIN_PARSED_SHARE * len(values)):
         return None
-    strays = [*filter(is_missing_mark, texts), *values.filter(~is_number)]
+    invalid = [*filter(is_missing_mark, texts), *values.filter(~is_number)]
     numbers = values.filter(is_number).str.strip_chars()
     formatted = numbers.filter(numbers.cast(pl.Float64, strict=False).is_null())
     is_fraction = formatted.str.replace(",", ".").cast(pl.Float64, strict=False).is_not_null()
-    steps = [_mark_missing(name, strays, advice)] if strays else []
+    steps = [_remedy_for_cells(name, invalid, advice)] if invalid else []
     if len(formatted) and is_fraction.all():
         steps.append(
             f"{advice.decimal_comma} if {formatted[0]!r} is a fraction, or else remove the commas"
@@ -156,44 +176,26 @@ def remedy_for_numbers(name: str, texts: list[str], advice: Advice) -> str | Non
     return "; and ".join(steps or [advice.to_number])
 
 
-def _mark_missing(name: str, strays: list[str], advice: Advice) -> str:
-    if name in strays:
+def _remedy_for_cells(name: str, invalid: list[str], advice: Advice) -> str:
+    if name in invalid:
         return f"drop the rows that repeat the header {name!r}, and read the file again"
-    cells = json.dumps(strays[:5], ensure_ascii=False)
-    more = f" and {len(strays) - 5:,} more" * (len(strays) > 5)
-    return f"mend the cells {listed(strays, 5)}, or {advice.mark_missing.format(cells)}{more}"
+    cells = json.dumps(invalid[:5], ensure_ascii=False)
+    more = f" and {len(invalid) - 5:,} more" * (len(invalid) > 5)
+    return f"mend the cells {listed(invalid, 5)}, or {advice.mark_missing.format(cells)}{more}"
 
 
 def _is_number(values: pl.Series) -> pl.Series:
-    """Whether polars casts each to a float, once its symbols and the column's unit are gone."""
+    """Whether each text is a number, once currency signs, separators and a unit are removed."""
     bare = values.str.replace_all(r"[A-Z]{0,2}\p{Sc}|%|\u2212|^\s*\(|\)\s*$", "").str.strip_chars()
     units = bare.str.extract(r"\d(\D+)$").drop_nulls()
-    if 2 * len(units) > len(bare) > FEW_VALUES:
+    if 2 * len(units) > len(bare) > _FEW_VALUES:
         bare = bare.str.strip_suffix(units.mode().min())
     bare = bare.str.replace_all(r"[,.'\u2019\s](\d{3})", "$1").str.replace(",", ".")
     return bare.cast(pl.Float64, strict=False).is_not_null()
 
 
-def refuse_misread_numbers(vector: Vector, what: str, name: str, advice: Advice) -> None:
-    """Raises if a column that has to hold numbers holds them as text. `name` is its header."""
-    if holds_text(vector):
-        labels = encode(vector, what, allow_missing=True, keep_spelling=True).labels
-        if (remedy := remedy_for_numbers(name, labels.values.tolist(), advice)) is not None:
-            raise ValueError(f"{what} holds numbers as text. To use them, {remedy}")
-
-
-def check_classes(target: Target, weights: Weights, what: str, advice: Advice) -> None:
-    """Looks for classes that are really missing values, or really amounts."""
-    classes, counts = target.classes, target.class_counts(weights)
-    assert classes is not None
-    if holds_text(classes.values[:1]):
-        _refuse_missing_marks(classes, counts, what, advice)
-    if len(classes) > FEW_VALUES:
-        _check_for_amounts(classes, counts, what)
-
-
 def _refuse_missing_marks(classes: Labels, counts: np.ndarray, what: str, advice: Advice) -> None:
-    """A rare class such as "NA" or "?" is refused, unless its type says that it is meant."""
+    """Refuses a rare class such as "NA" or "?", unless the target has a categorical type."""
     if classes.dtype not in (None, pl.String):
         return
     texts = classes.values.tolist()
@@ -205,21 +207,21 @@ def _refuse_missing_marks(classes: Labels, counts: np.ndarray, what: str, advice
     if marks == ["NA"] and any(text != "NA" and len(text) > 1 and text.isupper() for text in texts):
         return
     if marks:
-        cells = json.dumps(marks)
         raise ValueError(
             f"{what} holds {listed(marks)}. If that means missing, "
-            f"{advice.mark_missing.format(cells)} and drop those rows; if it is a class, "
-            f"{advice.to_category}"
+            f"{advice.mark_missing.format(json.dumps(marks))} and drop those rows; if it is a "
+            f"class, {advice.to_category}"
         )
 
 
 def _check_for_amounts(classes: Labels, counts: np.ndarray, what: str) -> None:
+    """Refuses, or warns of, a target with so many classes that it looks continuous."""
     n_rows, values = int(counts.sum()), classes.values
     message = (
         f"{what} has {len(classes):,} distinct values in {n_rows:,} rows, so it looks continuous. "
         f"{USE_A_REGRESSOR}"
     )
-    # The codes of classes are consecutive, or else they recur. Amounts such as prices do neither.
+    # Class codes are consecutive or occur many times each. Amounts such as prices do neither.
     kind = values.dtype.kind
     step = (float(values[-1]) - float(values[0])) / len(values) if kind in "iuf" else 0
     is_scattered = step > 2 and (counts == 1).mean() >= 1 / 2

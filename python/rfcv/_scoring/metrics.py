@@ -47,7 +47,7 @@ class Metric:
 
 
 class BuiltIn(NamedTuple):
-    """A metric that the core computes, under the name that it has there."""
+    """A metric that the core computes. `negated` is for scikit-learn's ``neg_`` names."""
 
     name: str
     greater_is_better: bool = True
@@ -58,11 +58,7 @@ class BuiltIn(NamedTuple):
 Scoring: TypeAlias = str | Iterable[str] | Mapping[str, str | Metric] | None
 
 
-def _by_name(*metrics: BuiltIn) -> dict[str, BuiltIn]:
-    return {metric.name: metric for metric in metrics}
-
-
-CLASSIFICATION = _by_name(
+_FOR_CLASSIFIERS = (
     BuiltIn("accuracy"),
     BuiltIn("balanced_accuracy"),
     BuiltIn("precision"),
@@ -78,12 +74,14 @@ CLASSIFICATION = _by_name(
     BuiltIn("log_loss", greater_is_better=False, needs="proba"),
     BuiltIn("brier", greater_is_better=False, needs="proba"),
 )
-REGRESSION = _by_name(
+_FOR_REGRESSORS = (
     BuiltIn("rmse", greater_is_better=False),
     BuiltIn("mse", greater_is_better=False),
     BuiltIn("mae", greater_is_better=False),
     BuiltIn("r2"),
 )
+CLASSIFICATION = {metric.name: metric for metric in _FOR_CLASSIFIERS}
+REGRESSION = {metric.name: metric for metric in _FOR_REGRESSORS}
 _SCIKIT_LEARN_NAMES = {
     "matthews_corrcoef": "mcc",
     "roc_auc_ovr": "roc_auc",
@@ -113,12 +111,12 @@ def resolve_metrics(scoring: object, classifies: bool) -> dict[str, BuiltIn | Me
             raise TypeError(f"scoring takes names of metrics, or {_OWN_METRIC}, not {metric!r}")
         if isinstance(metric, Metric) and metric.needs == "proba" and not classifies:
             raise ValueError(f'the metric {name!r} has needs="proba", which a regressor lacks')
-        metrics[name] = metric if isinstance(metric, Metric) else built_in(metric, classifies)
+        metrics[name] = metric if isinstance(metric, Metric) else _built_in(metric, classifies)
     return metrics
 
 
-def built_in(name: str, classifies: bool) -> BuiltIn:
-    """Look a metric up by our name or scikit-learn's, with ``neg_`` before it for a loss."""
+def _built_in(name: str, classifies: bool) -> BuiltIn:
+    """Looks up a metric by rfcv's name or scikit-learn's. A loss may have the prefix ``neg_``."""
     bare = name.removeprefix("neg_")
     negated, bare = bare != name, _SCIKIT_LEARN_NAMES.get(bare, bare)
     known, others = (CLASSIFICATION, REGRESSION) if classifies else (REGRESSION, CLASSIFICATION)
@@ -143,6 +141,6 @@ class Estimate(NamedTuple):
 
 
 def estimate_mean(scores: Iterable[float | None], test_ratio: float | None) -> Estimate:
-    """Summarise the scores that are defined. The interval needs two, and a `test_ratio`."""
+    """Summarises the scores that are not None. An interval needs two scores and a `test_ratio`."""
     defined = [score for score in scores if score is not None]
     return Estimate(*_core.estimate_mean(defined, test_ratio))

@@ -1,4 +1,4 @@
-"""What a model says of some rows: classes from probabilities, and tables of its mistakes."""
+"""A model's predictions: classes from probabilities, and tables of its mistakes."""
 
 from __future__ import annotations
 
@@ -19,23 +19,22 @@ from rfcv._types import Codes, Floats
 Classes: TypeAlias = Sequence[Any] | NDArray[Any]
 """The labels, in the order of their codes."""
 
-
 Threshold: TypeAlias = tuple[int, float]
 """A class's code, and the probability from which it is predicted."""
 
 
 class Predicted(NamedTuple):
-    """What a model says of some rows, in terms of all the data's classes."""
+    """A model's predictions for some rows, with classes coded as in the whole table."""
 
     values: Floats | None
-    """(rows, outputs); None for a classifier that gives no probabilities."""
+    """Has shape (rows, outputs). It is None for a classifier that gives no probabilities."""
     threshold: Threshold | None = None
     labels: Codes | None = None
-    """A foreign classifier's own choice of class, which need not be the most probable."""
+    """The predicted classes, if they do not follow from `values` and `threshold`."""
 
     @classmethod
     def joined(cls, parts: Sequence[Predicted], classifies: bool) -> Predicted:
-        """The parts one after another, with the classes that each one's threshold gave."""
+        """Concatenates the parts. Each part's own threshold decides its classes."""
         values = [part.values for part in parts if part.values is not None]
         return cls(
             np.concatenate(values) if len(values) == len(parts) else None,
@@ -53,15 +52,54 @@ class Predicted(NamedTuple):
         return Predicted(values, self.threshold, labels)
 
 
-def predicted_codes(
-    proba: NDArray[np.float64], threshold: Threshold | None = None
-) -> NDArray[np.uint32]:
-    """Each row's class: by the threshold, or else the first of the most probable."""
+class ScoredRows(NamedTuple):
+    """The rows that a score counts, in contiguous arrays. A regressor's predictions are 1-D."""
+
+    truth: NDArray[Any]
+    predictions: Floats | None
+    labels: Codes | None
+    weights: Floats | None
+
+
+class Confusion(NamedTuple):
+    """The weight of each pair of true and predicted class.
+
+    Every pair is listed for up to 100 classes. Above that, only the pairs that occur are.
+    """
+
+    truth: Codes
+    predicted: Codes
+    weight: Floats
+
+    @classmethod
+    def of(cls, truth: Codes, predicted: Codes, weights: Floats | None, n_classes: int) -> Self:
+        rows = scored_rows(True, truth, None, predicted, weights)
+        assert rows.labels is not None
+        return cls(*_core.confusion_cells(rows.truth, rows.labels, n_classes, rows.weights))
+
+
+def call_predict(model: Any, X: Table, data: Data) -> Predicted:
+    """Predicts `X`, the features of `data`, through any estimator's public methods."""
+    name, classes = type(model).__name__, data.target.classes
+    if classes is None:
+        return Predicted(_checked_numbers(model.predict(X), (data.n_rows, 1), f"{name}.predict"))
+    labels = _codes_of_labels(model.predict(X), classes, name)
+    if not hasattr(model, "predict_proba"):
+        return Predicted(None, labels=labels)
+    known = _codes_of_labels(model.classes_, classes, name)
+    proba = _checked_numbers(
+        model.predict_proba(X), (data.n_rows, len(known)), f"{name}.predict_proba"
+    )
+    return Predicted(with_all_classes(proba, known, len(classes)), labels=labels)
+
+
+def predicted_codes(proba: Floats, threshold: Threshold | None = None) -> Codes:
+    """Each row's class, by the threshold or else the most probable. The first class wins a tie."""
     return _core.predicted_codes(np.ascontiguousarray(proba, np.float64), threshold)
 
 
 def with_all_classes(values: Floats, codes: Any, n_classes: int) -> Floats:
-    """Probabilities of the classes `codes`, with 0 for the others."""
+    """Widens the probabilities of the classes `codes` to all classes, with 0 for the others."""
     if np.array_equal(codes, range(n_classes)):
         return values
     padded = np.zeros((len(values), n_classes))
@@ -106,58 +144,9 @@ def positive_code(pos_label: object, classes: Classes, needed_by: str) -> int:
 
 
 def evident_positive(classes: Classes) -> int | None:
-    """The code of the positive class, for labels such as 0 and 1."""
+    """The code of the positive class if the labels make it evident, as 0 and 1 do."""
     labels = np.asarray(classes).tolist()
     return len(labels) - 1 if labels in ([0, 1], [-1, 1], [1]) else None
-
-
-def _code_of(label: Any, classes: Classes, parameter: str) -> int:
-    if np.ndim(label) != 0:
-        raise TypeError(f"{parameter} must name one class, not {label!r}")
-    return Labels(np.asarray(classes)).code_of(label, parameter)
-
-
-def call_predict(model: Any, X: Table, data: Data) -> Predicted:
-    """What any estimator's public methods say of `X`, the features of `data`."""
-    name, classes = type(model).__name__, data.target.classes
-    if classes is None:
-        return Predicted(_numbers(model.predict(X), (data.n_rows, 1), f"{name}.predict"))
-    labels = _codes(model.predict(X), classes, name)
-    if not hasattr(model, "predict_proba"):
-        return Predicted(None, labels=labels)
-    known = _codes(model.classes_, classes, name)
-    proba = _numbers(model.predict_proba(X), (data.n_rows, len(known)), f"{name}.predict_proba")
-    return Predicted(with_all_classes(proba, known, len(classes)), labels=labels)
-
-
-def _numbers(given: Any, shape: tuple[int, int], method: str) -> Floats:
-    values = np.asarray(given, np.float64)
-    if values.shape[:1] != shape[:1] or values.size != shape[0] * shape[1]:
-        raise ValueError(f"{method} gave shape {values.shape}, not {shape}")
-    if not np.isfinite(values).all():
-        raise ValueError(f"{method} gave NaN or infinity, which cannot be scored")
-    return values.reshape(shape)
-
-
-def _codes(given: Any, classes: Labels, name: str) -> Codes:
-    found = encode(np.asarray(given).reshape(-1), f"what {name} predicted", keep_spelling=True)
-    labels = found.labels.values
-    codes = classes.positions(labels)
-    if (codes < 0).any():
-        raise ValueError(
-            f"{name} predicted {labels[codes.argmin()]!r}, which is not a class of y; "
-            "if it is a regressor, derive it from scikit-learn's RegressorMixin"
-        )
-    return codes.astype(np.uint32)[found.codes]
-
-
-class Scored(NamedTuple):
-    """The rows that count, in contiguous arrays. A regressor's predictions are 1-D."""
-
-    truth: NDArray[Any]
-    predictions: Floats | None
-    labels: Codes | None
-    weights: Floats | None
 
 
 def scored_rows(
@@ -167,7 +156,7 @@ def scored_rows(
     labels: Codes | None,
     weights: Floats | None,
     skip_missing: bool = False,
-) -> Scored:
+) -> ScoredRows:
     """Leave out the rows of weight 0 and, if asked, those without a prediction."""
     kept = None
     if weights is not None:
@@ -184,30 +173,13 @@ def scored_rows(
             kept = predicted if kept is None else kept & predicted
     truth = np.ascontiguousarray(truth, np.uint32 if classifies else np.float64)
     if kept is None or kept.all():
-        return Scored(truth, predictions, labels, weights)
-    return Scored(
+        return ScoredRows(truth, predictions, labels, weights)
+    return ScoredRows(
         truth[kept],
         None if predictions is None else predictions.compress(kept, axis=0),
         None if labels is None else labels[kept],
         None if weights is None else weights[kept],
     )
-
-
-class Confusion(NamedTuple):
-    """The weight of each pair of true and predicted class.
-
-    Every pair is listed for up to 100 classes. Above that, only the pairs that occur are.
-    """
-
-    truth: Codes
-    predicted: Codes
-    weight: Floats
-
-    @classmethod
-    def of(cls, truth: Codes, predicted: Codes, weights: Floats | None, n_classes: int) -> Self:
-        rows = scored_rows(True, truth, None, predicted, weights)
-        assert rows.labels is not None
-        return cls(*_core.confusion_cells(rows.truth, rows.labels, n_classes, rows.weights))
 
 
 def confusion_table(
@@ -227,15 +199,15 @@ def confusion_table(
 def threshold_table(
     truth: Codes, proba: Floats, weights: Floats | None, positive: int
 ) -> pl.DataFrame:
-    """What predicting the positive class from each distinct probability up gives, lowest first."""
+    """The counts, precision and recall with each distinct probability as threshold, ascending."""
     rows = scored_rows(True, truth, proba, None, weights)
     assert rows.predictions is not None
-    thresholds, hits, alarms = _core.threshold_curve(
+    thresholds, true_positives, false_positives = _core.threshold_curve(
         rows.truth, rows.predictions, rows.weights, positive
     )
     tp, fp, fn = pl.col("tp"), pl.col("fp"), pl.col("fn")
     return (
-        pl.DataFrame({"threshold": thresholds, "tp": hits, "fp": alarms})
+        pl.DataFrame({"threshold": thresholds, "tp": true_positives, "fp": false_positives})
         .reverse()
         .with_columns(pl.col("tp", "fp").cast(pl.Int64 if weights is None else pl.Float64))
         .with_columns(fn=tp.first() - tp, tn=fp.first() - fp)
@@ -245,3 +217,30 @@ def threshold_table(
             f1=2 * tp / (2 * tp + fp + fn),
         )
     )
+
+
+def _code_of(label: Any, classes: Classes, parameter: str) -> int:
+    if np.ndim(label) != 0:
+        raise TypeError(f"{parameter} must name one class, not {label!r}")
+    return Labels(np.asarray(classes)).code_of(label, parameter)
+
+
+def _checked_numbers(given: Any, shape: tuple[int, int], method: str) -> Floats:
+    values = np.asarray(given, np.float64)
+    if values.shape[:1] != shape[:1] or values.size != shape[0] * shape[1]:
+        raise ValueError(f"{method} gave shape {values.shape}, not {shape}")
+    if not np.isfinite(values).all():
+        raise ValueError(f"{method} gave NaN or infinity, which cannot be scored")
+    return values.reshape(shape)
+
+
+def _codes_of_labels(given: Any, classes: Labels, name: str) -> Codes:
+    found = encode(np.asarray(given).reshape(-1), f"what {name} predicted", keep_spelling=True)
+    labels = found.labels.values
+    codes = classes.positions(labels)
+    if (codes < 0).any():
+        raise ValueError(
+            f"{name} predicted {labels[codes.argmin()]!r}, which is not a class of y; "
+            "if it is a regressor, derive it from scikit-learn's RegressorMixin"
+        )
+    return codes.astype(np.uint32)[found.codes]

@@ -15,7 +15,7 @@ from rfcv._scoring.metrics import BuiltIn, Metric, Scoring, resolve_metrics
 from rfcv._scoring.predictions import (
     Classes,
     Predicted,
-    Scored,
+    ScoredRows,
     Threshold,
     positive_code,
     predicted_codes,
@@ -23,7 +23,10 @@ from rfcv._scoring.predictions import (
 )
 from rfcv._types import Codes, Floats
 
-_OF_ONE_CLASS = ("precision", "recall", "f1")
+_ONE_CLASS_METRICS = ("precision", "recall", "f1")
+# These map the name of each loss to its name in the core. The first of each is the default.
+_CLASSIFICATION_LOSSES = {name: name for name in ("misclassification", "brier", "log_loss")}
+_REGRESSION_LOSSES = {"squared_error": "mse", "absolute_error": "mae", "mse": "mse", "mae": "mae"}
 
 
 class Scores(NamedTuple):
@@ -34,17 +37,19 @@ class Scores(NamedTuple):
 
 
 class Scorer:
-    """The metrics asked for, checked against the task. `classes` is None to regress."""
+    """The metrics asked for, checked against the task. `classes` is None for regression."""
 
     def __init__(self, scoring: Scoring, classes: Classes | None, pos_label: object = None) -> None:
         classifies = classes is not None
         default = ("accuracy", "roc_auc", "brier") if classifies else ("rmse", "mae", "r2")
         metrics = resolve_metrics(default if scoring is None else scoring, classifies)
         self._classes = None if classes is None else np.asarray(classes)
-        self._use(metrics, "brier" if classifies and scoring is None else next(iter(metrics)))
+        self._set_metrics(
+            metrics, "brier" if classifies and scoring is None else next(iter(metrics))
+        )
         self.positive = self._resolve_positive(pos_label)
 
-    def _use(self, metrics: dict[str, BuiltIn | Metric], ranking: str) -> None:
+    def _set_metrics(self, metrics: dict[str, BuiltIn | Metric], ranking: str) -> None:
         self._metrics = metrics
         self._built_in = [each.name for each in metrics.values() if isinstance(each, BuiltIn)]
         self.names = list(metrics)
@@ -59,21 +64,21 @@ class Scorer:
             return None
         if pos_label is not None:
             return positive_code(pos_label, self._classes, "scoring")
-        many = len(self._classes) > 2
+        is_multiclass = len(self._classes) > 2
         for name in self._built_in:
-            if name in _OF_ONE_CLASS and many:
+            if name in _ONE_CLASS_METRICS and is_multiclass:
                 raise ValueError(
                     f"scoring={name!r} is about one class, and the target has "
                     f"{len(self._classes)}: use '{name}_macro', or name the class as pos_label"
                 )
-            if name in _OF_ONE_CLASS or (name == "average_precision" and not many):
+            if name in _ONE_CLASS_METRICS or (name == "average_precision" and not is_multiclass):
                 return positive_code(None, self._classes, f"scoring={name!r}")
         return None
 
     def only(self, name: str) -> Scorer:
-        """A scorer of just that one of `names`."""
+        """A copy of this scorer that computes only the named metric."""
         narrowed = copy.copy(self)
-        narrowed._use({name: self._metrics[name]}, name)
+        narrowed._set_metrics({name: self._metrics[name]}, name)
         return narrowed
 
     def score(
@@ -86,11 +91,11 @@ class Scorer:
         labels: Codes | None = None,
         skip_missing: bool = False,
     ) -> Scores:
-        """Score (rows, outputs) predictions against class codes or values.
+        """Scores predictions of shape (rows, outputs) against class codes or numbers.
 
-        `labels` are a classifier's own predicted codes, which otherwise follow from the
-        probabilities and `threshold`. Rows of weight 0 do not count, nor with `skip_missing` do
-        rows predicted as NaN.
+        `labels` are the predicted classes. By default they follow from the probabilities and
+        `threshold`. Rows of weight 0 are left out. With `skip_missing`, so are rows predicted as
+        NaN.
         """
         classifies = self._classes is not None
         rows = scored_rows(classifies, truth, predictions, labels, weights, skip_missing)
@@ -98,7 +103,7 @@ class Scorer:
         scores = Scores({}, {})
         for name, metric in self._metrics.items():
             if isinstance(metric, Metric):
-                result = self._score_own(name, metric, rows, threshold)
+                result = self._score_custom(name, metric, rows, threshold)
             else:
                 result = next(computed)
                 if metric.negated and not isinstance(result, str):
@@ -139,7 +144,7 @@ class Scorer:
         predictions = constant[np.newaxis].repeat(len(truth), axis=0)
         return self.score(truth, predictions, weights, threshold=threshold)
 
-    def _score_built_in(self, rows: Scored, threshold: Threshold | None) -> list[float | str]:
+    def _score_built_in(self, rows: ScoredRows, threshold: Threshold | None) -> list[float | str]:
         truth, predictions, labels, weights = rows
         if self._classes is None:
             assert predictions is not None
@@ -149,8 +154,8 @@ class Scorer:
             self._built_in, truth, n_classes, predictions, labels, weights, threshold, positive
         )
 
-    def _score_own(
-        self, name: str, metric: Metric, rows: Scored, threshold: Threshold | None
+    def _score_custom(
+        self, name: str, metric: Metric, rows: ScoredRows, threshold: Threshold | None
     ) -> float | str:
         truth, predictions, labels, weights = rows
         if len(truth) == 0:
@@ -183,23 +188,11 @@ def scorer_for(data: Data, scoring: Scoring, pos_label: object) -> Scorer:
     return Scorer(scoring, None if classes is None else classes.values, pos_label)
 
 
-def _number_or_reason(name: str, result: Any) -> float | str:
-    if np.ndim(result) != 0 or isinstance(result, str | bytes | dict):
-        raise TypeError(f"the metric {name!r} must return one number, not {result!r}")
-    if result is None or not math.isfinite(result):
-        return f"its function returned {result}"
-    return float(result)
-
-
-_OF_CLASSES = {"misclassification": "misclassification", "brier": "brier", "log_loss": "log_loss"}
-_OF_VALUES = {"squared_error": "mse", "absolute_error": "mae", "mse": "mse", "mae": "mae"}
-
-
 class Loss:
-    """A loss by name; None is misclassification, or squared error where `classes` is None."""
+    """A loss for each row. The default is misclassification, or squared error for regression."""
 
     def __init__(self, name: str | None, classes: Classes | None) -> None:
-        known = _OF_VALUES if classes is None else _OF_CLASSES
+        known = _REGRESSION_LOSSES if classes is None else _CLASSIFICATION_LOSSES
         self.name = next(iter(known)) if name is None else name
         if not isinstance(self.name, str) or self.name not in known:
             task = "regressor" if classes is None else "classifier"
@@ -244,15 +237,23 @@ class Loss:
         )
         return rate(self._kind, rows.truth, self._predictions(rows), rows.weights)
 
-    def _labels(self, rows: Scored, threshold: Threshold | None) -> Codes:
+    def _labels(self, rows: ScoredRows, threshold: Threshold | None) -> Codes:
         if rows.labels is not None:
             return rows.labels
         return predicted_codes(self._predictions(rows), threshold)
 
-    def _predictions(self, rows: Scored) -> Floats:
+    def _predictions(self, rows: ScoredRows) -> Floats:
         if rows.predictions is None:
             raise ValueError(
                 f"the loss {self.name!r} needs predict_proba, which this model lacks; "
                 "use 'misclassification'"
             )
         return rows.predictions
+
+
+def _number_or_reason(name: str, result: Any) -> float | str:
+    if np.ndim(result) != 0 or isinstance(result, str | bytes | dict):
+        raise TypeError(f"the metric {name!r} must return one number, not {result!r}")
+    if result is None or not math.isfinite(result):
+        return f"its function returned {result}"
+    return float(result)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from rfcv import _checks, _core
 from rfcv._checks import is_integer
-from rfcv._data.labels import Labels
+from rfcv._data.labels import Labels, encode
 from rfcv._data.roles import Data, Needs, Role, columns_read, is_by_name, needs_every_column
 from rfcv._runtime import RandomState
 from rfcv._splitting.rows import Listed, Partition, Population, Repeat, Windows, lists_columns
@@ -25,7 +25,7 @@ from rfcv._splitting.splitters import (
 from rfcv._splitting.time_series import TimeSeriesSplit
 from rfcv._types import Codes
 
-DEFAULT_FOLDS = 5
+_DEFAULT_FOLDS = 5
 """What ``cv=None`` stands for, as in scikit-learn."""
 
 
@@ -39,23 +39,27 @@ class Split(NamedTuple):
 
 
 class Plan:
-    """A sequence of splits, whose rows are listed anew each time that one is taken.
+    """A sequence of splits, whose row indices are built each time that a split is taken.
 
     Attributes
     ----------
     repeats, n_train, n_test
         An entry for each split.
     test_ratio
-        Test rows over training rows, for Nadeau and Bengio's interval; None where that does not
-        hold.
+        Test rows over training rows, for Nadeau and Bengio's interval. It is None for a single
+        split and for time splits, to which that interval does not apply.
     shares_groups
         Whether some split has a group on both sides.
     """
 
     def __init__(
-        self, table: Population, repeats: list[Repeat], is_time: bool, labels: Labels | None = None
+        self,
+        population: Population,
+        repeats: list[Repeat],
+        is_time: bool,
+        labels: Labels | None = None,
     ) -> None:
-        self._kept, self.by_repeat = table.kept, repeats
+        self._kept, self.by_repeat = population.kept, repeats
         self._labels = labels
         self._folds = np.concatenate([np.arange(len(each)) for each in repeats])
         self.n_repeats = len(repeats)
@@ -63,11 +67,11 @@ class Plan:
         self.n_train = np.concatenate([each.n_train for each in repeats])
         self.n_test = np.concatenate([each.n_test for each in repeats])
         self.is_time = is_time
-        self.is_leave_one_out = not is_time and bool((self.n_train == table.n_rows - 1).all())
-        self.is_leave_one_out &= len(self) >= table.n_rows
-        holds = len(self) > 1 and not is_time
-        self.test_ratio = float(self.n_test.sum() / self.n_train.sum()) if holds else None
-        groups = table.groups
+        self.is_leave_one_out = not is_time and bool((self.n_train == population.n_rows - 1).all())
+        self.is_leave_one_out &= len(self) >= population.n_rows
+        has_interval = len(self) > 1 and not is_time
+        self.test_ratio = float(self.n_test.sum() / self.n_train.sum()) if has_interval else None
+        groups = population.groups
         self.shares_groups = groups is not None and any(r.shares_group(groups) for r in repeats)
 
     def __len__(self) -> int:
@@ -90,8 +94,8 @@ class Plan:
         return labels.series(name="fold")
 
     def inner_cv(self, cv: Any, train: Codes) -> Any:
-        """`cv` as it applies within one split's `train` rows: under time splits, in time order."""
-        cv = DEFAULT_FOLDS if cv is None else cv
+        """The `cv` to use within one split's `train` rows. Time splits get time splits inside."""
+        cv = _DEFAULT_FOLDS if cv is None else cv
         if not self.is_time or not is_integer(cv):
             return cv
         times = self.times(train)
@@ -103,15 +107,46 @@ class Plan:
         return TimeSeriesSplit(cv, time=times)
 
     def times(self, rows: Codes) -> Codes:
-        """Under time splits, numbers that order as the times of `rows` do."""
+        """For time splits, numbers that sort in the same order as the times of `rows`."""
         windows = self.by_repeat[0]
         if not isinstance(windows, Windows) or windows.ranks is None:
             return rows
         return windows.ranks[rows if self._kept is None else np.searchsorted(self._kept, rows)]
 
 
+def plan_splits(
+    cv: Any,
+    X: Any,
+    y: NDArray[Any],
+    n_classes: int | None,
+    groups: Codes | None = None,
+    weights: NDArray[np.float64] | None = None,
+    random_state: RandomState = 0,
+    name: str = "cv",
+) -> Plan:
+    """Resolve and check `cv`, leaving out the rows of weight 0 before anything is drawn.
+
+    `y` holds class codes if `n_classes` is given. `X` is read only for the columns that `cv`
+    names, and by another library's splitter. `random_state` seeds a number of folds.
+    """
+    kept, classifies = None, n_classes is not None
+    if weights is not None and not weights.all():
+        kept = np.flatnonzero(weights).astype(np.uint32)
+        groups = None if groups is None else groups[kept]
+    population = Population(X, y, classifies, groups, len(y), kept)
+    return _checked_plan(cv, population, classifies, random_state, name)
+
+
+def plan_for(data: Data, cv: Any, random_state: RandomState, name: str = "cv") -> Plan:
+    """Calls `plan_splits` on resolved data."""
+    target, groups = data.target, data.group_codes
+    return plan_splits(
+        cv, data.table, target.values, target.n_classes, groups, data.weights, random_state, name
+    )
+
+
 def needs_of_cv(cv: Any, X: Any, name: str = "cv") -> Needs:
-    """What `cv` asks of `X`. A column of folds is no feature; one of times or strata still is."""
+    """The columns that `cv` reads. One of folds is not a feature; one of times or strata is."""
     if _is_fold_column(cv):
         roles = dict.fromkeys(columns_read(X, cv, name), Role("the folds"))
         others = (None,) * needs_every_column(cv)
@@ -132,91 +167,6 @@ def needs_of_cv(cv: Any, X: Any, name: str = "cv") -> Needs:
         by_position=(role,) * (len(named) < len(specs)),
         splits_by_time=role == "time",
     )
-
-
-def plan_splits(
-    cv: Any,
-    X: Any,
-    y: NDArray[Any],
-    n_classes: int | None,
-    groups: Codes | None = None,
-    weights: NDArray[np.float64] | None = None,
-    random_state: RandomState = 0,
-    name: str = "cv",
-) -> Plan:
-    """Resolve and check `cv`, leaving out the rows of weight 0 before anything is drawn.
-
-    `y` holds class codes if `n_classes` is given. `X` is read only for the columns that `cv`
-    names, and by another library's splitter. `random_state` seeds a number of folds.
-    """
-    table = Population.of_training(X, y, n_classes is not None, groups, weights)
-    return plan_table(cv, table, n_classes is not None, random_state, name)
-
-
-def plan_for(data: Data, cv: Any, random_state: RandomState, name: str = "cv") -> Plan:
-    """`plan_splits` of resolved data."""
-    target, groups = data.target, data.group_codes
-    return plan_splits(
-        cv, data.table, target.values, target.n_classes, groups, data.weights, random_state, name
-    )
-
-
-def plan_table(
-    cv: Any, table: Population, stratify: bool, random_state: RandomState, name: str
-) -> Plan:
-    """As `plan_splits`; `stratify` says whether a number of folds is stratified."""
-    cv = DEFAULT_FOLDS if cv is None else cv
-    if is_integer(cv):
-        _checks.count(f"{name}, as a number of folds,", cv, 2)
-        if table.groups is None:
-            cv = (StratifiedKFold if stratify else KFold)(cv, random_state=random_state)
-        else:
-            cv = (StratifiedGroupKFold if stratify else GroupKFold)(cv, random_state=random_state)
-    try:
-        plan = _plan(cv, table, name)
-    except ValueError as error:
-        if name == "cv" or name in str(error):
-            raise
-        raise ValueError(f"{name}: {error}") from error
-    if plan.shares_groups and not plan.is_time:
-        raise ValueError(
-            f"{name} puts rows of one group on both sides of a split, which leaks; give {name} as "
-            "a number of folds, or use GroupKFold, StratifiedGroupKFold or LeaveOneGroupOut"
-        )
-    return plan
-
-
-def _plan(cv: Any, table: Population, name: str) -> Plan:
-    if isinstance(cv, Splitter):
-        # The repeats are made one at a time, and running out midway would end the process.
-        n_cells = int(getattr(cv, "n_repeats", 1)) * table.n_rows
-        _core.ensure_memory(n_cells * np.dtype(np.uint32).itemsize, f"lower n_repeats in {name}")
-        return Plan(table, list(cv._repeats(table)), isinstance(cv, TimeSeriesSplit))
-    if _is_fold_column(cv):
-        folds = table.coded(cv, name)
-        if len(folds.labels) < 2:
-            raise ValueError(f"the column given as {name} must hold at least 2 distinct folds")
-        return Plan(table, [Partition(folds.codes)], False, folds.labels)
-    if isinstance(cv, type):
-        raise TypeError(f"{name} is the class {cv.__name__}; make one, as in {cv.__name__}()")
-    if hasattr(cv, "test_fold"):
-        # scikit-learn's PredefinedSplit numbers all the rows, whichever it is shown.
-        cv = cv.split()
-    if hasattr(cv, "split") and not isinstance(cv, bytes):
-        pairs = cv.split(*table.for_foreign_splitter())
-        return Plan(table, *read_pairs(pairs, table.n_rows, None, name))
-    if isinstance(cv, Iterable) and not isinstance(cv, bytes):
-        return Plan(table, *read_pairs(cv, table.n_given, table.kept, name))
-    raise TypeError(
-        f"{name} must be a number of folds, a splitter, the name of a column of folds, or "
-        f"(train, test) pairs of row numbers, not {cv!r}"
-    )
-
-
-def _is_fold_column(cv: Any) -> bool:
-    if isinstance(cv, str | pl.Expr | pl.Series):
-        return True
-    return getattr(cv, "ndim", 0) == 1 and len(cv) > 0 and np.ndim(next(iter(cv))) == 0
 
 
 def assign_folds(
@@ -250,32 +200,94 @@ def assign_folds(
     >>> tosses["fold"].unique_counts().to_list()
     [25, 25, 25, 25]
     """
-    table = Population.of_user(X, y, groups)
-    plan = plan_table(cv, table, y is not None, random_state, "cv")
+    population = Population.from_arguments(X, y, groups)
+    plan = _checked_plan(cv, population, y is not None, random_state, "cv")
     if plan.n_repeats > 1:
         raise ValueError(
             f"cv has {plan.n_repeats} repeats, and a column holds only one fold for each row; "
             "use n_repeats=1, with another random_state for each column"
         )
-    folds = pl.Series(plan.by_repeat[0].fold_of_rows(table.n_rows))
+    folds = pl.Series(plan.by_repeat[0].fold_of_rows(population.n_rows))
     return plan.fold_labels().gather(folds.replace(-1, None))
 
 
-def read_pairs(
+def _checked_plan(
+    cv: Any, population: Population, stratify: bool, random_state: RandomState, name: str
+) -> Plan:
+    """Plans the splits, and refuses any that divide a group. `stratify` is for an integer `cv`."""
+    cv = _DEFAULT_FOLDS if cv is None else cv
+    if is_integer(cv):
+        _checks.count(f"{name}, as a number of folds,", cv, 2)
+        if population.groups is None:
+            cv = (StratifiedKFold if stratify else KFold)(cv, random_state=random_state)
+        else:
+            cv = (StratifiedGroupKFold if stratify else GroupKFold)(cv, random_state=random_state)
+    try:
+        plan = _build_plan(cv, population, name)
+    except ValueError as error:
+        if name == "cv" or name in str(error):
+            raise
+        raise ValueError(f"{name}: {error}") from error
+    if plan.shares_groups and not plan.is_time:
+        raise ValueError(
+            f"{name} puts rows of one group on both sides of a split, which leaks; give {name} as "
+            "a number of folds, or use GroupKFold, StratifiedGroupKFold or LeaveOneGroupOut"
+        )
+    return plan
+
+
+def _build_plan(cv: Any, population: Population, name: str) -> Plan:
+    if isinstance(cv, Splitter):
+        # Check the memory for all repeats first, since running out midway would end the process.
+        n_cells = int(getattr(cv, "n_repeats", 1)) * population.n_rows
+        _core.ensure_memory(n_cells * np.dtype(np.uint32).itemsize, f"lower n_repeats in {name}")
+        return Plan(population, list(cv._repeats(population)), isinstance(cv, TimeSeriesSplit))
+    if _is_fold_column(cv):
+        folds = encode(population.column(cv, name), name)
+        if len(folds.labels) < 2:
+            raise ValueError(f"the column given as {name} must hold at least 2 distinct folds")
+        return Plan(population, [Partition(folds.codes)], False, folds.labels)
+    if isinstance(cv, type):
+        raise TypeError(f"{name} is the class {cv.__name__}; make one, as in {cv.__name__}()")
+    if hasattr(cv, "test_fold"):
+        # scikit-learn's PredefinedSplit ignores its arguments, and indexes all the given rows.
+        cv = cv.split()
+    if hasattr(cv, "split") and not isinstance(cv, bytes):
+        pairs = cv.split(*population.for_foreign_splitter())
+        return Plan(population, *_read_pairs(pairs, population.n_rows, None, name))
+    if isinstance(cv, Iterable) and not isinstance(cv, bytes):
+        return Plan(population, *_read_pairs(cv, population.n_given, population.kept, name))
+    raise TypeError(
+        f"{name} must be a number of folds, a splitter, the name of a column of folds, or "
+        f"(train, test) pairs of row numbers, not {cv!r}"
+    )
+
+
+def _is_fold_column(cv: Any) -> bool:
+    if isinstance(cv, str | pl.Expr | pl.Series):
+        return True
+    return getattr(cv, "ndim", 0) == 1 and len(cv) > 0 and np.ndim(next(iter(cv))) == 0
+
+
+def _read_pairs(
     pairs: Iterable[Any], n_rows: int, kept: Codes | None, name: str
 ) -> tuple[list[Repeat], bool]:
-    """The repeats, over the `kept` rows alone, and whether they always train on earlier rows.
+    """Groups (train, test) pairs into repeats, with rows renumbered among the `kept` ones.
 
-    A new repeat starts whenever a row is held out for a second time.
+    A new repeat starts whenever a row is held out for a second time. The second result says whether
+    these are time splits, which always train on earlier rows.
     """
-    renumbered = None if kept is None else _renumbering(kept, n_rows)
-    n_kept = n_rows if kept is None else len(kept)
+    n_kept, renumbered = n_rows if kept is None else len(kept), None
+    if kept is not None:
+        # Each kept row gets its position among the kept rows, and every other row gets `n_kept`.
+        renumbered = np.full(n_rows, n_kept, np.uint32)
+        renumbered[kept] = np.arange(n_kept, dtype=np.uint32)
     repeats: list[list[tuple[Codes | None, Codes]]] = []
     held_out = np.ones(n_kept, bool)
-    n_splits, forward = 0, True
+    n_splits, is_forward = 0, True
     for pair in pairs:
         split = f"split {n_splits} of {name}"
-        train, test = _sides(pair, n_rows, split)
+        train, test = _checked_pair(pair, n_rows, split)
         if renumbered is not None:
             train, test = (rows[rows < n_kept] for rows in (renumbered[train], renumbered[test]))
         if len(train) == 0 or len(test) == 0:
@@ -288,20 +300,13 @@ def read_pairs(
         is_the_rest = len(train) + len(test) == n_kept and (train[:-1] < train[1:]).all()
         repeats[-1].append((None if is_the_rest else train, test))
         n_splits += 1
-        forward = forward and bool(train.max() < test.min())
+        is_forward = is_forward and bool(train.max() < test.min())
     if n_splits == 0:
         raise ValueError(f"{name} gave no splits; a generator gives its splits only once")
-    return [Listed(each, n_kept) for each in repeats], forward and n_splits > 1
+    return [Listed(each, n_kept) for each in repeats], is_forward and n_splits > 1
 
 
-def _renumbering(kept: Codes, n_rows: int) -> Codes:
-    """Each row's place among the kept ones, or their number if it has none."""
-    places = np.full(n_rows, len(kept), np.uint32)
-    places[kept] = np.arange(len(kept), dtype=np.uint32)
-    return places
-
-
-def _sides(pair: Any, n_rows: int, split: str) -> tuple[Codes, Codes]:
+def _checked_pair(pair: Any, n_rows: int, split: str) -> tuple[Codes, Codes]:
     try:
         train, test = pair
     except (TypeError, ValueError):
@@ -309,7 +314,10 @@ def _sides(pair: Any, n_rows: int, split: str) -> tuple[Codes, Codes]:
             f"{split} is not a pair of training rows and test rows; to give each row's fold "
             "instead, use a column's name, a Series or a NumPy array"
         ) from None
-    train, test = _rows(train, n_rows, "training", split), _rows(test, n_rows, "test", split)
+    train, test = (
+        _checked_rows(train, n_rows, "training", split),
+        _checked_rows(test, n_rows, "test", split),
+    )
     in_test = np.zeros(n_rows, bool)
     in_test[test] = True
     if np.count_nonzero(in_test) < len(test):
@@ -323,7 +331,7 @@ def _sides(pair: Any, n_rows: int, split: str) -> tuple[Codes, Codes]:
     return train, test
 
 
-def _rows(given: Any, n_rows: int, side: str, split: str) -> Codes:
+def _checked_rows(given: Any, n_rows: int, side: str, split: str) -> Codes:
     rows = np.asarray(given)
     if rows.dtype == bool and rows.shape == (n_rows,):
         rows = np.flatnonzero(rows)
@@ -333,9 +341,9 @@ def _rows(given: Any, n_rows: int, side: str, split: str) -> Codes:
             f"not {rows.dtype} values of shape {rows.shape}"
         )
     if len(rows) and not 0 <= rows.min() <= rows.max() < n_rows:
-        stray = rows.min() if rows.min() < 0 else rows.max()
+        invalid = rows.min() if rows.min() < 0 else rows.max()
         raise ValueError(
-            f"the {side} rows of {split} are out of range: they include {stray}, and the rows "
+            f"the {side} rows of {split} are out of range: they include {invalid}, and the rows "
             f"are numbered from 0 to {n_rows - 1}"
         )
     return rows.astype(np.uint32)

@@ -1,4 +1,4 @@
-"""The rows to be split, and the splits of one repeat, whose rows are listed only when asked for."""
+"""The rows to be split, and the splits of one repeat. Row indices are built only on demand."""
 
 from __future__ import annotations
 
@@ -15,20 +15,23 @@ from numpy.typing import NDArray
 from rfcv import _core
 from rfcv._data.containers import (
     Table,
-    advice_for,
     as_table,
     column_names,
     count_rows,
     refuse_lazy,
     take,
 )
-from rfcv._data.conversion import as_times, from_records, is_continuous
-from rfcv._data.labels import Coded, Labels, encode
+from rfcv._data.conversion import from_records, is_continuous
+from rfcv._data.labels import Labels, encode
 from rfcv._data.roles import get_column, is_by_name
 from rfcv._types import Codes
 
 _N_BINS = 5
 _FEW_VALUES = 10
+
+Counts: TypeAlias = NDArray[np.int64]
+_Pair: TypeAlias = tuple[NDArray[Any], NDArray[Any]]
+_RowType: TypeAlias = type[np.uint32] | type[np.int64]
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,16 +40,17 @@ class Population:
 
     X: Table
     y: Any
-    """A column of all the given rows, read only for stratifying."""
+    """The target in all the given rows. It is read only for stratifying."""
     y_is_codes: bool
     groups: Codes | None
     n_given: int
+    """The number of rows, including those of weight 0."""
     kept: Codes | None
-    """The given rows that have weight, unless all do."""
+    """The indices of the given rows that have weight, or None if all do."""
 
     @classmethod
-    def of_user(cls, X: Table, y: Any, groups: Any) -> Population:
-        """From the arguments of a splitter's `split`."""
+    def from_arguments(cls, X: Table, y: Any, groups: Any) -> Population:
+        """Checks the arguments of a splitter's `split`."""
         refuse_lazy(X, "splits refer to rows")
         X = from_records(X) if is_by_name(y) or is_by_name(groups) else X
         n_rows = count_rows(X)
@@ -55,21 +59,6 @@ class Population:
         if groups is not None:
             groups = encode(get_column(X, groups, "groups"), "groups").codes
         return cls(X, y, False, groups, n_rows, None)
-
-    @classmethod
-    def of_training(
-        cls,
-        X: Table,
-        y: NDArray[Any],
-        y_is_codes: bool,
-        groups: Codes | None,
-        weights: NDArray[np.float64] | None,
-    ) -> Population:
-        """From columns that have been checked for a fit."""
-        if weights is None or weights.all():
-            return cls(X, y, y_is_codes, groups, len(y), None)
-        kept = np.flatnonzero(weights).astype(np.uint32)
-        return cls(X, y, y_is_codes, None if groups is None else groups[kept], len(y), kept)
 
     @property
     def n_rows(self) -> int:
@@ -83,18 +72,15 @@ class Population:
             )
         return self.groups
 
-    def coded(self, spec: Any, role: str) -> Coded:
-        """A column in which nothing may be missing."""
-        return encode(self._column(spec, role), role)
-
-    def times(self, spec: Any) -> Coded:
-        column = as_times(self._column(spec, "time"), "time", advice_for(self.X))
-        return encode(column, "time")
+    def column(self, spec: Any, role: str) -> Any:
+        """The values of a name, an expression or an array, in the rows that have weight."""
+        return self._rows_of(get_column(self.X, spec, role))
 
     def strata(self, stratify: Any, coarse: bool) -> Codes | None:
-        """Codes in the order of the values to balance; True stands for the target.
+        """Each row's stratum, in the order of the values. `stratify=True` means the target.
 
-        A continuous column keeps its ranks, unless it is one of several or `coarse` is set.
+        A continuous column keeps its ranks. It is cut into quintiles if `coarse` is set, or if it
+        is one of several columns.
         """
         if stratify is None or stratify is False:
             return None
@@ -115,49 +101,23 @@ class Population:
 
     def for_foreign_splitter(self) -> tuple[Table, Any, Codes | None]:
         """`X`, `y` and `groups` for the `split` of another library's splitter."""
-        y = None if self.y is None else np.asarray(self._column(self.y, "y"))
+        y = None if self.y is None else np.asarray(self.column(self.y, "y"))
         return self._rows_of(as_table(self.X)), y, self.groups
 
     def _rows_of(self, given: Any) -> Any:
         return given if self.kept is None else take(given, self.kept)
 
-    def _column(self, spec: Any, role: str) -> Any:
-        return self._rows_of(get_column(self.X, spec, role))
-
     def _stratum(self, spec: Any, role: str, coarse: bool) -> Codes:
-        coded = encode(self._column(spec, role), role, allow_missing=True)
-        if not coarse or not _is_continuous(coded.labels, self.n_rows):
+        coded = encode(self.column(spec, role), role, allow_missing=True)
+        if not coarse or not _needs_bins(coded.labels, self.n_rows):
             return coded.codes
         bins = _core.quantile_bins(coded.codes, _N_BINS)
         bins[coded.codes == len(coded.labels)] = _N_BINS
         return bins
 
 
-def lists_columns(items: Sequence[Any], X: Table) -> bool:
-    """Whether a list names columns, as opposed to holding a value for each row."""
-    if len(items) == 0 or not all(map(is_by_name, items)):
-        return False
-    if isinstance(X, pl.LazyFrame) or len(items) != count_rows(X):
-        return True
-    names = set(column_names(X) or ())
-    return all(isinstance(item, pl.Expr) or item in names for item in items)
-
-
-def _is_continuous(labels: Labels, n_rows: int) -> bool:
-    """Whether these values are measurements: fractions, or too many whole numbers for classes."""
-    is_ordered = labels.values.dtype.kind in "iufmM" or labels.dtype in (pl.Decimal, pl.Time)
-    if not is_ordered or len(labels) <= _FEW_VALUES:
-        return False
-    return len(labels) > math.isqrt(n_rows) or is_continuous(labels.values)
-
-
-Counts: TypeAlias = NDArray[np.int64]
-Pair: TypeAlias = tuple[NDArray[Any], NDArray[Any]]
-RowType: TypeAlias = type[np.uint32] | type[np.int64]
-
-
 class Repeat(ABC):
-    """Splits in which no row is held out twice, with the sizes of their sides."""
+    """A series of splits in which no row is held out twice, with the size of each side."""
 
     n_train: Counts
     n_test: Counts
@@ -166,7 +126,7 @@ class Repeat(ABC):
         return len(self.n_test)
 
     @abstractmethod
-    def rows(self, fold: int, dtype: RowType) -> Pair:
+    def rows(self, fold: int, dtype: _RowType) -> _Pair:
         """The training and test rows of one split."""
 
     def fold_of_rows(self, n_rows: int) -> Counts:
@@ -187,22 +147,15 @@ class Repeat(ABC):
         return False
 
 
-def _rows_in(parts: Codes, span: tuple[int, int], inside: bool, count: int, dtype: RowType) -> Any:
-    """The `count` rows whose part is inside, or outside, the half-open `span`."""
-    rows: Any = np.empty(count, dtype)
-    _core.select_rows(parts, span, inside, rows)
-    return rows
-
-
 class Partition(Repeat):
-    """Each part from `first` on is held out in turn, and all other rows train."""
+    """Splits that hold out each part in turn. Parts numbered below `first` are never held out."""
 
     def __init__(self, parts: Codes, first: int = 0) -> None:
         self._parts, self._first = parts, first
         self.n_test = _core.count_codes(parts)[first:].astype(np.int64)
         self.n_train = len(parts) - self.n_test
 
-    def rows(self, fold: int, dtype: RowType) -> Pair:
+    def rows(self, fold: int, dtype: _RowType) -> _Pair:
         span = (self._first + fold, self._first + fold + 1)
         return (
             _rows_in(self._parts, span, False, self.n_train[fold], dtype),
@@ -217,29 +170,33 @@ class Partition(Repeat):
 
 
 class Window(NamedTuple):
-    """Half-open spans of the ranks of times."""
+    """The training and test periods of one split, as half-open ranges of time ranks."""
 
     train: tuple[int, int]
     test: tuple[int, int]
 
 
 class Windows(Repeat):
-    """Spans of time. `starts` counts the rows before each rank; without `ranks` a row is one."""
+    """Splits by time.
+
+    `ranks[i]` is the rank of row `i`'s time, and `starts[r]` is the number of rows earlier than
+    rank `r`. If `ranks` is None, the rows are in order and each has a time of its own.
+    """
 
     def __init__(self, windows: list[Window], ranks: Codes | None, starts: Sequence[int]) -> None:
         self._windows, self.ranks = windows, ranks
-        self._all_rows: dict[RowType, NDArray[Any]] = {}
+        self._all_rows: dict[_RowType, NDArray[Any]] = {}
         self.n_train, self.n_test = np.array(
             [[starts[stop] - starts[start] for start, stop in window] for window in windows],
             np.int64,
         ).T
 
-    def rows(self, fold: int, dtype: RowType) -> Pair:
+    def rows(self, fold: int, dtype: _RowType) -> _Pair:
         train, test = self._windows[fold]
         if self.ranks is None:
             if dtype not in self._all_rows:
                 self._all_rows[dtype] = np.arange(self._windows[-1].test[1], dtype=dtype)
-                # The splits are views of it, so a write to one would change the others.
+                # The splits are views of this array, so a write to one would change the others.
                 self._all_rows[dtype].flags.writeable = False
             return self._all_rows[dtype][slice(*train)], self._all_rows[dtype][slice(*test)]
         return (
@@ -249,7 +206,7 @@ class Windows(Repeat):
 
 
 class Listed(Repeat):
-    """Splits given row by row. A training set of None is all the other rows, in order."""
+    """Splits given as row indices. A training set of None means all the other rows, in order."""
 
     def __init__(self, pairs: list[tuple[Codes | None, Codes]], n_rows: int) -> None:
         self._pairs, self._n_rows = pairs, n_rows
@@ -258,8 +215,33 @@ class Listed(Repeat):
             [n_rows - len(test) if train is None else len(train) for train, test in pairs], np.int64
         )
 
-    def rows(self, fold: int, dtype: RowType) -> Pair:
+    def rows(self, fold: int, dtype: _RowType) -> _Pair:
         train, test = self._pairs[fold]
         if train is None:
             train = np.delete(np.arange(self._n_rows, dtype=np.uint32), test)
         return train.astype(dtype), test.astype(dtype)
+
+
+def lists_columns(items: Sequence[Any], X: Table) -> bool:
+    """Whether a list names columns, as opposed to holding a value for each row."""
+    if len(items) == 0 or not all(map(is_by_name, items)):
+        return False
+    if isinstance(X, pl.LazyFrame) or len(items) != count_rows(X):
+        return True
+    names = set(column_names(X) or ())
+    return all(isinstance(item, pl.Expr) or item in names for item in items)
+
+
+def _needs_bins(labels: Labels, n_rows: int) -> bool:
+    """Whether these values are measurements: fractions, or too many whole numbers for classes."""
+    is_ordered = labels.values.dtype.kind in "iufmM" or labels.dtype in (pl.Decimal, pl.Time)
+    if not is_ordered or len(labels) <= _FEW_VALUES:
+        return False
+    return len(labels) > math.isqrt(n_rows) or is_continuous(labels.values)
+
+
+def _rows_in(parts: Codes, span: tuple[int, int], inside: bool, count: int, dtype: _RowType) -> Any:
+    """The `count` rows whose part is inside, or outside, the half-open `span`."""
+    rows: Any = np.empty(count, dtype)
+    _core.select_rows(parts, span, inside, rows)
+    return rows

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import dataclasses
 import math
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -23,15 +22,18 @@ from rfcv._runtime import RandomState, resolve_seed
 from rfcv._splitting.rows import Partition, Population, Repeat
 from rfcv._types import Codes
 
-MAX_REPEATS = 10_000
+_MAX_REPEATS = 10_000
+
+_DEFAULT_TEST_SIZE = 0.25
 
 
-@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Splitter(ABC):
     """A way of holding rows out."""
 
-    # Whether the splitter keeps groups whole, or else may be expected to cut through them.
-    _groups: ClassVar[Literal["kept", "ignored", "excused"]] = "ignored"
+    # What `split` does with groups: keeps each on one side, ignores them with a warning, or
+    # ignores them silently because time splits are expected to divide them.
+    _groups: ClassVar[Literal["kept", "ignored", "divided"]] = "ignored"
 
     def split(
         self, X: Any, y: Any = None, groups: Any = None
@@ -51,8 +53,8 @@ class Splitter(ABC):
                 "StratifiedGroupKFold or LeaveOneGroupOut",
                 stacklevel=2,
             )
-        table = Population.of_user(X, y, groups if self._groups == "kept" else None)
-        for repeat in self._repeats(table):
+        population = Population.from_arguments(X, y, groups if self._groups == "kept" else None)
+        for repeat in self._repeats(population):
             for fold in range(len(repeat)):
                 yield repeat.rows(fold, np.int64)
 
@@ -70,15 +72,15 @@ class Splitter(ABC):
         return request
 
     @abstractmethod
-    def _repeats(self, table: Population) -> Iterator[Repeat]:
-        """Cut the table up, one repeat at a time."""
+    def _repeats(self, population: Population) -> Iterator[Repeat]:
+        """Yields the splits, one repeat at a time."""
 
     def __repr__(self) -> str:
         def shown(value: Any) -> str:
             return f"<{len(value)} values>" if getattr(value, "shape", ()) else repr(value)
 
-        fields = ((each.name, getattr(self, each.name)) for each in dataclasses.fields(self))
-        return f"{type(self).__name__}({', '.join(f'{k}={shown(v)}' for k, v in fields)})"
+        settings = (f"{each.name}={shown(getattr(self, each.name))}" for each in fields(self))
+        return f"{type(self).__name__}({', '.join(settings)})"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,7 +93,7 @@ class _Folds(Splitter):
 
     def __post_init__(self) -> None:
         _checks.count("n_splits", self.n_splits, 2)
-        _checks.count("n_repeats", self.n_repeats, 1, MAX_REPEATS)
+        _checks.count("n_repeats", self.n_repeats, 1, _MAX_REPEATS)
         _checks.flag("shuffle", self.shuffle)
         if self.n_repeats > 1 and not self.shuffle:
             raise ValueError("with shuffle=False all repeats are alike; set n_repeats=1 or shuffle")
@@ -100,15 +102,15 @@ class _Folds(Splitter):
         """The number of splits: `n_splits` for each repeat."""
         return int(self.n_splits) * int(self.n_repeats)
 
-    def _strata(self, table: Population) -> Codes | None:
+    def _strata(self, population: Population) -> Codes | None:
         return None
 
-    def _repeats(self, table: Population) -> Iterator[Repeat]:
-        groups = table.required_groups(self) if self._groups == "kept" else None
-        strata, seed = self._strata(table), resolve_seed(self.random_state)
+    def _repeats(self, population: Population) -> Iterator[Repeat]:
+        groups = population.required_groups(self) if self._groups == "kept" else None
+        strata, seed = self._strata(population), resolve_seed(self.random_state)
         for repeat in range(self.n_repeats):
             draw = (seed, repeat) if self.shuffle else None
-            yield Partition(_core.k_fold(table.n_rows, self.n_splits, strata, groups, draw))
+            yield Partition(_core.k_fold(population.n_rows, self.n_splits, strata, groups, draw))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -116,9 +118,9 @@ class _StratifiedFolds(_Folds):
     _: KW_ONLY
     stratify: Any = None
 
-    def _strata(self, table: Population) -> Codes | None:
+    def _strata(self, population: Population) -> Codes | None:
         stratify = True if self.stratify is None else self.stratify
-        return table.strata(stratify, coarse=self._groups == "kept")
+        return population.strata(stratify, coarse=self._groups == "kept")
 
 
 class KFold(_Folds):
@@ -215,10 +217,10 @@ class LeaveOneOut(Splitter):
             raise ValueError("LeaveOneOut needs X to count its splits")
         return count_rows(X)
 
-    def _repeats(self, table: Population) -> Iterator[Repeat]:
-        if table.n_rows < 2:
-            raise ValueError(f"LeaveOneOut needs at least 2 rows, not {table.n_rows}")
-        yield Partition(np.arange(table.n_rows, dtype=np.uint32))
+    def _repeats(self, population: Population) -> Iterator[Repeat]:
+        if population.n_rows < 2:
+            raise ValueError(f"LeaveOneOut needs at least 2 rows, not {population.n_rows}")
+        yield Partition(np.arange(population.n_rows, dtype=np.uint32))
 
 
 class LeaveOneGroupOut(Splitter):
@@ -230,19 +232,15 @@ class LeaveOneGroupOut(Splitter):
         """The number of distinct `groups`."""
         if groups is None:
             raise ValueError("LeaveOneGroupOut needs groups to count its splits")
-        return len(
-            next(self._repeats(Population.of_user(groups if X is None else X, None, groups)))
-        )
+        population = Population.from_arguments(groups if X is None else X, None, groups)
+        return len(next(self._repeats(population)))
 
-    def _repeats(self, table: Population) -> Iterator[Repeat]:
+    def _repeats(self, population: Population) -> Iterator[Repeat]:
         # Groups without weight have codes but no rows, and must not become empty folds.
-        partition = Partition(encode(table.required_groups(self), "groups").codes)
+        partition = Partition(encode(population.required_groups(self), "groups").codes)
         if len(partition) < 2:
             raise ValueError(f"LeaveOneGroupOut needs at least 2 groups, not {len(partition)}")
         yield partition
-
-
-_DEFAULT_TEST_SIZE = 0.25
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -280,18 +278,20 @@ class Holdout(Splitter):
 
     def __post_init__(self) -> None:
         _check_size("test_size", self.test_size)
-        _checks.count("n_repeats", self.n_repeats, 1, MAX_REPEATS)
+        _checks.count("n_repeats", self.n_repeats, 1, _MAX_REPEATS)
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """The number of repeats."""
         return int(self.n_repeats)
 
-    def _repeats(self, table: Population) -> Iterator[Repeat]:
-        _, n_test = _sizes(table.n_rows, None, self.test_size)
-        strata = table.strata(self.stratify, coarse=table.groups is not None)
+    def _repeats(self, population: Population) -> Iterator[Repeat]:
+        _, n_test = _sizes(population.n_rows, None, self.test_size)
+        strata = population.strata(self.stratify, coarse=population.groups is not None)
         seed = resolve_seed(self.random_state)
         for repeat in range(self.n_repeats):
-            yield _draw(table.n_rows, n_test, strata, table.groups, (seed, repeat))
+            yield _draw_holdout(
+                population.n_rows, n_test, strata, population.groups, (seed, repeat)
+            )
 
 
 def train_test_split(
@@ -354,8 +354,10 @@ def train_test_split(
         raise ValueError(f"the data to split must be of one length, not {lengths}")
     n_train, n_test = _sizes(lengths[0], train_size, test_size)
     if shuffle:
-        table = Population.of_user(eager[0], None, groups)
-        sides = _draw_both(table, n_train, n_test, stratify, resolve_seed(random_state))
+        population = Population.from_arguments(eager[0], None, groups)
+        sides = _draw_train_and_test(
+            population, n_train, n_test, stratify, resolve_seed(random_state)
+        )
     elif stratify is None and groups is None:
         sides = np.split(np.arange(n_train + n_test, dtype=np.uint32), [n_train])
     else:
@@ -367,22 +369,29 @@ def train_test_split(
     ]
 
 
-def _draw(
+def _draw_holdout(
     n_rows: int, n_drawn: int, strata: Codes | None, groups: Codes | None, draw: tuple[int, int]
 ) -> Partition:
     return Partition(_core.holdout(n_rows, n_drawn, strata, groups, draw), first=1)
 
 
-def _draw_both(
-    table: Population, n_train: int, n_test: int, stratify: Any, seed: int
+def _draw_train_and_test(
+    population: Population, n_train: int, n_test: int, stratify: Any, seed: int
 ) -> list[Codes]:
     """The training and the test rows, each in random order."""
-    strata, groups = table.strata(stratify, coarse=table.groups is not None), table.groups
-    train, test = _draw(table.n_rows, n_test, strata, groups, (seed, 0)).rows(0, np.uint32)
-    if n_train + n_test < table.n_rows and n_train < len(train):
+    strata, groups = (
+        population.strata(stratify, coarse=population.groups is not None),
+        population.groups,
+    )
+    train, test = _draw_holdout(population.n_rows, n_test, strata, groups, (seed, 0)).rows(
+        0, np.uint32
+    )
+    if n_train + n_test < population.n_rows and n_train < len(train):
         strata, groups = (None if each is None else each[train] for each in (strata, groups))
         if groups is None or (groups != groups[0]).any():
-            _, drawn = _draw(len(train), n_train, strata, groups, (seed, 1)).rows(0, np.uint32)
+            _, drawn = _draw_holdout(len(train), n_train, strata, groups, (seed, 1)).rows(
+                0, np.uint32
+            )
             train = train[drawn]
     _core.shuffle_rows(train, (seed, 2))
     _core.shuffle_rows(test, (seed, 3))

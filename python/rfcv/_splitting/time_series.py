@@ -16,15 +16,19 @@ import polars as pl
 
 from rfcv import _checks, _core
 from rfcv._checks import is_integer
+from rfcv._data.containers import advice_for
+from rfcv._data.conversion import as_times
+from rfcv._data.labels import encode
 from rfcv._splitting.rows import Population, Repeat, Window, Windows
 from rfcv._splitting.splitters import Splitter
+from rfcv._types import Codes
 
 Size: TypeAlias = "int | str | timedelta | np.timedelta64"
 _DAY = 86_400
-# The least that each unit can last, whatever the calendar and the clocks do.
-_SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1, "mo": 27 * _DAY, "m": 60, "h": 3600}
-_SECONDS |= {"d": 0.9 * _DAY, "w": 6 * _DAY, "q": 88 * _DAY, "y": 364 * _DAY}
-_TERM = re.compile(rf"(\d+)({'|'.join(_SECONDS)})")
+# These are lower bounds on each unit's length, allowing for short months and daylight saving.
+_MIN_SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1, "mo": 27 * _DAY, "m": 60, "h": 3600}
+_MIN_SECONDS |= {"d": 0.9 * _DAY, "w": 6 * _DAY, "q": 88 * _DAY, "y": 364 * _DAY}
+_TERM = re.compile(rf"(\d+)({'|'.join(_MIN_SECONDS)})")
 _DURATION = re.compile(f"({_TERM.pattern})+")
 _WHOLE_MONTHS = re.compile(r"(\d+(mo|q|y))+")
 
@@ -61,7 +65,7 @@ class TimeSeriesSplit(Splitter):
     [0 1 2 3 4] [6 7 8]
     """
 
-    _groups = "excused"
+    _groups = "divided"
 
     n_splits: int = 5
     _: KW_ONLY
@@ -79,7 +83,7 @@ class TimeSeriesSplit(Splitter):
             self._check_size("max_train_size", self.max_train_size, 1)
 
     def _check_size(self, name: str, size: Any, least: int) -> None:
-        if _is_rows(size):
+        if _is_row_count(size):
             _checks.count(name, size, least)
             return
         forms = 'a number of rows, a timedelta, or a duration such as "7d" or "3mo"'
@@ -97,8 +101,8 @@ class TimeSeriesSplit(Splitter):
         """The number of test periods."""
         return int(self.n_splits)
 
-    def _repeats(self, table: Population) -> Iterator[Repeat]:
-        line = _Timeline(table, self.time)
+    def _repeats(self, population: Population) -> Iterator[Repeat]:
+        line = _Timeline(population, self.time)
         if line.n_times <= self.n_splits:
             raise ValueError(
                 f"{self.n_splits} time splits need more than {self.n_splits} "
@@ -115,9 +119,9 @@ class TimeSeriesSplit(Splitter):
             if size is None:
                 n_rows = line.starts[-1]
                 nearest = line.nearest(n_rows - count * (n_rows // (n_splits + 1)))
-                # Many equal times must not use up a period, or the first training set.
+                # Leave at least one time for each period and for the first training set.
                 edges.append(max(min(nearest, edges[-1] - 1), n_splits - count + 1))
-            elif _is_rows(size):
+            elif _is_row_count(size):
                 edges.append(line.at_least(size, before=edges[-1]))
             else:
                 edges.append(line.back(size, line.n_times - 1, "right", count))
@@ -135,7 +139,9 @@ class TimeSeriesSplit(Splitter):
                 "or give it as a number of rows"
             )
         gap, most = self.gap, self.max_train_size
-        stop = line.at_least(gap, test[0]) if _is_rows(gap) else line.back(gap, test[0], "left")
+        stop = (
+            line.at_least(gap, test[0]) if _is_row_count(gap) else line.back(gap, test[0], "left")
+        )
         if stop <= 0:
             raise ValueError(
                 f"gap={gap!r} leaves the first split no rows to train on; lower gap, test_size "
@@ -143,42 +149,51 @@ class TimeSeriesSplit(Splitter):
             )
         if most is None:
             return Window((0, stop), test)
-        start = line.at_most(most, stop) if _is_rows(most) else line.back(most, stop - 1, "right")
+        start = (
+            line.at_most(most, stop) if _is_row_count(most) else line.back(most, stop - 1, "right")
+        )
         if start >= stop:
             raise ValueError(f"max_train_size={most!r} is less than the rows of one time; raise it")
         return Window((start, stop), test)
 
 
 class _Timeline:
-    """The distinct times in order. A place on it is the rank of the time that follows."""
+    """The distinct times in order. Boundary `r` lies just before the time of rank `r`.
 
-    def __init__(self, table: Population, time: Any) -> None:
-        self._column = None if time is None else table.times(time)
-        self.ranks = None if self._column is None else self._column.codes
-        self.starts: Sequence[int] | Any = range(table.n_rows + 1)
-        if self.ranks is not None:
+    `starts[r]` is the number of rows before boundary `r`.
+    """
+
+    def __init__(self, population: Population, time: Any) -> None:
+        self.ranks: Codes | None = None
+        self.starts: Sequence[int] | Any = range(population.n_rows + 1)
+        if time is not None:
+            times = as_times(population.column(time, "time"), "time", advice_for(population.X))
+            coded = encode(times, "time")
+            self.ranks, self._distinct = coded.codes, coded.labels
             self.starts = np.append(0, _core.count_codes(self.ranks).cumsum(dtype=np.int64))
         self.n_times = len(self.starts) - 1
 
     def nearest(self, n_rows: int) -> int:
-        """The place with the nearest to `n_rows` rows before it."""
+        """The boundary whose number of earlier rows is nearest to `n_rows`."""
         after = bisect_left(self.starts, n_rows)
         return after - int(n_rows - self.starts[after - 1] < self.starts[after] - n_rows)
 
     def at_least(self, n_rows: Any, before: int) -> int:
-        """The last place with `n_rows` rows or more between it and `before`, or -1."""
+        """The last boundary with `n_rows` rows or more between it and `before`, or -1."""
         return bisect_right(self.starts, self.starts[before] - int(n_rows)) - 1
 
     def at_most(self, n_rows: Any, before: int) -> int:
-        """The first place with `n_rows` rows or fewer between it and `before`."""
+        """The first boundary with `n_rows` rows or fewer between it and `before`."""
         return bisect_left(self.starts, self.starts[before] - int(n_rows))
 
     def back(self, size: Any, rank: int, side: Literal["left", "right"], count: int = 1) -> int:
-        """The place `count` durations before the time of `rank`; `side` settles a tie."""
+        """The boundary `count` durations before the time of `rank`. `side` settles a tie."""
         times = self._datetimes
         duration = re.sub(r"\d+", lambda number: str(count * int(number[0])), _duration(size))
         # A duration far longer than the data could wrap around in polars' arithmetic.
-        seconds = sum(float(number) * _SECONDS[unit] for number, unit in _TERM.findall(duration))
+        seconds = sum(
+            float(number) * _MIN_SECONDS[unit] for number, unit in _TERM.findall(duration)
+        )
         # Times stay in polars, which has the time zones that Python may lack.
         first, last = times.gather([0, -1]).dt.epoch("ms")
         if seconds > (last - first) / 1000 + _DAY:
@@ -198,8 +213,7 @@ class _Timeline:
 
     @cached_property
     def _datetimes(self) -> pl.Series:
-        assert self._column is not None
-        times = self._column.labels.series()
+        times = self._distinct.series()
         if times.dtype not in (pl.Date, pl.Datetime):
             raise TypeError(
                 f"a duration needs a Date or Datetime time column, not {times.dtype}; cast it, "
@@ -208,7 +222,7 @@ class _Timeline:
         return times.cast(pl.Datetime("ms")) if times.dtype == pl.Date else times
 
 
-def _is_rows(size: object) -> bool:
+def _is_row_count(size: object) -> bool:
     # NumPy's durations are integers too.
     return is_integer(size) and not isinstance(size, np.timedelta64)
 

@@ -1,4 +1,4 @@
-"""Checks of single arguments. Each takes a parameter's name, and returns its value as plain."""
+"""Checks of single arguments. Each takes a name and a value, and returns a plain Python value."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def integer(name: str, value: Any) -> int:
 
 
 def count(name: str, value: Any, least: int = 1, most: int | None = None) -> int:
-    """An integer in range; by default, up to the most rows."""
+    """An integer from `least` to `most`, which defaults to the limit on the number of rows."""
     most = _core.MAX_ROWS if most is None else most
     if not least <= integer(name, value) <= most:
         bound = f"at least {least}" if value < least else f"at most {most:,}"
@@ -31,7 +31,7 @@ def count(name: str, value: Any, least: int = 1, most: int | None = None) -> int
 
 
 def cap(name: str, value: Any) -> int:
-    """The most of something that is wanted, which may well be more than there is."""
+    """A positive upper limit. One beyond the limit on the number of rows is lowered to that."""
     return count(name, min(integer(name, value), _core.MAX_ROWS))
 
 

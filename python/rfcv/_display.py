@@ -10,52 +10,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 WIDTH = 80
-
 MISSING = "-"
 
 _GUTTER = "  "
-
 _WIDEST_LABEL = 28
-
 _WIDEST_CELL = WIDTH - _WIDEST_LABEL - len(_GUTTER)
+
 _RULE = "1px solid rgba(128,128,128,.45)"
-
 _TABLE = "border-collapse:collapse;border:0;margin:0;color:inherit;font-size:inherit;width:auto"
-
 _CELL = "padding:.2em .7em;border:0;background:none;vertical-align:top;overflow-wrap:break-word"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def settings(texts: Mapping[str, str]) -> str:
-    return ", ".join(f"{name}={text}" for name, text in texts.items())
-
-
-def number_format(values: Iterable[float | None]) -> Callable[[float | None], str]:
-    """One format for figures that are read together: three or four digits of the largest."""
-    largest = max((abs(v) for v in values if v is not None and math.isfinite(v)), default=0) or 1
-    if 1e-3 <= largest < 1e6:
-        spec = f",.{max(0, min(3, 3 - _exponent(largest)), 2 - _exponent(largest))}f"
-    else:
-        spec = ".2e"
-    return lambda value: MISSING if value is None else format(value, f"z{spec}")
-
-
-def _exponent(value: float) -> int:
-    return math.floor(math.log10(value))
-
-
-def one_line(text: str, width: int) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= width else text[: width - 3] + "..."
-
-
-def filled_columns(rows: Sequence[Sequence[str]], n_header_rows: int) -> list[tuple[str, ...]]:
-    """The labels, and the columns that have a figure."""
-    labels, *columns = zip(*rows, strict=True)
-    return [labels, *(cells for cells in columns if set(cells[n_header_rows:]) - {MISSING, ""})]
 
 
 class Text:
@@ -75,7 +38,7 @@ class Text:
 
         Columns with no figure at all are left out.
         """
-        labels, *columns = filled_columns(rows, n_header_rows)
+        labels, *columns = _filled_columns(rows, n_header_rows)
         columns = [_aligned([one_line(cell, _WIDEST_CELL) for cell in cells]) for cells in columns]
         labels = tuple(one_line(label, _WIDEST_LABEL) for label in labels)
         margin = [label.ljust(max(map(len, labels))) for label in labels]
@@ -123,8 +86,8 @@ class Html:
     def table(rows: Sequence[Sequence[str]], n_header_rows: int = 1) -> list[str]:
         """Labels on the left and figures on the right, less the columns with no figure at all."""
         lines = (
-            _row(cells, place < n_header_rows, rule=place == n_header_rows - 1)
-            for place, cells in enumerate(zip(*filled_columns(rows, n_header_rows), strict=True))
+            _row(cells, index < n_header_rows, rule=index == n_header_rows - 1)
+            for index, cells in enumerate(zip(*_filled_columns(rows, n_header_rows), strict=True))
         )
         return [f'<table style="{_TABLE};font-variant-numeric:tabular-nums">', *lines, "</table>"]
 
@@ -159,21 +122,51 @@ class Html:
 Form: TypeAlias = type[Text] | type[Html]
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def settings(texts: Mapping[str, str]) -> str:
+    return ", ".join(f"{name}={text}" for name, text in texts.items())
+
+
+def number_format(values: Iterable[float | None]) -> Callable[[float | None], str]:
+    """A format for a set of figures, which shows three or four digits of the largest."""
+    largest = max((abs(v) for v in values if v is not None and math.isfinite(v)), default=0) or 1
+    if 1e-3 <= largest < 1e6:
+        exponent = math.floor(math.log10(largest))
+        spec = f",.{max(0, min(3, 3 - exponent), 2 - exponent)}f"
+    else:
+        spec = ".2e"
+    return lambda value: MISSING if value is None else format(value, f"z{spec}")
+
+
+def one_line(text: str, width: int) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def _filled_columns(rows: Sequence[Sequence[str]], n_header_rows: int) -> list[tuple[str, ...]]:
+    """Transposes a table, and drops the columns that have no figures. The labels come first."""
+    labels, *columns = zip(*rows, strict=True)
+    return [labels, *(cells for cells in columns if set(cells[n_header_rows:]) - {MISSING, ""})]
+
+
 def _aligned(cells: Sequence[str]) -> tuple[str, ...]:
     width = max(map(len, cells))
     return tuple(_GUTTER + cell.rjust(width) for cell in cells)
 
 
 def _escaped(text: str) -> str:
-    # MathJax looks for its delimiters within one element's text.
+    # A span around each $ and backslash stops MathJax from reading the text as a formula.
     return re.sub(r"[$\\]", r"<span>\g<0></span>", html.escape(text))
 
 
 def _row(cells: Sequence[str], is_header: bool, align: str = "right", rule: bool = False) -> str:
-    def cell(place: int, text: str) -> str:
-        tag = "th" if is_header or place == 0 else "td"
+    def cell(index: int, text: str) -> str:
+        tag = "th" if is_header or index == 0 else "td"
         style = (
-            f"{_CELL};text-align:{align if place else 'left'};"
+            f"{_CELL};text-align:{align if index else 'left'};"
             f"font-weight:{600 if is_header else 400};"
             f"white-space:{'nowrap' if is_header else 'normal'}"
         )

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 _T = TypeVar("_T")
-_PLACE = re.compile(r"\{\w+\}")
+_PLACEHOLDER = re.compile(r"\{\w+\}")
 
 
 def filled_from(parts: Mapping[str, str]) -> Callable[[_T], _T]:
@@ -18,7 +18,7 @@ def filled_from(parts: Mapping[str, str]) -> Callable[[_T], _T]:
         # `python -OO` strips docstrings.
         lines = inspect.cleandoc(documented.__doc__ or "").splitlines()
         documented.__doc__ = "\n".join(
-            inspect.cleandoc(parts[line[1:-1]]) if _PLACE.fullmatch(line) else line
+            inspect.cleandoc(parts[line[1:-1]]) if _PLACEHOLDER.fullmatch(line) else line
             for line in lines
         )
         return documented

@@ -19,13 +19,18 @@ from rfcv._types import Report
 
 Progress: TypeAlias = bool | Literal["auto"]
 RandomState: TypeAlias = "int | np.random.RandomState | np.random.Generator | None"
-MAX_THREADS = 1024
+
+_MAX_THREADS = 1024
 _QUIET_SECONDS = 2.0
 _N_SEEDS = 2**64
-# Reading the cgroup files takes longer than predicting a row.
+# The count is cached, because reading the cgroup files takes longer than predicting a row.
 _usable_cores = functools.cache(_core.usable_cores)
 if sys.platform != "win32":
     os.register_at_fork(after_in_child=_usable_cores.cache_clear)
+
+
+class DataWarning(UserWarning):
+    """The data is valid, but the model or its predictions may mislead."""
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -36,9 +41,9 @@ def thread_count(n_jobs: int | None) -> int:
         raise TypeError(f"n_jobs must be an integer or None, not {n_jobs!r}")
     if n_jobs < 0:
         return max(_usable_cores() + 1 + int(n_jobs), 1)
-    if not 0 < n_jobs <= MAX_THREADS:
+    if not 0 < n_jobs <= _MAX_THREADS:
         raise ValueError(
-            f"n_jobs must be from 1 to {MAX_THREADS}, or None for every core, not {n_jobs}"
+            f"n_jobs must be from 1 to {_MAX_THREADS}, or None for every core, not {n_jobs}"
         )
     return int(n_jobs)
 
@@ -65,7 +70,7 @@ def progress_bar(
     """Yield a callback that takes the steps done so far, or None if nothing is to be shown."""
     if not isinstance(progress, bool) and progress != "auto":
         raise ValueError(f'progress must be "auto", True or False, not {progress!r}')
-    if progress is False or (progress == "auto" and not _is_watched()):
+    if progress is False or (progress == "auto" and not _is_interactive()):
         yield None
         return
 
@@ -97,24 +102,21 @@ def progress_bar(
 def row_progress(
     progress: Progress, n_rows: int, n_trees: int, description: str
 ) -> Iterator[Report]:
-    """As `progress_bar`, with a bar of rows for a job that counts rows times trees."""
+    """A `progress_bar` that shows rows, for a job that reports its steps as rows times trees."""
     with progress_bar(progress, n_rows, description, unit="row") as report:
         yield None if report is None else lambda done: report(done // n_trees)
 
 
-def _is_watched() -> bool:
-    """Whether this is a notebook or a terminal."""
-    # Loggers and GUIs replace stderr with objects that only write.
-    is_terminal = getattr(sys.stderr, "isatty", None)
-    return "ipykernel" in sys.modules or (is_terminal is not None and is_terminal())
-
-
-class DataWarning(UserWarning):
-    """The data is valid, but the model or its predictions may mislead."""
-
-
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warns at the first caller outside rfcv, so that the warning points at the user's own line."""
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("rfcv."):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+def _is_interactive() -> bool:
+    """Whether this is a notebook or a terminal."""
+    # Loggers and GUIs replace stderr with objects that have no `isatty`.
+    is_terminal = getattr(sys.stderr, "isatty", None)
+    return "ipykernel" in sys.modules or (is_terminal is not None and is_terminal())

@@ -24,20 +24,18 @@ from rfcv._data.conversion import as_columns, as_frame, as_matrix, from_records,
 from rfcv._data.labels import spell
 from rfcv._types import Floats
 from rfcv.plot import _style
-from rfcv.plot._inputs import MOST_ROWS, columns_of, floats, largest
+from rfcv.plot._inputs import MAX_ROWS, columns_of, floats, largest
 from rfcv.plot._style import FONT_SIZE, describe, name_rows, shortened, some_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-
-_MOST_DOTS = 1000
+_MAX_DOTS = 1000
 _SWARM_BINS = 100
 
-
-_ORIGIN = "model.partial_dependence returns"
-_TITLE = "Partial dependence"
+_DEPENDENCE_ORIGIN = "model.partial_dependence returns"
+_DEPENDENCE_TITLE = "Partial dependence"
 
 
 def importance(
@@ -70,13 +68,21 @@ def importance(
     """
     if isinstance(scores, np.ndarray | list | tuple | pl.Series) and np.ndim(scores) == 1:
         means, spread = floats(pl.Series(np.asarray(scores, np.float64))), None
-        names, title, measure = _names(feature_names, len(means)), "Importance", "importance"
+        names, title, measure = (
+            _checked_names(feature_names, len(means)),
+            "Importance",
+            "importance",
+        )
     else:
         features, *figures = columns_of(
             scores, ["feature", "mean", "std"], "forest.oob_.importance"
         )
         means, spread = map(floats, figures)
-        names = features.to_list() if feature_names is None else _names(feature_names, len(means))
+        names = (
+            features.to_list()
+            if feature_names is None
+            else _checked_names(feature_names, len(means))
+        )
         title, measure = "Permutation importance", "loss when shuffled (mean ± std)"
     order = largest(means, top)
     ax = _feature_rows(ax, names, order, title, measure)
@@ -147,14 +153,57 @@ def shap(
         ax = _feature_rows(ax, names, order, "SHAP values of a row", measure)
         _bars(ax, array[0, order])
     else:
-        rows = np.random.default_rng(0).choice(len(array), min(len(array), _MOST_DOTS), False)
+        rows = np.random.default_rng(0).choice(len(array), min(len(array), _MAX_DOTS), False)
         ranks = None if X is None else _ranks(take(X, rows), names, order)
         ax = _feature_rows(ax, names, order, "SHAP values", measure)
         _swarms(ax, array[np.ix_(rows, order)].T, ranks)
     return _style.figure_of(ax)
 
 
-def _names(given: Iterable[str] | None, count: int) -> list[str]:
+def partial_dependence(
+    dependence: pl.DataFrame,
+    feature: str = "value",
+    *,
+    classes: Sequence[object] | None = None,
+    ax: Axes | None = None,
+) -> Figure:
+    """Plot the mean prediction against one feature: a line, or a row of dots for each level.
+
+    Beside a line, a dotted level marks the prediction where the feature is missing.
+
+    Parameters
+    ----------
+    dependence : polars.DataFrame
+        What a model's ``partial_dependence`` returns.
+    feature : str, optional
+        The feature's name, for the axis.
+    classes : list, optional
+        The classes to draw. The default is all, with the six that vary most in colour.
+    ax : matplotlib Axes, optional
+        Where to draw. The default is a new figure.
+    """
+    [values] = columns_of(dependence, ["value"], _DEPENDENCE_ORIGIN)
+    outputs = _dependence_lines(dependence, classes)
+    measure = "mean prediction" if "prediction" in dependence.columns else "mean probability"
+    if values.dtype.is_numeric() or values.dtype.is_temporal():
+        ax = _style.panel(ax)
+        unit = _draw_lines(ax, values, outputs)
+        describe(ax, _DEPENDENCE_TITLE, shortened(feature, 56) + unit, measure)
+    else:
+        shown = values.head(MAX_ROWS)
+        ax = _style.row_panel(ax, max(len(shown), min(len(outputs), len(_style.COLORS)) + 1))
+        rows = np.arange(len(shown))
+        dots = [_style.Curve(label, means[rows], rows) for label, means in outputs]
+        _style.class_curves(ax, dots, marker="o", markersize=5.5, linestyle="")
+        ax.grid(True, axis="y", color=_style.GREY, alpha=0.2)
+        levels = shown.cast(pl.String).fill_null("(missing)")
+        name_rows(ax, [shortened(level, 28) for level in levels])
+        title = _DEPENDENCE_TITLE + some_of(len(shown), len(values), "levels")
+        describe(ax, title, measure, shortened(feature, min(56, 12 + 2 * len(shown))))
+    return _style.figure_of(ax)
+
+
+def _checked_names(given: Iterable[str] | None, count: int) -> list[str]:
     if count == 0:
         raise ValueError("there are no features to plot")
     names = position_names(count) if given is None else list(map(str, given))
@@ -164,14 +213,14 @@ def _names(given: Iterable[str] | None, count: int) -> list[str]:
 
 
 def _named_columns(X: Any, names: Sequence[str]) -> Any:
-    """The columns of an array that names such as x3 stand for. Other names leave it as it is."""
+    """Picks the columns of an array by names such as x3. With other names, it returns `X`."""
     position = {name: index for index, name in enumerate(position_names(X.shape[1]))}
     return X[:, [position[name] for name in names]] if position.keys() >= set(names) else X
 
 
 def _shap_names(X: Table | None, given: Iterable[str] | None, n_rows: int, width: int) -> list[str]:
     if X is None:
-        return _names(given, width)
+        return _checked_names(given, width)
     if count_rows(X) != n_rows:
         raise ValueError(f"X has {count_rows(X):,} rows, and values has {n_rows:,}")
     if column_names(X) is None:
@@ -182,11 +231,14 @@ def _shap_names(X: Table | None, given: Iterable[str] | None, n_rows: int, width
             "values does not say which columns of X it is about; "
             "pass feature_names=model.feature_names_in_"
         )
-    return _names(given, width)
+    return _checked_names(given, width)
 
 
 def _ranks(X: Table, names: Sequence[str], order: Any) -> Floats:
-    """(features, rows) from 0 to 1, which no outlier can flatten; NaN where there is no order."""
+    """Each value's rank from 0 to 1, with shape (features, rows), or NaN if it has no order.
+
+    Colouring by rank stops an outlier from pushing all other values into one colour.
+    """
     shown = [names[index] for index in order]
     part = as_matrix(X)[:, order] if column_names(X) is None else select(X, shown, "the plot")
     columns = as_columns(part, shown)
@@ -233,13 +285,10 @@ def _swarms(ax: Axes, values: Floats, ranks: Floats | None) -> None:
     points = ax.scatter(
         values, heights, c=ranks, cmap=colors, vmin=0, vmax=1, plotnonfinite=True, **dots
     )
-    # An inset keeps its width however tall the panel is, and takes no room from the user's axes.
-    height = min(1, 10 / len(values))
-    bar = _style.figure_of(ax).colorbar(points, ax.inset_axes((1.03, 1 - height, 0.025, height)))
+    bar = _style.color_bar(ax, points, "feature's value", height=min(1, 10 / len(values)))
     bar.set_ticks([0, 1], labels=["low", "high"], fontsize=FONT_SIZE)
-    bar.set_label("feature's value", fontsize=FONT_SIZE, labelpad=-12)
+    bar.ax.yaxis.labelpad = -12
     bar.ax.tick_params(length=0)
-    bar.ax.spines[:].set_visible(False)
 
 
 def _swarm_offsets(values: Floats) -> Floats:
@@ -252,56 +301,13 @@ def _swarm_offsets(values: Floats) -> Floats:
     return offsets
 
 
-def partial_dependence(
-    dependence: pl.DataFrame,
-    feature: str = "value",
-    *,
-    classes: Sequence[object] | None = None,
-    ax: Axes | None = None,
-) -> Figure:
-    """Plot the mean prediction against one feature: a line, or a row of dots for each level.
-
-    Beside a line, a dotted level marks the prediction where the feature is missing.
-
-    Parameters
-    ----------
-    dependence : polars.DataFrame
-        What a model's ``partial_dependence`` returns.
-    feature : str, optional
-        The feature's name, for the axis.
-    classes : list, optional
-        The classes to draw. The default is all, with the six that vary most in colour.
-    ax : matplotlib Axes, optional
-        Where to draw. The default is a new figure.
-    """
-    [values] = columns_of(dependence, ["value"], _ORIGIN)
-    outputs = _outputs(dependence, classes)
-    measure = "mean prediction" if "prediction" in dependence.columns else "mean probability"
-    if values.dtype.is_numeric() or values.dtype.is_temporal():
-        ax = _style.panel(ax)
-        unit = _draw_lines(ax, values, outputs)
-        describe(ax, _TITLE, shortened(feature, 56) + unit, measure)
-    else:
-        shown = values.head(MOST_ROWS)
-        ax = _style.row_panel(ax, max(len(shown), min(len(outputs), len(_style.COLORS)) + 1))
-        rows = np.arange(len(shown))
-        dots = [_style.Curve(label, means[rows], rows) for label, means in outputs]
-        _style.class_curves(ax, dots, marker="o", markersize=5.5, linestyle="")
-        ax.grid(True, axis="y", color=_style.GREY, alpha=0.2)
-        levels = shown.cast(pl.String).fill_null("(missing)")
-        name_rows(ax, [shortened(level, 28) for level in levels])
-        title = _TITLE + some_of(len(shown), len(values), "levels")
-        describe(ax, title, measure, shortened(feature, min(56, 12 + 2 * len(shown))))
-    return _style.figure_of(ax)
-
-
-def _outputs(
+def _dependence_lines(
     dependence: pl.DataFrame, classes: Sequence[object] | None
 ) -> list[tuple[str, Floats]]:
     """Each line's label and heights."""
     names = [name[6:] for name in dependence.columns if name.startswith("proba_")]
     if not names and classes is None:
-        return [("", floats(*columns_of(dependence, ["prediction"], _ORIGIN)))]
+        return [("", floats(*columns_of(dependence, ["prediction"], _DEPENDENCE_ORIGIN)))]
     if classes is not None:
         asked = np.atleast_1d(np.array(classes, object))
         wanted = [spell(pl.Series([label]))[0] for label in asked]
@@ -315,12 +321,12 @@ def _outputs(
 
 
 def _draw_lines(ax: Axes, values: pl.Series, outputs: Sequence[tuple[str, Floats]]) -> str:
-    """Returns the unit of the axis, where that needs saying."""
+    """Draws a line for each output, and returns a suffix for the label of the x axis."""
     order = values.arg_sort(nulls_last=True).to_numpy()
     present, missing = np.split(order, [len(values) - values.null_count()])
-    x, unit = _positions(values.gather(present))
+    x, unit = _axis_values(values.gather(present))
     curves = [_style.Curve(label, x, means[present]) for label, means in outputs]
-    _style.class_curves(ax, curves, marker="o", markersize=3.5 * (len(x) <= _style.MOST_MARKERS))
+    _style.class_curves(ax, curves, marker="o", markersize=3.5 * (len(x) <= _style.MAX_MARKERS))
     if x.dtype.kind == "M":
         from matplotlib.dates import ConciseDateFormatter
 
@@ -335,7 +341,8 @@ def _draw_lines(ax: Axes, values: pl.Series, outputs: Sequence[tuple[str, Floats
     return unit
 
 
-def _positions(values: pl.Series) -> tuple[Any, str]:
+def _axis_values(values: pl.Series) -> tuple[Any, str]:
+    """The values as matplotlib can draw them, and their unit as a suffix for the label."""
     dtype = values.dtype
     if isinstance(dtype, pl.Datetime):
         zone = f" ({dtype.time_zone})" if dtype.time_zone else ""

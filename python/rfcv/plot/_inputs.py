@@ -13,11 +13,11 @@ from rfcv import _checks
 from rfcv._data.containers import listed
 from rfcv._types import Floats
 
-MOST_ROWS = 250
+MAX_ROWS = 250
 
 
 def columns_of(frame: Any, names: Sequence[str], origin: str) -> list[pl.Series]:
-    """Those columns of a frame such as `origin` gives."""
+    """The named columns of a frame. `origin` says, for errors, where such a frame comes from."""
     if not isinstance(frame, pl.DataFrame):
         raise TypeError(f"expected a polars frame such as {origin}, not {type(frame).__name__}")
     if absent := [name for name in names if name not in frame.columns]:
@@ -28,7 +28,7 @@ def columns_of(frame: Any, names: Sequence[str], origin: str) -> list[pl.Series]
 
 
 def floats(column: pl.Series) -> Floats:
-    """With NaN, which matplotlib skips, for whatever is missing or infinite."""
+    """The column as floats. Missing and infinite values become NaN, which matplotlib skips."""
     values = column.cast(pl.Float64).to_numpy()
     return np.where(np.isfinite(values), values, np.nan)
 
@@ -43,6 +43,6 @@ def largest(values: Floats, top: int | None) -> NDArray[np.intp]:
     """The positions of the `top` largest values, from the largest down, with NaN last."""
     top = None if top is None else _checks.cap("top", top)
     order = np.argsort(-values, kind="stable")[:top]
-    if len(order) > MOST_ROWS:
-        raise ValueError(f"a plot has room for {MOST_ROWS} rows, not {len(order):,}; lower top")
+    if len(order) > MAX_ROWS:
+        raise ValueError(f"a plot has room for {MAX_ROWS} rows, not {len(order):,}; lower top")
     return order

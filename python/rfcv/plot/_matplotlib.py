@@ -1,4 +1,4 @@
-"""Where matplotlib enters. Other modules import this inside functions, to keep it optional."""
+"""The import of matplotlib. Other modules import this one inside functions, to keep it optional."""
 
 from __future__ import annotations
 
@@ -20,12 +20,12 @@ if TYPE_CHECKING:
     from matplotlib.text import Text
 
 
-class ShownOnce(Figure):
-    """A notebook shows a cell's value, and then each of pyplot's open figures."""
+def new_figure(width: float, height: float) -> Figure:
+    return pyplot.figure(figsize=(width, height), layout="constrained", FigureClass=_ShownOnce)
 
-    def _repr_mimebundle_(self, **_: object) -> None:
-        if "inline" in pyplot.get_backend():
-            pyplot.close(self)
+
+def outline_width(text: str, size: float) -> float:
+    return text_to_path.get_text_width_height_descent(text, FontProperties(size=size), False)[0]
 
 
 class TextScale(Artist):
@@ -43,9 +43,9 @@ class TextScale(Artist):
             text.set_fontsize(size)
 
 
-def outline_width(text: str, size: float) -> float:
-    return text_to_path.get_text_width_height_descent(text, FontProperties(size=size), False)[0]
+class _ShownOnce(Figure):
+    """A figure that closes when a notebook displays it, or pyplot would show it a second time."""
 
-
-def new_figure(width: float, height: float) -> Figure:
-    return pyplot.figure(figsize=(width, height), layout="constrained", FigureClass=ShownOnce)
+    def _repr_mimebundle_(self, **_: object) -> None:
+        if "inline" in pyplot.get_backend():
+            pyplot.close(self)

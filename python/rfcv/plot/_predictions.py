@@ -28,14 +28,13 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-
-_MOST_CLASSES = 30
+_MAX_CLASSES = 30
 _SMALLEST_COUNT_FONT = 5
-_MOST_DOTS = 5000
-_MOST_VERTICES = 2000
+_MAX_DOTS = 5000
+_MAX_VERTICES = 2000
 _N_BINS = 10
 
-# The title, the axes, and the metric that the legend gives, with its name there.
+# Each kind has a title, two axis labels, and a metric with its name in the legend.
 _CURVES = {
     "roc": ("ROC", "false positive rate", "true positive rate", "roc_auc", "AUC"),
     "precision_recall": ("Precision and recall", "recall", "precision", "average_precision", "AP"),
@@ -44,51 +43,35 @@ _CURVES = {
 
 
 def confusion(table: Confusion, names: Sequence[str], ax: Axes | None) -> Figure:
-    """Counts, shaded by their share of the true class. Of many classes, the most mistaken."""
+    """Draws counts, shaded by their share of the true class. Many classes are cut to the worst."""
     truth, predicted, weights = table
     mistakes = np.bincount(truth, weights * (truth != predicted), len(names))
-    shown = np.sort(largest(mistakes.astype(np.float64), _MOST_CLASSES))
+    shown = np.sort(largest(mistakes.astype(np.float64), _MAX_CLASSES))
     n = len(shown)
     # The other classes share a last row and column, so that the shares are of whole classes.
-    place = np.full(len(names), n)
-    place[shown] = np.arange(n)
-    cells = np.bincount(place[truth] * (n + 1) + place[predicted], weights, (n + 1) ** 2)
+    position = np.full(len(names), n)
+    position[shown] = np.arange(n)
+    cells = np.bincount(position[truth] * (n + 1) + position[predicted], weights, (n + 1) ** 2)
     cells = cells.reshape(n + 1, n + 1)[:n]
     totals = cells.sum(axis=1, keepdims=True)
     counts, shares = cells[:, :n], cells[:, :n] / np.where(totals > 0, totals, 1)
 
     labels = [shortened(names[code], 24) for code in shown]
     margin = max(map(text_width, labels)) / POINTS_PER_INCH
-    side, is_own = max(3.0, 0.3 * n), ax is None
-    is_level = margin + 0.05 < side / n
-    ax = _style.panel(ax, side + 0.9 + margin * (not is_level), side + 1.6 + margin, grid=None)
+    side, is_new_figure = max(3.0, 0.3 * n), ax is None
+    fits_across = margin + 0.05 < side / n
+    ax = _style.panel(ax, side + 0.9 + margin * (not fits_across), side + 1.6 + margin, grid=None)
     image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
-    width = side * POINTS_PER_INCH if is_own else min(extent(ax))
+    width = side * POINTS_PER_INCH if is_new_figure else min(extent(ax))
     name_rows(ax, labels)
     name_columns(ax, labels, width)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
     _write_counts(ax, counts, shares, width / n)
-    bar = _style.figure_of(ax).colorbar(image, ax.inset_axes((1.03, 0, 0.12 / side, 1)))
+    bar = _style.color_bar(ax, image, "share of the true class", width=0.12 / side)
     bar.set_ticks([0, 0.5, 1], labels=["0%", "50%", "100%"], fontsize=FONT_SIZE, usetex=False)
-    bar.set_label("share of the true class", fontsize=FONT_SIZE)
-    bar.ax.spines[:].set_visible(False)
     describe(ax, "Held-out predictions" + some_of(n, len(names), "classes"), "predicted", "truth")
     return _style.figure_of(ax)
-
-
-def _write_counts(ax: Axes, counts: Any, shares: Any, room: float) -> None:
-    texts = {(i, j): _spell_count(counts[i, j]) for i, j in np.argwhere(counts > 0)}
-    widest = max(map(text_width, set(texts.values())), default=1)
-    size = min(FONT_SIZE + 1, FONT_SIZE * 0.9 * room / widest, 0.7 * room)
-    if size >= _SMALLEST_COUNT_FONT:
-        for (i, j), text in texts.items():
-            color = "white" if shares[i, j] > 0.55 else "black"
-            ax.text(j, i, text, size=size, color=color, ha="center", va="center", in_layout=False)
-
-
-def _spell_count(count: float) -> str:
-    return f"{count:,.0f}" if 100 <= count < 1e9 else f"{count:.3g}"
 
 
 def probabilities(
@@ -99,16 +82,19 @@ def probabilities(
     classes: Mapping[int, str],
     ax: Axes | None,
 ) -> Figure:
-    """A curve for each of `classes` (code to name) against the rest. Of many, the worst first."""
+    """Draws a curve for each of `classes`, a map from code to name, against the rest.
+
+    If there are more classes than colours, the worst classes get the colours.
+    """
     title, x_label, y_label, metric, abbreviation = _CURVES[kind]
     scorer = Scorer(metric, [0, 1])
     scored, priors = [], []
     for code, name in classes.items():
-        is_it = (truth == code).astype(np.uint32)
+        is_class = (truth == code).astype(np.uint32)
         both = np.column_stack([1 - proba[:, code], proba[:, code]])
-        score = scorer.score(is_it, both, weights).values[metric]
-        if score is not None and 0 < is_it.sum() < len(is_it):
-            table = threshold_table(is_it, both, weights, 1).reverse()
+        score = scorer.score(is_class, both, weights).values[metric]
+        if score is not None and 0 < is_class.sum() < len(is_class):
+            table = threshold_table(is_class, both, weights, 1).reverse()
             points = _points(kind, *(floats(table[name]) for name in ("threshold", "tp", "fp")))
             label = f"{shortened(name, 20)} ({abbreviation} {score:.3f})"
             scored.append((score, _style.Curve(label, *points)))
@@ -134,38 +120,11 @@ def probabilities(
     return _style.figure_of(ax)
 
 
-def _points(kind: str, threshold: Floats, tp: Floats, fp: Floats) -> tuple[Floats, Floats]:
-    """From the counts at each threshold, highest first."""
-    if kind == "roc":
-        return _thinned(np.append(0, fp / fp[-1]), np.append(0, tp / tp[-1]))
-    if kind == "precision_recall":
-        precision = tp / (tp + fp)
-        return _thinned(np.append(0, tp / tp[-1]), np.append(precision[0], precision))
-    # Bins of equal width would hide a rare class in the first, and bins of equal counts would
-    # lump its high probabilities together. These are halfway between the two.
-    hits, rows = np.diff(tp, prepend=0), np.diff(tp + fp, prepend=0)
-    share_below = 1 - (tp + fp - rows / 2) / (tp[-1] + fp[-1])
-    bins = np.clip((threshold + share_below) / 2 * _N_BINS, 0, _N_BINS - 1).astype(np.intp)
-    sums = np.array([np.bincount(bins, each) for each in (rows, rows * threshold, hits)])
-    total, predicted, observed = sums[:, sums[0] > 0]
-    return predicted / total, observed / total
-
-
-def _thinned(x: Floats, y: Floats) -> tuple[Floats, Floats]:
-    """Both ends of each of many equal stretches of a curve, so that no long step is lost."""
-    if len(x) <= _MOST_VERTICES:
-        return x, y
-    length = np.append(0, np.hypot(np.diff(x), np.diff(y)).cumsum())
-    starts = np.flatnonzero(np.diff(np.floor(length / length[-1] * (_MOST_VERTICES / 2 - 1))))
-    kept = np.unique(np.concatenate([[0, len(x) - 1], starts, starts + 1]))
-    return x[kept], y[kept]
-
-
 def residuals(truth: Floats, predicted: Floats, ax: Axes | None) -> Figure:
     """A dot per row or, for many rows, their density."""
     errors = truth - predicted
     ax = _style.panel(ax)
-    if len(errors) <= _MOST_DOTS:
+    if len(errors) <= _MAX_DOTS:
         alpha = 0.8 if len(errors) <= 300 else 0.35
         ax.scatter(predicted, errors, s=12, color=_style.BLUE, alpha=alpha, linewidths=0)
     else:
@@ -173,11 +132,49 @@ def residuals(truth: Floats, predicted: Floats, ax: Axes | None) -> Figure:
 
         colors = LinearSegmentedColormap.from_list("rows", ["#9ecae1", _style.BLUE, "#08306b"])
         cells = ax.hexbin(predicted, errors, gridsize=70, bins="log", cmap=colors, linewidths=0.1)
-        bar = _style.figure_of(ax).colorbar(cells, ax.inset_axes((1.03, 0, 0.025, 1)))
-        bar.set_label("rows", fontsize=FONT_SIZE)
-        bar.ax.tick_params(labelsize=FONT_SIZE)
-        bar.ax.spines[:].set_visible(False)
+        _style.color_bar(ax, cells, "rows").ax.tick_params(labelsize=FONT_SIZE)
     ax.axhline(0, color=_style.RED, **_style.DASHED)
     ax.locator_params(axis="x", nbins=6)
     describe(ax, "Held-out residuals", "prediction", "truth less prediction")
     return _style.figure_of(ax)
+
+
+def _write_counts(ax: Axes, counts: Any, shares: Any, room: float) -> None:
+    texts = {(i, j): _spell_count(counts[i, j]) for i, j in np.argwhere(counts > 0)}
+    widest = max(map(text_width, set(texts.values())), default=1)
+    size = min(FONT_SIZE + 1, FONT_SIZE * 0.9 * room / widest, 0.7 * room)
+    if size >= _SMALLEST_COUNT_FONT:
+        for (i, j), text in texts.items():
+            color = "white" if shares[i, j] > 0.55 else "black"
+            ax.text(j, i, text, size=size, color=color, ha="center", va="center", in_layout=False)
+
+
+def _spell_count(count: float) -> str:
+    return f"{count:,.0f}" if 100 <= count < 1e9 else f"{count:.3g}"
+
+
+def _points(kind: str, threshold: Floats, tp: Floats, fp: Floats) -> tuple[Floats, Floats]:
+    """The points of a curve, from the counts at each threshold in descending order."""
+    if kind == "roc":
+        return _thinned(np.append(0, fp / fp[-1]), np.append(0, tp / tp[-1]))
+    if kind == "precision_recall":
+        precision = tp / (tp + fp)
+        return _thinned(np.append(0, tp / tp[-1]), np.append(precision[0], precision))
+    # Bins of equal width would hide a rare class in the first, and bins of equal counts would
+    # lump its high probabilities together. These are halfway between the two.
+    positives, rows = np.diff(tp, prepend=0), np.diff(tp + fp, prepend=0)
+    share_below = 1 - (tp + fp - rows / 2) / (tp[-1] + fp[-1])
+    bins = np.clip((threshold + share_below) / 2 * _N_BINS, 0, _N_BINS - 1).astype(np.intp)
+    sums = np.array([np.bincount(bins, each) for each in (rows, rows * threshold, positives)])
+    total, predicted, observed = sums[:, sums[0] > 0]
+    return predicted / total, observed / total
+
+
+def _thinned(x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """Thins a long curve. Both ends of each equal stretch are kept, so no long step is lost."""
+    if len(x) <= _MAX_VERTICES:
+        return x, y
+    length = np.append(0, np.hypot(np.diff(x), np.diff(y)).cumsum())
+    starts = np.flatnonzero(np.diff(np.floor(length / length[-1] * (_MAX_VERTICES / 2 - 1))))
+    kept = np.unique(np.concatenate([[0, len(x) - 1], starts, starts + 1]))
+    return x[kept], y[kept]

@@ -18,148 +18,10 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-
-_MOST_CANDIDATES = 15
+_MAX_CANDIDATES = 15
 _LINE_HEIGHT = 0.16
 
-
 _MOST_SPLITS_ON_A_LINEAR_AXIS = 40
-
-
-def folds(
-    scores: Mapping[str, Mapping[str, Sequence[float | None]]],
-    names: Sequence[str] | None,
-    axis: str,
-    ax: Axes | None,
-) -> Figure:
-    """`scores` holds each fold's value by metric and kind. Without `names`, folds are counted."""
-    panels = _style.metric_panels(ax, list(scores))
-    entries = {}
-    for metric, panel in panels.items():
-        for kind, each in scores[metric].items():
-            values = np.array(each, np.float64)
-            if not np.isnan(values).all():
-                dots = {"linestyle": "", "markersize": 5.5 if len(values) <= 100 else 2}
-                entries[kind] = _style.score_line(panel, kind, np.arange(len(each)), values, **dots)
-                if kind == "held-out":
-                    mean = float(np.nanmean(values))
-                    entries["held-out mean"] = panel.axhline(mean, c=_style.BLUE, **_style.DASHED)
-        describe(panel, y=shortened(metric, 20))
-    first, *_ = panels.values()
-    describe(first, "Scores by fold")
-    if entries:
-        legend(first, [(artist, kind) for kind, artist in entries.items()])
-    if names is None:
-        _style.count_along_x(panel)
-    else:
-        name_columns(panel, [shortened(name, 16) for name in names])
-    describe(panel, x=axis)
-    return _style.figure_of(panel)
-
-
-def models(summary: pl.DataFrame, metric: str, is_greater_better: bool, ax: Axes | None) -> Figure:
-    """`summary` is that of a comparison."""
-    summary = summary.filter(summary["metric"] == metric).sort("rank", maintain_order=True)
-    rows = np.arange(len(summary))
-    ax = _style.row_panel(ax, len(summary), 0.42)
-    held_out, low, high = (floats(summary[name]) for name in ("mean", "ci_low", "ci_high"))
-    gap = ax.hlines(rows, held_out, floats(summary["train"]), _style.GREY, alpha=0.25, linewidth=7)
-    entries: list[tuple[Any, str]] = []
-    # Figures that are often close to the held-out one sit a little off its line.
-    for kind, column, shift in [
-        ("held-out", "mean", 0),
-        ("training", "train", 0),
-        ("out-of-bag", "oob", -0.24),
-        ("test set", "holdout", 0.24),
-        ("baseline", "baseline", 0),
-    ]:
-        if not np.isnan(values := floats(summary[column])).all():
-            dots = _style.score_line(ax, kind, values, rows + shift, linestyle="", markersize=6)
-            entries.append((dots, kind))
-    if not np.isnan(low).all():
-        entries.insert(1, (ax.hlines(rows, low, high, _style.BLUE, linewidth=1.5), "95% interval"))
-    legend(ax, [*entries, (gap, "gap")])
-    name_rows(ax, [shortened(name, 28) for name in summary["model"]])
-    describe(ax, "Training against held-out", _directed(metric, is_greater_better))
-    return _style.figure_of(ax)
-
-
-def candidates(
-    results: pl.DataFrame, winner: int, metric: str, is_greater_better: bool, ax: Axes | None
-) -> Figure:
-    """`results` is that of a search: lines for one or two parameters, else the best candidates."""
-    settings = results.get_columns()[: results.columns.index("mean")]
-    varied = [column for column in settings if column.n_unique() > 1] or settings
-    varied.sort(key=lambda column: (-column.n_unique(), not column.dtype.is_numeric()))
-    mean, std, measure = floats(results["mean"]), floats(results["std"]), shortened(metric, 20)
-    if len(varied) == 1 or (len(varied) == 2 and varied[1].n_unique() <= len(_style.COLORS)):
-        ax = _style.panel(ax)
-        _candidate_lines(ax, varied, mean, std, winner)
-        describe(ax, "Candidates", shortened(varied[0].name), _directed(measure, is_greater_better))
-        return _style.figure_of(ax)
-
-    order = largest(-floats(results["rank"]), _MOST_CANDIDATES)
-    if winner not in order:
-        order[-1] = winner
-    names = [_setting(varied, row) for row in order.tolist()]
-    n_lines = 1 + max(name.count("\n") for name in names)
-    ax, rows = _style.row_panel(ax, len(order), 0.1 + _LINE_HEIGHT * n_lines), np.arange(len(order))
-    dots = _style.score_line(ax, "held-out", mean[order], rows, linestyle="")
-    ax.hlines(rows, (mean - std)[order], (mean + std)[order], _style.BLUE, alpha=0.5, linewidth=1.2)
-    [ring] = ax.plot(mean[winner], rows[order == winner], color=_style.RED, **_style.RING)
-    legend(ax, [(dots, "mean" if np.isnan(std).all() else "mean ± std"), (ring, "chosen")])
-    name_rows(ax, names)
-    title = "Best candidates" + some_of(len(order), len(results), "tried")
-    describe(ax, title, _directed(measure, is_greater_better))
-    return _style.figure_of(ax)
-
-
-def _candidate_lines(
-    ax: Axes, varied: Sequence[pl.Series], mean: Floats, std: Floats, winner: int
-) -> None:
-    along, *across = varied
-    names, x = _steps(along)
-    labels, line_of = _steps(across[0]) if across else (["mean"], np.zeros(len(x)))
-    entries = []
-    for place, (label, color) in enumerate(zip(labels, _style.COLORS, strict=False)):
-        rows = np.flatnonzero(line_of == place)
-        rows = rows[np.argsort(x[rows])]
-        # The bands of several lines would hide each other.
-        spread = None if across or np.isnan(std).all() else std[rows]
-        line = _style.score_line(ax, "held-out", x[rows], mean[rows], spread, color=color)
-        entries.append((line, label if spread is None else "mean ± std"))
-    ink = ax.xaxis.label.get_color()
-    [ring] = ax.plot(x[winner], mean[winner], color=ink, zorder=5, **_style.RING)
-    legend(ax, [*entries, (ring, "chosen")], shortened(across[0].name, 24) if across else None)
-    name_columns(ax, names)
-
-
-def _steps(column: pl.Series) -> tuple[list[str], Any]:
-    """A parameter's distinct values as text, numbers in order, and each candidate's place there."""
-    distinct = column.unique(maintain_order=True)
-    values = (distinct.sort(nulls_last=True) if column.dtype.is_numeric() else distinct).to_list()
-    places = {repr(value): place for place, value in enumerate(values)}
-    return list(map(_spell, values)), np.array([places[repr(value)] for value in column.to_list()])
-
-
-def _spell(value: object) -> str:
-    return shortened(f"{value:.4g}" if isinstance(value, float) else value, 20)
-
-
-def _setting(columns: Sequence[pl.Series], row: int) -> str:
-    """A candidate's parameters, as many to a line as fit."""
-    lines: list[str] = []
-    for column in columns:
-        pair = f"{shortened(column.name, 22)}={_spell(column[row])}"
-        if lines and len(lines[-1]) + len(pair) <= 42:
-            lines[-1] += f", {pair}"
-        else:
-            lines.append(pair)
-    return "\n".join(lines)
-
-
-def _directed(metric: str, is_greater_better: bool) -> str:
-    return f"{shortened(metric, 20)} ({'higher' if is_greater_better else 'lower'} is better)"
 
 
 def oob_curve(curve: pl.DataFrame, *, ax: Axes | None = None) -> Figure:
@@ -237,16 +99,156 @@ def learning_curve(
     figures = ["n_train", "mean", "std", "train"]
     metrics, *_ = columns_of(curve, ["metric", *figures], "rfcv.learning_curve returns")
     names = chosen_metrics(metric, metrics.unique(maintain_order=True).to_list())
-    for place, (name, panel) in enumerate(_style.metric_panels(ax, names).items()):
+    for index, (name, panel) in enumerate(_style.metric_panels(ax, names).items()):
         rows = curve.filter(metrics == name).sort("n_train")
         n_train, mean, std, train = (floats(rows[column]) for column in figures)
         entries = [
             (_style.score_line(panel, "held-out", n_train, mean, std), "held-out"),
             (_style.score_line(panel, "training", n_train, train), "training"),
         ]
-        describe(panel, "Learning curve" * (place == 0), y=shortened(name, 20))
-        if place == 0:
+        describe(panel, "Learning curve" * (index == 0), y=shortened(name, 20))
+        if index == 0:
             legend(panel, entries)
     _style.count_along_x(panel)
     describe(panel, x="training rows")
     return _style.figure_of(panel)
+
+
+def folds(
+    scores: Mapping[str, Mapping[str, Sequence[float | None]]],
+    names: Sequence[str] | None,
+    axis: str,
+    ax: Axes | None,
+) -> Figure:
+    """Draws `scores[metric][kind]`, a value for each fold. Without `names`, folds are numbered."""
+    panels = _style.metric_panels(ax, list(scores))
+    entries = {}
+    for metric, panel in panels.items():
+        for kind, each in scores[metric].items():
+            values = np.array(each, np.float64)
+            if not np.isnan(values).all():
+                dots = {"linestyle": "", "markersize": 5.5 if len(values) <= 100 else 2}
+                entries[kind] = _style.score_line(panel, kind, np.arange(len(each)), values, **dots)
+                if kind == "held-out":
+                    mean = float(np.nanmean(values))
+                    entries["held-out mean"] = panel.axhline(mean, c=_style.BLUE, **_style.DASHED)
+        describe(panel, y=shortened(metric, 20))
+    first, *_ = panels.values()
+    describe(first, "Scores by fold")
+    if entries:
+        legend(first, [(artist, kind) for kind, artist in entries.items()])
+    if names is None:
+        _style.count_along_x(panel)
+    else:
+        name_columns(panel, [shortened(name, 16) for name in names])
+    describe(panel, x=axis)
+    return _style.figure_of(panel)
+
+
+def models(summary: pl.DataFrame, metric: str, is_greater_better: bool, ax: Axes | None) -> Figure:
+    """Draws each model's training and held-out scores from the `summary` of a comparison."""
+    summary = summary.filter(summary["metric"] == metric).sort("rank", maintain_order=True)
+    rows = np.arange(len(summary))
+    ax = _style.row_panel(ax, len(summary), 0.42)
+    held_out, low, high = (floats(summary[name]) for name in ("mean", "ci_low", "ci_high"))
+    gap = ax.hlines(rows, held_out, floats(summary["train"]), _style.GREY, alpha=0.25, linewidth=7)
+    entries: list[tuple[Any, str]] = []
+    # Figures that are often close to the held-out one sit a little off its line.
+    for kind, column, shift in [
+        ("held-out", "mean", 0),
+        ("training", "train", 0),
+        ("out-of-bag", "oob", -0.24),
+        ("test set", "holdout", 0.24),
+        ("baseline", "baseline", 0),
+    ]:
+        if not np.isnan(values := floats(summary[column])).all():
+            dots = _style.score_line(ax, kind, values, rows + shift, linestyle="", markersize=6)
+            entries.append((dots, kind))
+    if not np.isnan(low).all():
+        entries.insert(1, (ax.hlines(rows, low, high, _style.BLUE, linewidth=1.5), "95% interval"))
+    legend(ax, [*entries, (gap, "gap")])
+    name_rows(ax, [shortened(name, 28) for name in summary["model"]])
+    describe(ax, "Training against held-out", _with_direction(metric, is_greater_better))
+    return _style.figure_of(ax)
+
+
+def candidates(
+    results: pl.DataFrame, winner: int, metric: str, is_greater_better: bool, ax: Axes | None
+) -> Figure:
+    """Draws a search's `results`: lines if one or two parameters vary, else the best candidates."""
+    settings = results.get_columns()[: results.columns.index("mean")]
+    varied = [column for column in settings if column.n_unique() > 1] or settings
+    varied.sort(key=lambda column: (-column.n_unique(), not column.dtype.is_numeric()))
+    mean, std, measure = floats(results["mean"]), floats(results["std"]), shortened(metric, 20)
+    if len(varied) == 1 or (len(varied) == 2 and varied[1].n_unique() <= len(_style.COLORS)):
+        ax = _style.panel(ax)
+        _candidate_lines(ax, varied, mean, std, winner)
+        describe(
+            ax, "Candidates", shortened(varied[0].name), _with_direction(measure, is_greater_better)
+        )
+        return _style.figure_of(ax)
+
+    order = largest(-floats(results["rank"]), _MAX_CANDIDATES)
+    if winner not in order:
+        order[-1] = winner
+    names = [_setting(varied, row) for row in order.tolist()]
+    n_lines = 1 + max(name.count("\n") for name in names)
+    ax, rows = _style.row_panel(ax, len(order), 0.1 + _LINE_HEIGHT * n_lines), np.arange(len(order))
+    dots = _style.score_line(ax, "held-out", mean[order], rows, linestyle="")
+    ax.hlines(rows, (mean - std)[order], (mean + std)[order], _style.BLUE, alpha=0.5, linewidth=1.2)
+    [ring] = ax.plot(mean[winner], rows[order == winner], color=_style.RED, **_style.RING)
+    legend(ax, [(dots, "mean" if np.isnan(std).all() else "mean ± std"), (ring, "chosen")])
+    name_rows(ax, names)
+    title = "Best candidates" + some_of(len(order), len(results), "tried")
+    describe(ax, title, _with_direction(measure, is_greater_better))
+    return _style.figure_of(ax)
+
+
+def _candidate_lines(
+    ax: Axes, varied: Sequence[pl.Series], mean: Floats, std: Floats, winner: int
+) -> None:
+    along, *across = varied
+    names, x = _distinct_values(along)
+    labels, line_of = _distinct_values(across[0]) if across else (["mean"], np.zeros(len(x)))
+    entries = []
+    for index, (label, color) in enumerate(zip(labels, _style.COLORS, strict=False)):
+        rows = np.flatnonzero(line_of == index)
+        rows = rows[np.argsort(x[rows])]
+        # The bands of several lines would hide each other.
+        spread = None if across or np.isnan(std).all() else std[rows]
+        line = _style.score_line(ax, "held-out", x[rows], mean[rows], spread, color=color)
+        entries.append((line, label if spread is None else "mean ± std"))
+    ink = ax.xaxis.label.get_color()
+    [ring] = ax.plot(x[winner], mean[winner], color=ink, zorder=5, **_style.RING)
+    legend(ax, [*entries, (ring, "chosen")], shortened(across[0].name, 24) if across else None)
+    name_columns(ax, names)
+
+
+def _distinct_values(column: pl.Series) -> tuple[list[str], Any]:
+    """A parameter's distinct values as text, and each candidate's index among them."""
+    distinct = column.unique(maintain_order=True)
+    values = (distinct.sort(nulls_last=True) if column.dtype.is_numeric() else distinct).to_list()
+    positions = {repr(value): index for index, value in enumerate(values)}
+    return list(map(_spell, values)), np.array(
+        [positions[repr(value)] for value in column.to_list()]
+    )
+
+
+def _spell(value: object) -> str:
+    return shortened(f"{value:.4g}" if isinstance(value, float) else value, 20)
+
+
+def _setting(columns: Sequence[pl.Series], row: int) -> str:
+    """A candidate's parameters, as many to a line as fit."""
+    lines: list[str] = []
+    for column in columns:
+        pair = f"{shortened(column.name, 22)}={_spell(column[row])}"
+        if lines and len(lines[-1]) + len(pair) <= 42:
+            lines[-1] += f", {pair}"
+        else:
+            lines.append(pair)
+    return "\n".join(lines)
+
+
+def _with_direction(metric: str, is_greater_better: bool) -> str:
+    return f"{shortened(metric, 20)} ({'higher' if is_greater_better else 'lower'} is better)"

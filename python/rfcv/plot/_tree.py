@@ -26,17 +26,11 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_MOST_DEPTH, _MOST_TIPS = 12, 64
+_MAX_DEPTH, _MAX_LEAVES = 12, 64
 _LINE_LENGTH, _CONDITION_LENGTH = 30, 240
 
-# In points.
+# These sizes are in points.
 _LINE, _PADDING, _BETWEEN_ROWS, _BETWEEN_COLUMNS, _TITLE = 1.35 * FONT_SIZE, 5, 6, 20, 30
-
-
-def deepest_to_draw(nodes_per_depth: Sequence[int]) -> int:
-    """The greatest depth that one picture can hold."""
-    n_tips = (np.cumsum(nodes_per_depth) + 1) // 2
-    return min(_MOST_DEPTH, int(np.count_nonzero(n_tips <= _MOST_TIPS)) - 1)
 
 
 def tree(
@@ -46,7 +40,7 @@ def tree(
     classes: tuple[Any, Any] | None,
     ax: Axes | None,
 ) -> Figure:
-    """`nodes` is the top of a tree. `classes` is each node's predicted code, and its share."""
+    """Draws `nodes`, the top of a tree. `classes` has each node's predicted class and its share."""
     from rfcv.plot._matplotlib import TextScale
 
     depths = nodes["depth"].to_numpy()
@@ -94,6 +88,12 @@ def tree(
     return _style.figure_of(ax)
 
 
+def deepest_to_draw(nodes_per_depth: Sequence[int]) -> int:
+    """The greatest depth that one picture can hold."""
+    n_leaves = (np.cumsum(nodes_per_depth) + 1) // 2
+    return min(_MAX_DEPTH, int(np.count_nonzero(n_leaves <= _MAX_LEAVES)) - 1)
+
+
 def _lines(condition: str | None, prediction: str, n_rows: int) -> list[str]:
     condition = shortened(condition or "all rows", _CONDITION_LENGTH)
     # A comparison stays on one line with its number.
@@ -105,18 +105,18 @@ def _lines(condition: str | None, prediction: str, n_rows: int) -> list[str]:
 
 
 def _centres(depths: Any, parents: Any, heights: Any) -> Any:
-    """Tips one below another, and each fork midway between its children."""
-    is_tip = np.diff(depths, append=0) <= 0
-    # A fork is at least one tip's room from either edge of its subtree, so no two boxes meet.
-    room = max(heights[is_tip].max(), heights.max() / 2) + _BETWEEN_ROWS
-    y = (is_tip.cumsum() - 0.5) * room * is_tip
+    """The y of each node. Leaves are stacked, and an inner node is midway between its children."""
+    is_leaf = np.diff(depths, append=0) <= 0
+    # An inner node is at least `room` from either edge of its subtree, so no two boxes overlap.
+    room = max(heights[is_leaf].max(), heights.max() / 2) + _BETWEEN_ROWS
+    y = (is_leaf.cumsum() - 0.5) * room * is_leaf
     for depth in range(depths.max(), 0, -1):
         np.add.at(y, parents[depths == depth], y[depths == depth] / 2)
     return y
 
 
 def _fills(nodes: pl.DataFrame, classes: tuple[Any, Any] | None) -> Any:
-    """The hue is the class, if there are hues enough. A stronger tint is surer, or larger."""
+    """Colours each node by its class, if colours suffice. Purer or larger values are darker."""
     from matplotlib.colors import to_rgba_array
 
     hues = np.zeros(len(nodes), np.intp)
@@ -125,9 +125,9 @@ def _fills(nodes: pl.DataFrame, classes: tuple[Any, Any] | None) -> Any:
         strength = (values - values.min()) / (np.ptp(values) or 1)
     else:
         codes, strength = classes
-        distinct, places = np.unique(codes, return_inverse=True)
+        distinct, ranks = np.unique(codes, return_inverse=True)
         if len(distinct) <= len(_style.COLORS):
-            hues = codes if distinct.max() < len(_style.COLORS) else places
+            hues = codes if distinct.max() < len(_style.COLORS) else ranks
         strength = strength**2
     fills = to_rgba_array(list(_style.COLORS))[hues]
     fills[:, 3] = 0.05 + 0.4 * strength

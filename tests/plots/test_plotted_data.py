@@ -10,6 +10,7 @@ import pytest
 import rfcv
 from drawn import bars, legend, line, rows, title
 from numpy.testing import assert_allclose
+from rfcv._scoring.predictions import Confusion
 from rfcv.plot import _predictions
 from sklearn import metrics
 from sklearn.linear_model import RidgeClassifier
@@ -185,7 +186,8 @@ def test_confusion_keeps_the_most_mistaken_of_many_classes():
     truth = np.repeat(np.arange(500, dtype=np.uint32), 2)
     predicted = truth.copy()
     predicted[-1] = 400
-    figure = _predictions.confusion(truth, predicted, None, list(map(str, range(500))), None)
+    table = Confusion.of(truth, predicted, None, 500)
+    figure = _predictions.confusion(table, list(map(str, range(500))), None)
     assert rows(figure)[-1] == "499"
     assert figure.axes[0].images[0].get_array()[-1, -1] == 0.5
     assert "30 of 500" in title(figure)

@@ -218,7 +218,7 @@ def trial_split(plan: Plan) -> Split:
     return first._replace(train=np.setdiff1d(first.train, test), test=test)
 
 
-def mixed_dates(columns: Columns, split: Split) -> list[int]:
+def overlapping_dates(columns: Columns, split: Split) -> list[int]:
     """The positions of the date columns whose test dates lie mostly within the training range."""
     train, test = (rows[:: 1 + len(rows) // _MAX_TRIAL_ROWS] for rows in (split.train, split.test))
     if len(test) < _MIN_TRIAL_ROWS // 2:
@@ -233,7 +233,7 @@ def mixed_dates(columns: Columns, split: Split) -> list[int]:
     return found
 
 
-def leaned_on(
+def leaking_dates(
     columns: Columns, dates: list[int], data: Data, split: Split, losses: Callable[[Data], Floats]
 ) -> list[str]:
     """The date columns whose shuffling raises the held-out loss by a tenth, and significantly.

@@ -134,7 +134,7 @@ def resolve(
     return Data(X, roles, target, weights, coded, sample_weight is not None, is_new, has_name)
 
 
-def settle_features(data: Data, needs: Needs, n_threads: int) -> Data:
+def infer_schemas(data: Data, needs: Needs, n_threads: int) -> Data:
     """Infers each model's schema on the whole table, so that no fold infers a different one."""
     if None in needs.choices:
         _excluded(data.roles, list(data.roles), set(), has_features=False)
@@ -145,7 +145,7 @@ def settle_features(data: Data, needs: Needs, n_threads: int) -> Data:
 
 
 def read_features(data: Data, choice: ColumnChoice, n_threads: int) -> tuple[Schema, _core.Source]:
-    """Reads the columns to train on, with the schema from `settle_features` if there is one."""
+    """Reads the columns to train on, with the schema from `infer_schemas` if there is one."""
     if data.schemas and (schema := data.schemas.get(choice.key())) is not None:
         return schema, schema.source(data.table)
     schema, source = _infer_features(data, choice, n_threads)

@@ -11,7 +11,7 @@ from rfcv._data.containers import ColumnLike, Table
 from rfcv._data.roles import ColumnChoice, Data, Needs, Role
 from rfcv._data.schema import Schema
 from rfcv._data.targets import Task
-from rfcv._diagnostics.intake import read_features, resolve, settle_features
+from rfcv._diagnostics.intake import infer_schemas, read_features, resolve
 from rfcv._fit import NO_ROWS, FitRows, FitSpec, InnerCV, Problem, Wanted, cp_folds, fit_all
 from rfcv._fitted import Fitted
 from rfcv._models.base import Model, fitted_of, needs_of, spec_of, task_of, with_fitted
@@ -192,4 +192,4 @@ def resolve_for(
     parts = [kept, needs_of_cv(cv, X), *(each.needs(X) for each in learners)]
     needs, task = Needs.of_all(parts), tasks.pop() if tasks else None
     data = resolve(X, y, task, needs, sample_weight=sample_weight, groups=groups)
-    return settle_features(data, needs, n_threads)
+    return infer_schemas(data, needs, n_threads)

@@ -16,10 +16,10 @@ from rfcv._diagnostics.held_out import (
     Outlier,
     Repeats,
     held_out_copies,
-    leaned_on,
-    mixed_dates,
+    leaking_dates,
     never_predicted,
     outlier,
+    overlapping_dates,
     repeated_rows,
     squared_errors,
     trial_split,
@@ -53,7 +53,8 @@ class NoteWriter:
         self._columns = [Columns(*each.inputs(problem.data)) for each in learners]
         self._split = trial_split(plan)
         self._dates = [
-            [] if plan.is_time else mixed_dates(columns, self._split) for columns in self._columns
+            [] if plan.is_time else overlapping_dates(columns, self._split)
+            for columns in self._columns
         ]
         self._checked: dict[tuple[str, ...], tuple[Giveaways, Repeats | None]] = {}
 
@@ -103,7 +104,7 @@ class NoteWriter:
             values, _, labels = model.predict(test, n_threads)
             return squared_errors(test.target, values, labels)
 
-        return leaned_on(self._columns[index], self._dates[index], data, split, losses)
+        return leaking_dates(self._columns[index], self._dates[index], data, split, losses)
 
 
 def note_on_test_rows(copies: Copies) -> str:

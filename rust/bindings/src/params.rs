@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyString, PyTuple, PyType};
 use rfcv_core::forest::{
-    Bagging, ClassWeight, Ensemble, MaxFeatures, Params, Settings, Size, Task,
+    Bagging, ClassWeight, Ensemble, MaxFeatures, Params, Settings, Size, Splitter, Task,
 };
 use rfcv_core::tree::{Criterion, Voting};
 
@@ -97,8 +97,10 @@ impl<'py> Unread<'py> {
         let models =
             [("tree", Settings::tree(criterion)), ("forest", Settings::forest(criterion, 100))];
         let default = self.required("model")?.choice(models)?;
+        let splitters = [("best", Splitter::Best), ("random", Splitter::Random)];
         let settings = Settings {
             criterion,
+            splitter: self.read("splitter", default.splitter, |given| given.choice(splitters))?,
             max_depth: self
                 .read("max_depth", default.max_depth, |given| given.or_none(Argument::count))?,
             min_samples_split: self.read(

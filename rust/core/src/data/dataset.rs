@@ -96,6 +96,11 @@ impl Dataset {
         }
     }
 
+    #[inline(always)]
+    pub(crate) fn distinct(&self, feature: usize) -> &Distinct {
+        &self.distinct[feature]
+    }
+
     /// The key that a rank of an ordered feature stands for.
     #[inline(always)]
     pub(crate) fn key_of_rank(&self, feature: usize, rank: u32) -> Key {

@@ -6,7 +6,7 @@ use crate::{Monitor, Result, simd};
 
 /// The key of each rank of an ordered feature. A level's rank is its key.
 #[derive(Debug)]
-pub(super) enum Distinct {
+pub(crate) enum Distinct {
     /// This takes half the memory, and serves columns that lose nothing as `f32`.
     Narrow(Vec<f32>),
     Wide(Vec<Key>),
@@ -26,6 +26,36 @@ impl Distinct {
         match self {
             Self::Narrow(values) => Scale::Float.key_of_float(values[rank as usize].into()),
             Self::Wide(keys) => keys[rank as usize],
+        }
+    }
+
+    /// The highest rank in `span` whose key is at most `limit`. The lowest rank's key must be.
+    #[inline(always)]
+    pub fn last_rank_up_to(&self, limit: Key, [lowest, highest]: [i32; 2]) -> i32 {
+        let others = lowest as usize + 1..highest as usize + 1;
+        let n_within = match self {
+            Self::Narrow(values) => {
+                values[others].partition_point(|&value| f64::from(value) <= float_of(limit))
+            }
+            Self::Wide(keys) => keys[others].partition_point(|&key| key <= limit),
+        };
+        lowest + n_within as i32
+    }
+
+    /// The same among `ranks` alone, which is faster if they are few. None may be below `span`.
+    #[inline(always)]
+    pub fn last_listed_up_to(&self, limit: Key, [lowest, highest]: [i32; 2], ranks: &[i32]) -> i32 {
+        let ranks = ranks.iter().map(|&rank| rank.min(highest));
+        let keep = |last: i32, rank, is_within| {
+            last.max(std::hint::select_unpredictable(is_within, rank, lowest))
+        };
+        match self {
+            Self::Narrow(values) => ranks.fold(lowest, |last, rank| {
+                keep(last, rank, f64::from(values[rank as usize]) <= float_of(limit))
+            }),
+            Self::Wide(keys) => {
+                ranks.fold(lowest, |last, rank| keep(last, rank, keys[rank as usize] <= limit))
+            }
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Every cell becomes one 64-bit integer that orders as the cell does, and loses nothing of it.
 
+use crate::rng::Rng;
+
 /// A cell of a feature: an ordered value under a [`Scale`], a level, or [`MISSING`].
 pub type Key = i64;
 
@@ -84,6 +86,26 @@ impl Scale {
             Self::Integer { .. } => ((i128::from(below) + i128::from(above)) >> 1) as Key,
         };
         if (below..above).contains(&middle) { middle } else { below }
+    }
+
+    /// A key whose value is uniform between those of two others: at least `below`, and less than
+    /// `above` if they differ. An infinity counts as the largest finite number, so a cut next to
+    /// one parts it from the other values.
+    #[inline(always)]
+    pub(crate) fn uniform(self, below: Key, above: Key, rng: &mut Rng) -> Key {
+        let drawn = match self {
+            Self::Float => {
+                let (low, high) = (float_of(below).max(f64::MIN), float_of(above).min(f64::MAX));
+                // The difference of the two could overflow.
+                let share = rng.unit();
+                self.key_of_float(low * (1.0 - share) + high * share)
+            }
+            Self::Integer { .. } => {
+                let step = (u128::from(rng.next_u64()) * u128::from(above.abs_diff(below))) >> 64;
+                below.wrapping_add_unsigned(step as u64)
+            }
+        };
+        if (below..above).contains(&drawn) { drawn } else { below }
     }
 }
 

@@ -26,6 +26,7 @@ pub use training_data::{AsSource, TrainingData};
 pub(crate) use votes::{Scope, Votes};
 
 use crate::data::{Feature, Source};
+pub use crate::grow::Splitter;
 use crate::predict::Predictor;
 use crate::tree::{Output, Tree};
 use crate::{Error, Monitor, Result, ensure};

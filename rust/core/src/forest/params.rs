@@ -1,7 +1,7 @@
 //! A model's settings, as users give them, and their checks.
 
 use crate::data::Target;
-use crate::grow::{LevelOrdering, StoppingRule, TreeParams};
+use crate::grow::{LevelOrdering, Splitter, StoppingRule, TreeParams};
 use crate::limits::MAX_TREES;
 use crate::tree::{Criterion, Pruning, Voting};
 use crate::{Result, ensure};
@@ -143,6 +143,7 @@ impl Ensemble {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     pub criterion: Criterion,
+    pub splitter: Splitter,
     pub max_depth: Option<usize>,
     pub min_samples_split: Size,
     pub min_samples_leaf: Size,
@@ -167,6 +168,7 @@ impl Settings {
     pub fn tree(criterion: Criterion) -> Self {
         Self {
             criterion,
+            splitter: Splitter::Best,
             max_depth: None,
             min_samples_split: Size::Count(2),
             min_samples_leaf: Size::Count(1),
@@ -190,6 +192,17 @@ impl Settings {
         };
         let ensemble = Ensemble::Forest(Bagging::bootstrap(n_estimators));
         Self { ensemble, max_features, ..Self::tree(criterion) }
+    }
+
+    /// The extremely randomised trees of Geurts, Ernst and Wehenkel. Each tree takes every row.
+    pub fn extra_trees(criterion: Criterion, n_estimators: usize) -> Self {
+        let max_features = match Task::of_criterion(criterion) {
+            Task::Classification => MaxFeatures::Sqrt,
+            Task::Regression => MaxFeatures::ALL,
+        };
+        let ensemble =
+            Ensemble::Forest(Bagging { bootstrap: false, ..Bagging::bootstrap(n_estimators) });
+        Self { splitter: Splitter::Random, ensemble, max_features, ..Self::tree(criterion) }
     }
 
     pub fn check(self) -> Result<Params> {
@@ -303,6 +316,7 @@ impl Params {
         };
         TreeParams {
             criterion: self.criterion,
+            splitter: self.splitter,
             level_ordering: self.ensemble.level_ordering(),
             max_features: max_features.max(1).min(n_features),
             stopping: StoppingRule {
@@ -335,6 +349,7 @@ impl Params {
     fn growth_key(&self) -> impl PartialEq {
         let Settings {
             criterion,
+            splitter,
             max_depth,
             min_samples_split,
             min_samples_leaf,
@@ -359,6 +374,6 @@ impl Params {
         // lets another split.
         let extent = max_leaf_nodes.map(|budget| (budget, max_depth, min_samples_split));
         let limits = (min_samples_leaf, min_impurity_decrease, min_weight_fraction_leaf);
-        (criterion, max_features, extent, limits, class_weight, draw, seed)
+        (criterion, splitter, max_features, extent, limits, class_weight, draw, seed)
     }
 }

@@ -10,7 +10,7 @@ use super::node::{GrownNode, GrownSplit};
 use super::pack::Packer;
 use super::params::{StoppingRule, TreeParams};
 use super::rows::COUNT_BITS;
-use super::search::{SIZE_CLASSES, Splitter, size_class};
+use super::search::{NodeSplitter, SIZE_CLASSES, size_class};
 use crate::rng::Rng;
 use crate::tree::Tree;
 use crate::{Monitor, Result, simd};
@@ -34,7 +34,7 @@ struct PendingNode {
 #[derive(Debug, Default)]
 pub(crate) struct Grower {
     drawn: DrawnRows,
-    splitter: Splitter,
+    splitter: NodeSplitter,
     packer: Packer,
     /// The root comes first, and then the two children of each split in turn.
     nodes: Vec<GrownNode>,
@@ -51,7 +51,7 @@ impl Grower {
         let histograms = match training.response {
             Response::Values(_) => 0,
             Response::Classes { n_classes, .. } => {
-                n_classes * Splitter::bytes_per_class(max_features)
+                n_classes * NodeSplitter::bytes_per_class(max_features)
             }
         };
         training.rows.len() * PER_ROW + histograms

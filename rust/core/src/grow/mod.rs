@@ -1,7 +1,7 @@
 //! Grows one tree from a [`TrainingSet`], without recursion.
 //!
 //! - `grower` decides which node is split next.
-//! - `search` finds a node's best cut and partitions its rows.
+//! - `search` finds a node's best cut, or the best of some random ones, and partitions its rows.
 //! - `criterion` gives each cut its gain.
 //! - `levels` orders the levels of a categorical feature, so that it is searched like a number.
 //! - `pack` turns the grown nodes into a stored tree, and `leaf` computes the leaves' values.
@@ -25,4 +25,5 @@ mod search;
 
 pub(crate) use grower::Grower;
 pub(crate) use input::{Response, TrainingSet};
+pub use params::Splitter;
 pub(crate) use params::{LevelOrdering, StoppingRule, TreeParams};

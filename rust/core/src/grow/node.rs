@@ -1,5 +1,7 @@
 //! The structure of a tree while it grows. It holds no leaf values.
 
+use crate::data::Key;
+
 /// The rank that missing rows are given when they are tried on the right of every cut.
 pub const MISSING_RIGHT: i32 = i32::MAX;
 
@@ -22,6 +24,8 @@ pub struct GrownSplit {
     pub n_left: u32,
     pub left_heavier: bool,
     pub missing_right: bool,
+    /// The threshold that a random search drew. No other search sets it.
+    pub drawn_threshold: Key,
     /// The decrease in impurity times weight. It is left at 0 unless a limit depends on it.
     pub decrease: f64,
 }

@@ -4,7 +4,7 @@ use super::input::{TrainingSet, TreeContext};
 use super::leaf::LeafMaker;
 use super::levels::LevelOrders;
 use super::node::{GrownNode, GrownSplit, MISSING_RIGHT};
-use super::params::{LevelOrdering, StoppingRule};
+use super::params::{LevelOrdering, Splitter, StoppingRule};
 use super::rows::NodeRows;
 use crate::data::{Feature, Key, Packed, UNSEEN, level_key};
 use crate::tree::{LevelOrder, Rule, Split, Tree, TreeBuilder};
@@ -46,12 +46,14 @@ impl Packer {
         simd::run!(_ => {
             self.thresholds.resize(splits.len(), 0);
             for (index, (key, split)) in self.thresholds.iter_mut().zip(splits).enumerate() {
-                if let Some(ahead) = splits.get(index + SPLITS_AHEAD) {
+                if context.params.splitter == Splitter::Best
+                    && let Some(ahead) = splits.get(index + SPLITS_AHEAD)
+                {
                     for rank in ahead.neighbours {
                         training.dataset.prefetch_key(ahead.feature as usize, rank as u32);
                     }
                 }
-                *key = threshold(training, split);
+                *key = threshold(context, split);
             }
             self.leaves.start_tree(&tags[..=n_rows]);
             for &stopping in rules {
@@ -230,14 +232,16 @@ fn fits_mask(levels: &[u32]) -> bool {
     level_key(levels.len()) <= 64
 }
 
-/// The threshold lies halfway between the node's own values on either side of the cut, so that
-/// rows outside the node cannot move it.
+/// A threshold that was not drawn lies halfway between the node's own values on either side of the
+/// cut, so that rows outside the node cannot move it.
 #[inline(always)]
-fn threshold(training: &TrainingSet<'_>, split: &GrownSplit) -> Key {
+fn threshold(context: &TreeContext<'_>, split: &GrownSplit) -> Key {
+    let TreeContext { training, params, .. } = context;
     let (feature, [below, above]) = (split.feature as usize, split.neighbours);
     let key = |rank: i32| training.dataset.key_of_rank(feature, rank as u32);
     match training.dataset.schema()[feature] {
         Feature::Ordered(_) if above == MISSING_RIGHT => Key::MAX,
+        Feature::Ordered(_) if params.splitter == Splitter::Random => split.drawn_threshold,
         Feature::Ordered(scale) => scale.midpoint(key(below), key(above)),
         Feature::Categorical(_) if above == MISSING_RIGHT => above.into(),
         Feature::Categorical(_) => below.midpoint(above).into(),

@@ -6,6 +6,7 @@ use crate::tree::Criterion;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct TreeParams {
     pub criterion: Criterion,
+    pub splitter: Splitter,
     pub level_ordering: LevelOrdering,
     pub max_features: usize,
     pub stopping: StoppingRule,
@@ -15,6 +16,15 @@ pub(crate) struct TreeParams {
     pub min_weight_leaf: f64,
     /// The least decrease in impurity times weight, divided by the root's weight.
     pub min_decrease: f64,
+}
+
+/// Which cuts of a drawn feature a node scores.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Splitter {
+    /// Every cut, as in CART.
+    Best,
+    /// One cut, drawn uniformly between the node's least and greatest value, as in extra trees.
+    Random,
 }
 
 /// When the levels of a categorical feature are put in order.

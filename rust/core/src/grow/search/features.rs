@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::grow::params::{Splitter, TreeParams};
 use crate::rng::Rng;
 
 /// Draws a node's features without replacement, in time that does not depend on their number.
@@ -11,16 +12,17 @@ pub struct FeatureDraw {
     order: Vec<u32>,
     /// The index in `order` from which each of this node's draws was swapped to the front.
     picks: Vec<u32>,
-    /// This is false if every feature is searched. They are then taken in column order.
+    /// This is false if every cut of every feature is searched. The features are then taken in
+    /// column order, and so a tie goes to the first column.
     shuffled: bool,
 }
 
 impl FeatureDraw {
-    pub fn start_tree(&mut self, features: &[u32], max_features: usize) {
+    pub fn start_tree(&mut self, features: &[u32], params: &TreeParams) {
         self.order.clear();
         self.order.extend_from_slice(features);
         self.picks.resize(features.len(), 0);
-        self.shuffled = max_features < features.len();
+        self.shuffled = params.max_features < features.len() || params.splitter == Splitter::Random;
     }
 
     #[inline(always)]

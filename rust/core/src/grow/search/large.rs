@@ -22,7 +22,7 @@ use crate::simd::run;
 
 /// A large node's totals are scaled to this many bits. Rounding can add one more, and an `f64`
 /// still rounds and adds them exactly.
-const BITS: u32 = 51;
+pub const BITS: u32 = 51;
 
 const MAX_BUCKETS: usize = 1024;
 const MAX_COPIES: usize = 8;

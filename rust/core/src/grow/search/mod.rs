@@ -9,6 +9,7 @@ mod features;
 mod histogram;
 mod large;
 mod pair;
+mod random;
 mod small;
 mod targets;
 mod workspace;
@@ -19,12 +20,14 @@ use fearless_simd::Simd;
 
 use self::large::{LargeScratch, LargeSearch};
 use self::pair::PairSearch;
+use self::random::{ANY_SIZE, RandomScratch, RandomSearch};
 use self::small::{SmallScratch, SmallSearch};
 use self::workspace::{MAX_BATCH, Workspace};
 use super::input::TreeContext;
 use super::lanes::MAX_LANES;
 use super::levels::LevelOrders;
 use super::node::GrownSplit;
+use super::params::Splitter;
 use super::rows::{NodeRows, SMALL};
 use crate::Result;
 use crate::rng::Rng;
@@ -32,8 +35,8 @@ use crate::simd::run;
 
 /// The ways to search a node.
 ///
-/// The small search is compiled for several sizes, so that in the smallest nodes its loops have
-/// fixed lengths.
+/// The small and the random search are compiled for several sizes, so that in the smallest nodes
+/// their loops have fixed lengths.
 #[derive(Clone, Copy, Debug)]
 enum NodeSearch {
     Pair,
@@ -42,18 +45,26 @@ enum NodeSearch {
     SmallUpTo16,
     Small,
     Large,
+    RandomUpTo4,
+    RandomUpTo8,
+    RandomUpTo16,
+    Random,
 }
 
 impl NodeSearch {
     #[inline(always)]
     fn choose(context: &TreeContext<'_>, n_rows: usize) -> Self {
-        match n_rows {
-            2 if PairSearch::suits(context) => Self::Pair,
-            ..=4 => Self::SmallUpTo4,
-            5..=8 => Self::SmallUpTo8,
-            9..=16 => Self::SmallUpTo16,
-            17..=SMALL => Self::Small,
-            _ => Self::Large,
+        match (context.params.splitter, n_rows) {
+            (_, 2) if PairSearch::suits(context) => Self::Pair,
+            (Splitter::Best, ..=4) => Self::SmallUpTo4,
+            (Splitter::Best, 5..=8) => Self::SmallUpTo8,
+            (Splitter::Best, 9..=16) => Self::SmallUpTo16,
+            (Splitter::Best, 17..=SMALL) => Self::Small,
+            (Splitter::Best, _) => Self::Large,
+            (Splitter::Random, ..=4) => Self::RandomUpTo4,
+            (Splitter::Random, 5..=8) => Self::RandomUpTo8,
+            (Splitter::Random, 9..=16) => Self::RandomUpTo16,
+            (Splitter::Random, _) => Self::Random,
         }
     }
 }
@@ -78,13 +89,14 @@ pub fn size_class(n_rows: usize) -> usize {
 
 /// Splits the nodes of one tree after another, reusing its memory.
 #[derive(Debug, Default)]
-pub struct Splitter {
+pub struct NodeSplitter {
     workspace: Workspace,
     small: SmallScratch,
     large: LargeScratch,
+    random: RandomScratch,
 }
 
-impl Splitter {
+impl NodeSplitter {
     /// Roughly the least memory that the histograms of a large node take for each class.
     pub fn bytes_per_class(max_features: usize) -> usize {
         // A feature with missing values has a second histogram, and opening buckets takes more.
@@ -122,7 +134,31 @@ impl Splitter {
             NodeSearch::SmallUpTo16 => self.split_small::<S, 16>(simd, context, range, rng),
             NodeSearch::Small => self.split_small::<S, SMALL>(simd, context, range, rng),
             NodeSearch::Large => self.split_large(simd, context, range, rng),
+            NodeSearch::RandomUpTo4 => self.split_random::<S, 4>(simd, context, range, rng),
+            NodeSearch::RandomUpTo8 => self.split_random::<S, 8>(simd, context, range, rng),
+            NodeSearch::RandomUpTo16 => self.split_random::<S, 16>(simd, context, range, rng),
+            NodeSearch::Random => self.split_random::<S, ANY_SIZE>(simd, context, range, rng),
         }
+    }
+
+    #[inline(never)]
+    fn split_random<S: Simd, const SIZE: usize>(
+        &mut self,
+        simd: S,
+        context: &TreeContext<'_>,
+        range: Range<usize>,
+        rng: Rng,
+    ) -> Result<Option<GrownSplit>> {
+        run!(simd, simd => {
+            let Workspace { rows, targets, .. } = &mut self.workspace;
+            let mut search =
+                RandomSearch::<SIZE>::new(&mut self.random, &context.training, range.len(), rng);
+            if !search.prepare(simd, rows, range.clone(), targets) {
+                return Ok(None);
+            }
+            let split = self.workspace.split(simd, search, context, range, rng)?;
+            Ok(split.map(|split| GrownSplit { drawn_threshold: self.random.threshold, ..split }))
+        })
     }
 
     #[inline(never)]

@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
+use super::random::{cut_rng, draw_threshold};
 use super::workspace::Workspace;
 use crate::grow::input::{Response, TreeContext};
 use crate::grow::node::{GrownSplit, MISSING_RIGHT};
+use crate::grow::params::Splitter;
 use crate::rng::Rng;
 
 /// Every cut of two rows has the same gain, so the first feature drawn that tells them apart wins.
@@ -49,7 +51,12 @@ impl PairSearch {
                 features.put_back(next + 1);
                 let sides = rows.partition_pair(range.start, [first, second]);
                 let missing_right = (sides.neighbours[1] == MISSING_RIGHT).then_some(true);
-                return Some(workspace.describe(training, range, feature, missing_right, sides));
+                let mut split = workspace.describe(training, range, feature, missing_right, sides);
+                if context.params.splitter == Splitter::Random && missing_right.is_none() {
+                    split.drawn_threshold =
+                        draw_threshold(training, feature, sides.neighbours, &mut cut_rng(rng));
+                }
+                return Some(split);
             }
         }
         features.put_back(features.count());

@@ -60,7 +60,7 @@ impl Default for NodeTargets {
 
 impl NodeTargets {
     pub fn start_tree(&mut self, context: &TreeContext<'_>) {
-        let len = context.drawn.rows.len().max(SMALL) + MAX_LANES;
+        let len = context.drawn.rows.len().next_multiple_of(SMALL) + MAX_LANES;
         self.weights.grow_to(len);
         if let Response::Values(_) = context.training.response {
             self.sums.grow_to(len);

@@ -20,6 +20,8 @@ use crate::rng::Rng;
 
 /// Up to this many features are gathered and then searched together, as a *batch*.
 pub const MAX_BATCH: usize = 32;
+/// A feature with missing rows fills two slots.
+pub const MAX_SLOTS: usize = 2 * MAX_BATCH;
 /// A batch of more than one feature holds at most this many ranks, which limits its memory.
 const MAX_BATCH_RANKS: usize = 1 << 22;
 
@@ -41,9 +43,9 @@ impl Workspace {
         let TreeContext { training, params, drawn, .. } = context;
         self.rows.fill(&drawn.rows, &drawn.tags, training.dataset.n_rows());
         self.levels.start_tree(training);
-        self.features.start_tree(training.features, params.max_features);
+        self.features.start_tree(training.features, params);
         self.targets.start_tree(context);
-        self.slots.resize(2 * MAX_BATCH, Slot::default());
+        self.slots.resize(MAX_SLOTS, Slot::default());
     }
 
     /// Splits a node at the best cut that `search` finds, once `self.targets` has been prepared.
@@ -201,6 +203,7 @@ impl Workspace {
             n_left: sides.n_left as u32,
             left_heavier,
             missing_right: missing_right.unwrap_or(!left_heavier),
+            drawn_threshold: 0,
             decrease: 0.0,
         }
     }

@@ -7,7 +7,7 @@ use numpy::{Element, IntoPyArray, PyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use rfcv_core::forest::Forest;
-use rfcv_core::{Error, tree::Tree};
+use rfcv_core::tree::Tree;
 
 use crate::model_file;
 use crate::run::{run, run_inline, run_sized, to_py_err};
@@ -65,12 +65,7 @@ impl PyForest {
     }
 
     fn tree(&self, index: usize) -> PyResult<Self> {
-        let tree = self
-            .0
-            .trees
-            .get(index)
-            .ok_or_else(|| to_py_err(Error::Invalid(format!("there is no tree {index}"))))?;
-        Ok(Self(Arc::new(self.0.with_trees(vec![tree.clone()]))))
+        Ok(Self(Arc::new(self.0.tree(index).map_err(to_py_err)?)))
     }
 
     fn predict<'py>(

@@ -91,7 +91,7 @@ fn forest_of(trees: Vec<Tree>, n_features: usize, n_classes: usize, hard_voting:
         0 => Output::Value,
         _ => Output::Classes { codes: (0..n_classes as u32).collect(), voting },
     };
-    Forest { schema, output, weight_unit: 1.0, trees }
+    Forest::new(schema, output, 1.0, trees)
 }
 
 fn forests() -> impl Strategy<Value = (Forest, Keys)> {

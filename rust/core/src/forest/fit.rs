@@ -168,12 +168,12 @@ impl Fitter {
     }
 
     pub fn forest(&self, params: &Params, trees: Vec<Tree>) -> Forest {
-        Forest {
-            schema: Arc::clone(&self.schema),
-            output: self.output(params),
-            weight_unit: self.sample.weights().unit,
+        Forest::new(
+            Arc::clone(&self.schema),
+            self.output(params),
+            self.sample.weights().unit,
             trees,
-        }
+        )
     }
 }
 

@@ -27,7 +27,7 @@ pub(crate) use votes::{Scope, Votes};
 
 use crate::data::{Feature, Source};
 pub use crate::grow::Splitter;
-use crate::predict::Predictor;
+use crate::predict::{Blend, Calibration, Predictor};
 use crate::tree::{Output, Tree};
 use crate::{Error, Monitor, Result, ensure};
 
@@ -39,9 +39,18 @@ pub struct Forest {
     /// The leaves' weights are multiples of this sample weight. No prediction depends on it.
     pub weight_unit: f64,
     pub trees: Vec<Tree>,
+    /// Without a blend, the model's votes are the mean of its trees'.
+    pub blend: Option<Blend>,
+    /// Only a classifier has a calibration, and a blended classifier always does.
+    pub calibration: Option<Calibration>,
 }
 
 impl Forest {
+    /// The model that predicts the mean of its trees' votes.
+    pub fn new(schema: Arc<[Feature]>, output: Output, weight_unit: f64, trees: Vec<Tree>) -> Self {
+        Self { schema, output, weight_unit, trees, blend: None, calibration: None }
+    }
+
     /// The number of values predicted per row.
     pub fn n_outputs(&self) -> usize {
         self.output.width()
@@ -50,7 +59,13 @@ impl Forest {
     /// The view of the model through which it predicts.
     #[inline]
     pub fn predictor(&self) -> Predictor<'_> {
-        Predictor { schema: &self.schema, output: &self.output, trees: &self.trees }
+        Predictor {
+            schema: &self.schema,
+            output: &self.output,
+            trees: &self.trees,
+            blend: self.blend.as_ref(),
+            calibration: self.calibration.as_ref(),
+        }
     }
 
     /// Predicts a value, or a probability for each class, row after row.
@@ -58,12 +73,20 @@ impl Forest {
         self.predictor().predict(source, monitor)
     }
 
-    /// Returns the same model with other trees.
+    /// Returns the plain mean of other trees, with this model's features and output.
     pub fn with_trees(&self, trees: Vec<Tree>) -> Self {
-        Self { schema: Arc::clone(&self.schema), output: self.output.clone(), trees, ..*self }
+        Self::new(Arc::clone(&self.schema), self.output.clone(), self.weight_unit, trees)
     }
 
-    /// Joins ranges of one model's trees.
+    /// Returns one tree as a model of its own, without its weight or the calibration.
+    pub fn tree(&self, index: usize) -> Result<Self> {
+        ensure!(index < self.trees.len(), "there is no tree {index}");
+        let alone = self.with_trees(vec![self.trees[index].clone()]);
+        let class = self.blend.as_ref().and_then(|blend| blend.terms[index].class);
+        Ok(if class.is_some() { Self { output: Output::Value, ..alone } } else { alone })
+    }
+
+    /// Joins ranges of one model's trees, as [`Self::fit`] gives them.
     pub fn concat<'a>(mut parts: impl Iterator<Item = &'a Self>) -> Result<Self> {
         let mut whole = parts
             .next()
@@ -74,7 +97,12 @@ impl Forest {
                 part.schema == whole.schema && part.output == whole.output,
                 "the trees are of different models"
             );
+            ensure!(
+                whole.blend.is_none() && part.blend.is_none(),
+                "the trees of a blend cannot be joined with others"
+            );
             whole.trees.extend_from_slice(&part.trees);
+            whole.calibration = None;
         }
         Ok(whole)
     }

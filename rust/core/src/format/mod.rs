@@ -88,7 +88,7 @@ pub fn decode(file: &[u8], monitor: &Monitor) -> Result<Model> {
 
     let trees = read_trees(&blocks, &schema, &output, monitor)?;
     let weight_unit = sections.weight_unit.map_or(Ok(1.0), weight_unit::read)?;
-    let forest = Arc::new(Forest { schema, output, weight_unit, trees });
+    let forest = Arc::new(Forest::new(schema, output, weight_unit, trees));
     let quantiles =
         sections.quantiles.map(|content| quantiles::read(content, &forest, monitor)).transpose()?;
     ensure_memory(description.len(), TO_LOAD)?;

@@ -21,7 +21,7 @@ fn forest(trees: Vec<Tree>, n_classes: u32) -> Forest {
             Output::Classes { codes: (0..n_classes).map(|c| 3 * c).collect(), voting: Voting::Soft }
         }
     };
-    Forest { schema, output, weight_unit: 1.0, trees }
+    Forest::new(schema, output, 1.0, trees)
 }
 
 /// One tree of every rule, and of every way to write a classifier's leaf.

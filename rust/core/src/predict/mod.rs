@@ -3,12 +3,16 @@
 //! - [`Traversal`] is the one loop over rows and trees. Prediction, out-of-bag scoring,
 //!   validation and quantiles all learn from it which leaf each row reaches.
 //! - [`Voter`] and [`Aggregation`] say what a leaf adds to a row's sums, and how those sums
-//!   become a prediction.
-//! - [`Predictor`] puts the two together for a whole model.
+//!   become the model's votes: their mean, or a weighted [`Blend`].
+//! - A [`Calibration`] turns a classifier's votes into probabilities. Without one, the votes are
+//!   the prediction.
+//! - [`Predictor`] puts these together for a whole model.
 //!
 //! Only the private modules `tile` and `walk` know how rows and trees are laid out in memory
 //! while they are walked, so a different layout changes no caller.
 
+mod blend;
+mod calibration;
 mod predictor;
 mod row_set;
 mod tile;
@@ -16,6 +20,8 @@ mod traversal;
 mod votes;
 mod walk;
 
+pub use blend::{Blend, Term};
+pub use calibration::Calibration;
 pub use predictor::Predictor;
 pub(crate) use row_set::RowSet;
 pub use traversal::used_features;

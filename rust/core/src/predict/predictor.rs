@@ -1,7 +1,7 @@
 //! Prediction by all of a model's trees.
 
 use super::walk::leaves_of_row;
-use super::{Aggregation, Traversal, Voter, check_width};
+use super::{Aggregation, Blend, Calibration, Traversal, Voter, check_width};
 use crate::data::{Feature, Floats, Key, Number, Scale, Source, read_in_blocks};
 use crate::limits::ensure_memory;
 use crate::tree::{Child, Output, Tree};
@@ -13,20 +13,34 @@ pub struct Predictor<'a> {
     pub schema: &'a [Feature],
     pub output: &'a Output,
     pub trees: &'a [Tree],
+    pub blend: Option<&'a Blend>,
+    pub calibration: Option<&'a Calibration>,
 }
 
 impl<'a> Predictor<'a> {
     #[inline(always)]
     pub fn voter(self, tree: usize) -> Voter<'a> {
-        Voter::new(&self.trees[tree], self.output)
+        match self.blend {
+            None => Voter::new(&self.trees[tree], self.output),
+            Some(blend) => Voter::blended(&self.trees[tree], self.output, blend.terms[tree]),
+        }
     }
 
     pub fn voters(self) -> impl Iterator<Item = Voter<'a>> {
         (0..self.trees.len()).map(move |tree| self.voter(tree))
     }
 
-    pub fn aggregation(self) -> Aggregation {
-        Aggregation::of_trees(self.trees.len())
+    pub fn aggregation(self) -> Aggregation<'a> {
+        self.blend.map_or(Aggregation::of_trees(self.trees.len()), Aggregation::of_blend)
+    }
+
+    /// Replaces the complete sums of some rows with their predictions.
+    #[inline]
+    pub fn finish(self, sums: &mut [f64]) {
+        self.aggregation().finish(sums);
+        if let Some(calibration) = self.calibration {
+            calibration.apply(sums);
+        }
     }
 
     /// Predicts a value, or a probability for each class, row after row.
@@ -39,23 +53,26 @@ impl<'a> Predictor<'a> {
         let is_very_wide = self.schema.len() > 64 * self.trees.len().max(32);
         if source.n_rows() <= FEW_ROWS {
             self.vote_row_by_row(source, false, 0, &mut sums);
+            self.finish(&mut sums);
         } else if is_very_wide {
             let all_floats = self.schema.iter().all(|feature| *feature == FLOAT);
             let parts = (0..).step_by(FEW_ROWS).zip(sums.chunks_mut(FEW_ROWS * width));
             parallel::map(parts, |(first_row, sums)| {
                 self.vote_row_by_row(source, all_floats, first_row, sums);
+                self.finish(sums);
                 monitor.check()
             })?;
         } else {
             let traversal = Traversal::new(source, self.schema, self.trees.iter(), monitor)?;
             let parts = sums.chunks_mut(traversal.block_rows() * width);
             traversal.for_each_block(parts, |block, sums| {
-                self.voters().try_for_each(|voter| {
-                    block.walk(voter.tree, |reached| voter.add_votes(reached, sums))
-                })
+                block.walk_each(self.trees, |tree, reached| {
+                    self.voter(tree).add_votes(reached, sums)
+                })?;
+                self.finish(sums);
+                Ok(())
             })?;
         }
-        self.aggregation().finish(&mut sums);
         Ok(sums)
     }
 

@@ -15,6 +15,9 @@ use crate::parallel::{self, chunks};
 use crate::tree::Tree;
 use crate::{Monitor, Result, ensure};
 
+/// This many rows for each split node make up for the cost of fetching a tree.
+const ROWS_PER_SPLIT: usize = 4;
+
 /// A plan for taking the rows of a source down some trees.
 ///
 /// A caller cuts its results into parts of [`Self::block_rows`] rows, passes them to
@@ -45,10 +48,10 @@ impl<'a> Traversal<'a> {
         const MANY_KEYS: usize = 1 << 19;
         check_width(source, schema)?;
         let n_rows = source.n_rows();
-        let n_splits = trees.clone().next().map_or(0, Tree::n_splits);
+        let n_splits = trees.clone().map(Tree::n_splits).max().unwrap_or(0);
         let tile_rows = Tile::rows_for(schema.len());
         let n_keys = if n_splits > STREAMING_SPLITS { MANY_KEYS } else { FEW_KEYS };
-        let most_rows = (n_keys / schema.len()).min(4 * n_splits).max(tile_rows);
+        let most_rows = (n_keys / schema.len()).min(ROWS_PER_SPLIT * n_splits).max(tile_rows);
         let n_blocks = n_rows.div_ceil(most_rows).max(1).next_multiple_of(parallel::n_threads());
         Ok(Self {
             source,
@@ -148,6 +151,33 @@ impl Block<'_> {
         self.walk_tiles(tree, None, visit)
     }
 
+    /// As [`Self::walk`] for each of `trees` in turn, whose index `visit` is given too.
+    ///
+    /// A block is sized for the largest tree. Small trees are cheaper to fetch than its rows are,
+    /// so a run of them is taken through one tile before the next.
+    #[inline(always)]
+    pub fn walk_each(
+        &mut self,
+        trees: &[Tree],
+        mut visit: impl FnMut(usize, Reached<'_>),
+    ) -> Result<()> {
+        let tile_rows = self.traversal.tile_rows;
+        let is_small = |tree: &Tree| ROWS_PER_SPLIT * tree.n_splits() <= tile_rows;
+        let mut first = 0;
+        for run in trees.chunk_by(|tree, next| is_small(tree) && is_small(next)) {
+            for tile in 0..self.tiles.len() {
+                for (index, tree) in (first..).zip(run) {
+                    if tile == 0 {
+                        walk::prefetch(tree, self.rows.len());
+                    }
+                    visit(index, self.walk_tile(tile, tree, None)?);
+                }
+            }
+            first += run.len();
+        }
+        Ok(())
+    }
+
     /// As [`Self::walk`], for the rows that [`Self::select`] chose from this block.
     #[inline(always)]
     pub fn walk_selected(
@@ -167,14 +197,25 @@ impl Block<'_> {
         mut visit: impl FnMut(Reached<'_>),
     ) -> Result<()> {
         walk::prefetch(tree, selection.map_or(self.rows.len(), Selection::n_rows));
-        for (index, tile) in self.tiles.iter_mut().enumerate() {
-            self.traversal.monitor.check()?;
-            let rows = selection.map_or(&ALL_ROWS[..tile.n_rows()], |rows| rows.of_tile(index));
-            tile.leaves(tree, rows, &mut self.leaves);
-            let first_row = index * self.traversal.tile_rows;
-            visit(Reached { tile: index, first_row, rows, leaves: &self.leaves });
+        for tile in 0..self.tiles.len() {
+            visit(self.walk_tile(tile, tree, selection)?);
         }
         Ok(())
+    }
+
+    #[inline(always)]
+    fn walk_tile<'s>(
+        &'s mut self,
+        index: usize,
+        tree: &Tree,
+        selection: Option<&'s Selection>,
+    ) -> Result<Reached<'s>> {
+        self.traversal.monitor.check()?;
+        let tile = &mut self.tiles[index];
+        let rows = selection.map_or(&ALL_ROWS[..tile.n_rows()], |rows| rows.of_tile(index));
+        tile.leaves(tree, rows, &mut self.leaves);
+        let first_row = index * self.traversal.tile_rows;
+        Ok(Reached { tile: index, first_row, rows, leaves: &self.leaves })
     }
 }
 

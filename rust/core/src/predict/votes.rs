@@ -1,10 +1,10 @@
-//! How the leaves that a row reaches become its prediction.
+//! How the leaves that a row reaches become the model's votes for it.
 //!
 //! Each tree is a [`Voter`], which adds the vote of one leaf to the row's sums, one sum for each
-//! output. An [`Aggregation`] then turns the sums into the prediction. Everything that predicts,
+//! output. An [`Aggregation`] then turns the sums into the model's votes. Everything that predicts,
 //! or explains a prediction, goes through these two types, so they cannot disagree.
 
-use super::Reached;
+use super::{Blend, Reached, Term};
 use crate::metrics::majority;
 use crate::tree::{LeafValue, Output, Tree, Voting};
 
@@ -13,29 +13,52 @@ use crate::tree::{LeafValue, Output, Tree, Voting};
 pub struct Voter<'a> {
     pub tree: &'a Tree,
     output: &'a Output,
+    term: Term,
 }
 
 impl<'a> Voter<'a> {
+    /// A tree of a model that has no blend.
+    #[inline(always)]
     pub fn new(tree: &'a Tree, output: &'a Output) -> Self {
-        Self { tree, output }
+        Self::blended(tree, output, Term::PLAIN)
+    }
+
+    #[inline(always)]
+    pub fn blended(tree: &'a Tree, output: &'a Output, term: Term) -> Self {
+        Self { tree, output, term }
     }
 
     /// Calls `visit` with each output that a leaf votes for, in ascending order, and the vote.
     #[inline(always)]
     pub fn for_each_vote(self, leaf: usize, mut visit: impl FnMut(usize, f64)) {
+        let weight = self.term.weight;
         match self.tree.leaves().value(leaf) {
-            LeafValue::Mean { mean, .. } => visit(0, mean),
-            LeafValue::Pure(class) => visit(class as usize, 1.0),
+            LeafValue::Mean { mean, .. } => match self.opposed_weights() {
+                Some([first, second]) => {
+                    visit(0, first * mean);
+                    visit(1, second * mean);
+                }
+                None => visit(self.term.class.unwrap_or(0) as usize, weight * mean),
+            },
+            LeafValue::Pure(class) => visit(class as usize, weight),
             LeafValue::Mixed(shares) => match self.output.voting() {
                 Voting::Soft => {
-                    shares.iter().for_each(|part| visit(part.class as usize, part.share));
+                    shares.iter().for_each(|part| visit(part.class as usize, weight * part.share));
                 }
                 Voting::Hard => {
                     let winner = shares[majority(shares.iter().map(|part| part.share))];
-                    visit(winner.class as usize, 1.0);
+                    visit(winner.class as usize, weight);
                 }
             },
         }
+    }
+
+    /// The weight of a leaf's mean in each output, if the tree votes for one of just two classes.
+    #[inline(always)]
+    fn opposed_weights(self) -> Option<[f64; 2]> {
+        let Term { weight, class } = self.term;
+        let class = class.filter(|_| self.output.width() == 2)?;
+        Some(if class == 0 { [weight, -weight] } else { [-weight, weight] })
     }
 
     /// Adds a leaf's vote to one row's sums.
@@ -48,14 +71,25 @@ impl<'a> Voter<'a> {
     /// block, row after row.
     #[inline(always)]
     pub(crate) fn add_votes(self, reached: Reached<'_>, sums: &mut [f64]) {
-        match self.output {
-            // This is the other arm with the test for the kind of leaf taken out of the loop.
-            Output::Value => {
-                let means = self.tree.leaves().means();
-                reached.iter().for_each(|(row, leaf)| sums[row] += means[leaf]);
+        let (width, means) = (self.output.width(), self.tree.leaves().means());
+        let Term { weight, class } = self.term;
+        // Each arm does what the last does, with the tests that it can settle out of the loop.
+        match (self.output, class, self.opposed_weights()) {
+            (Output::Value, ..) => {
+                reached.iter().for_each(|(row, leaf)| sums[row] += weight * means[leaf]);
             }
-            Output::Classes { codes, .. } => {
-                let width = codes.len();
+            (_, _, Some([first, second])) => {
+                let pairs = sums.as_chunks_mut::<2>().0;
+                reached.iter().for_each(|(row, leaf)| {
+                    let (pair, mean) = (&mut pairs[row], means[leaf]);
+                    *pair = [pair[0] + first * mean, pair[1] + second * mean];
+                });
+            }
+            (_, Some(class), _) => {
+                let sums = &mut sums[class as usize..];
+                reached.iter().for_each(|(row, leaf)| sums[row * width] += weight * means[leaf]);
+            }
+            _ => {
                 reached.iter().for_each(|(row, leaf)| self.add_vote(leaf, &mut sums[row * width..]))
             }
         }
@@ -63,43 +97,49 @@ impl<'a> Voter<'a> {
 
     /// No vote of this tree is larger in magnitude than this.
     pub fn largest_vote(self) -> f64 {
-        match self.output {
-            Output::Value => {
-                self.tree.leaves().means().iter().fold(0.0, |largest, mean| mean.abs().max(largest))
-            }
-            Output::Classes { .. } => 1.0,
-        }
+        let largest_mean =
+            self.tree.leaves().means().iter().map(|mean| mean.abs()).reduce(f64::max);
+        self.term.weight.abs() * largest_mean.unwrap_or(1.0)
     }
 }
 
-/// Turns sums of votes into predictions: a prediction is the mean of the trees' votes.
+/// Turns sums of the trees' votes into the model's votes: their mean, or a [`Blend`].
 #[derive(Clone, Copy, Debug)]
-pub struct Aggregation {
-    n_votes: f64,
+pub struct Aggregation<'a> {
+    divisor: f64,
+    intercept: Option<&'a [f64]>,
 }
 
-impl Aggregation {
+impl<'a> Aggregation<'a> {
     /// The aggregation of sums to which `n_trees` trees have each added one vote.
     #[inline(always)]
     pub fn of_trees(n_trees: usize) -> Self {
-        Self { n_votes: n_trees as f64 }
+        Self { divisor: n_trees as f64, intercept: None }
+    }
+
+    /// The aggregation of sums of votes that have had their weights already.
+    pub fn of_blend(blend: &'a Blend) -> Self {
+        Self { divisor: 1.0, intercept: Some(&blend.intercept) }
     }
 
     /// The aggregation of sums that run over `n_rows` rows as well, which gives their mean.
     pub fn over_rows(self, n_rows: usize) -> Self {
-        Self { n_votes: n_rows as f64 * self.n_votes }
+        Self { divisor: n_rows as f64 * self.divisor, ..self }
     }
 
-    /// What a part of a sum contributes to the prediction. This is linear in `votes`, so the
+    /// What a part of a sum contributes to the model's vote. This is linear in `votes`, so the
     /// contributions of the parts add up, as Shapley values must.
     #[inline(always)]
     pub fn contribution(self, votes: f64) -> f64 {
-        votes / self.n_votes
+        votes / self.divisor
     }
 
-    /// Replaces the complete sums of some rows with their predictions. With no trees they are NaN.
+    /// Replaces the complete sums of some rows with the model's votes. With no trees they are NaN.
     #[inline(always)]
     pub fn finish(self, sums: &mut [f64]) {
         sums.iter_mut().for_each(|sum| *sum = self.contribution(*sum));
+        if let Some(intercept) = self.intercept {
+            sums.iter_mut().zip(intercept.iter().cycle()).for_each(|(sum, start)| *sum += start);
+        }
     }
 }

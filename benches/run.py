@@ -20,6 +20,7 @@ PACKAGES = "scikit-learn scikit-learn-intelex onnxruntime ydf shap polars numpy"
 
 def sections(quick, only):
     # Not at the top: the processes that measure memory import this file too.
+    import calibration
     import cluster
     import explain
     import forests
@@ -48,6 +49,7 @@ def sections(quick, only):
             tables(["penguins", *FRAMES, "digits"]), 1 if quick else 3
         ),
         "levels": lambda: levels.levels(1 if quick else 3),
+        "calibration": lambda: calibration.calibration(1 if quick else 3),
         "validation": lambda: validation.cross_validation(tables(VALIDATED)),
         "tuning": lambda: validation.grid_search(tables(["credit", "digits"])),
         "metrics": lambda: validation.splitters_and_metrics(n_rows),

@@ -151,8 +151,14 @@ class Forest:
     def n_trees(self) -> int: ...
     @property
     def n_leaves(self) -> int: ...
+    @property
+    def is_blended(self) -> bool:
+        """Whether the votes are a weighted sum of the trees', and not their mean."""
+
     def depth(self) -> int: ...
-    def tree(self, index: int) -> Forest: ...
+    def tree(self, index: int) -> Forest:
+        """One tree alone, without its weight or the calibration."""
+
     def predict(self, source: Source, n_threads: int) -> _Floats:
         """(rows, outputs)"""
 

@@ -130,6 +130,8 @@ def _assemble(
         is_classifier = kind.task == "classification"
         require(is_classifier == (fitted.classes is not None), "its trees are for the other task")
         require(kind.model == "forest" or forest.n_trees == 1, "a single tree's file holds several")
+        is_averaged = kind.model in ("tree", "forest")
+        require(not (is_averaged and forest.is_blended), "its kind of model has no weighted trees")
         lacks_score = isinstance(fitted.oob, OutOfBagSummary) and (
             kind.score_name not in fitted.oob.metrics
         )

@@ -233,7 +233,7 @@ class Model(Estimator):
         -------
         ndarray
             (rows, features), with the features in the model's order. A classifier explains
-            `predict_proba`, and gives (rows, features, classes).
+            `predict_proba` as it is before any calibration, and gives (rows, features, classes).
 
         Examples
         --------
@@ -253,7 +253,10 @@ class Model(Estimator):
 
     @property
     def expected_value_(self) -> float | Floats:
-        """The prediction with every feature withheld: a number, or a probability per class."""
+        """The prediction with every feature withheld, and before any calibration.
+
+        It is a number, or one for each class.
+        """
         fitted = self._require_fitted()
         expected = _core.expected_value(fitted.forest)
         return float(expected[0]) if fitted.classes is None else expected

@@ -225,6 +225,9 @@ class RandomForestClassifier(ForestClassifier):
     voting : {"soft", "hard"}, default="soft"
         Whether a probability is the mean of the leaves' class shares, or the share of the trees
         that vote for the class, as in Breiman's forest.
+    calibrate : bool, default=False
+        Whether to map the votes to probabilities that match the out-of-bag rows' classes. This
+        also undoes the effect of ``class_weight`` on them.
     {threshold}
     {columns_and_running}
 
@@ -258,6 +261,7 @@ class RandomForestClassifier(ForestClassifier):
     oob_importance: bool = False
     class_weight: ClassWeight = None
     voting: Literal["soft", "hard"] = "soft"
+    calibrate: bool = False
     threshold: ClassThreshold = None
     features: Selection = None
     categorical_features: Selection = None

@@ -60,6 +60,11 @@ impl PyForest {
         self.0.trees.iter().map(|tree| tree.leaves().count()).sum()
     }
 
+    #[getter]
+    fn is_blended(&self) -> bool {
+        self.0.blend.is_some()
+    }
+
     fn depth(&self) -> usize {
         self.0.trees.iter().flat_map(Tree::preorder).map(|(_, depth)| depth).max().unwrap_or(0)
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::prelude::*;
 use rfcv_core::data::{Feature, Threshold};
-use rfcv_core::tree::{self, Node, NodeSplit, NodeTable, Rule, Split, Test, Tree};
+use rfcv_core::tree::{Node, NodeSplit, NodeTable, Rule, Split, Test, Tree};
 
 use crate::forest::{PyForest, to_matrix};
 use crate::params::criterion_named;
@@ -19,9 +19,8 @@ fn impurity_importance<'py>(
     n_threads: usize,
 ) -> PyResult<Bound<'py, PyArray1<f64>>> {
     let (forest, criterion) = (&forest.0, criterion_named(criterion)?);
-    let shares = run(py, n_threads, None, |monitor| {
-        tree::impurity_importance(&forest.trees, forest.schema.len(), criterion, monitor)
-    })?;
+    let shares =
+        run(py, n_threads, None, |monitor| forest.impurity_importance(criterion, monitor))?;
     Ok(shares.into_pyarray(py))
 }
 

@@ -158,6 +158,7 @@ impl<'py> Unread<'py> {
             max_samples: self
                 .read("max_samples", default.max_samples, |given| given.or_none(Argument::size))?,
             voting: self.read("voting", default.voting, |given| given.choice(votings))?,
+            calibrate: self.read("calibrate", default.calibrate, Argument::flag)?,
         })
     }
 

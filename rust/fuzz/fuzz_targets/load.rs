@@ -6,7 +6,7 @@ use rfcv_core::data::{Feature, Key, MISSING, Source};
 use rfcv_core::forest::Forest;
 use rfcv_core::format::{HEADER_LENGTH, Model, VERSION, decode, encode, seal};
 use rfcv_core::rng::Rng;
-use rfcv_core::tree::{Child, Complexities, Criterion, NodeTable, Pruning, impurity_importance};
+use rfcv_core::tree::{Child, Complexities, Criterion, NodeTable, Pruning};
 use rfcv_core::{Monitor, Result, explain};
 
 /// Rows of random keys that suit any schema.
@@ -51,7 +51,8 @@ impl Source for Rows<'_> {
 fn predict_and_explain(model: &Model, n_rows: usize, monitor: &Monitor) -> Result<()> {
     let forest = &*model.forest;
     let rows = Rows { schema: &forest.schema, n_rows };
-    assert!(forest.predict(&rows, monitor)?.iter().all(|value| value.is_finite()));
+    let assert_finite = |values: Vec<f64>| assert!(values.iter().all(|value| value.is_finite()));
+    assert_finite(forest.predict(&rows, monitor)?);
 
     let reached = forest.predictor().apply(&rows, monitor)?;
     for (index, tree) in forest.trees.iter().enumerate() {
@@ -65,10 +66,13 @@ fn predict_and_explain(model: &Model, n_rows: usize, monitor: &Monitor) -> Resul
         }
     }
 
-    explain::expected_value(forest);
+    assert_finite(explain::expected_value(forest));
     explain::shap_values(forest, &rows, monitor)?;
     let grid = Rows { schema: &forest.schema[..1], n_rows: 3 };
-    explain::partial_dependence(forest, &rows, 0, &grid, monitor)?;
+    assert_finite(explain::partial_dependence(forest, &rows, 0, &grid, monitor)?);
+    let donors: Vec<u32> = (0..n_rows as u32).rev().collect();
+    let shuffles = explain::Shuffles { features: 0..1, donors: &donors };
+    assert_finite(explain::predict_shuffled(forest, &rows, &shuffles, monitor)?);
     if let Some(quantiles) = &model.quantiles {
         quantiles.predict(&rows, &[0.0, 0.3, 1.0], monitor)?;
     }
@@ -76,13 +80,15 @@ fn predict_and_explain(model: &Model, n_rows: usize, monitor: &Monitor) -> Resul
 }
 
 fn inspect_and_prune(forest: &Forest, monitor: &Monitor) -> Result<()> {
-    let criterion = if forest.output.classes().is_none() {
-        Criterion::SquaredError
-    } else {
-        Criterion::Entropy
+    let criterion_for = |forest: &Forest| match forest.output.classes() {
+        None => Criterion::SquaredError,
+        Some(_) => Criterion::Entropy,
     };
-    impurity_importance(&forest.trees, forest.schema.len(), criterion, monitor)?;
-    for tree in &forest.trees {
+    forest.impurity_importance(criterion_for(forest), monitor)?;
+    for index in 0..forest.trees.len() {
+        // In a blend, a classifier's tree may be a regression tree.
+        let forest = &forest.tree(index)?;
+        let (tree, criterion) = (&forest.trees[0], criterion_for(forest));
         for max_depth in [1, usize::MAX] {
             NodeTable::new(tree, &forest.schema, forest.n_outputs(), criterion, max_depth)?;
         }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::partition::{cut, partition};
-use super::sums::sum_over_trees;
+use super::sums::sum_in_groups;
 use super::table::{Table, read_column, rows_per_table, used_columns};
 use crate::data::{Feature, Key, MISSING, Source, UNSEEN};
 use crate::forest::Forest;
@@ -68,17 +68,11 @@ pub fn partial_dependence(
     ensure_memory(3 * len * size_of::<f64>(), "ask for fewer values")?;
     let grid = read_column(grid, 0, &forest.schema[feature]);
     let columns = used_columns(forest, source)?;
-    let mut totals = vec![0.0; len];
-    for rows in chunks(0..source.n_rows(), rows_per_table(forest.schema.len())) {
-        let table = Table::read(forest, source, &columns, rows);
-        let job = Job { forest, table: &table, feature, grid: &grid, monitor };
-        let sums = sum_over_trees(forest, 1, len, |mut trees, sums| {
-            trees.try_for_each(|tree| job.add_tree(forest.predictor().voter(tree), sums))
-        })?;
-        totals.iter_mut().zip(sums).for_each(|(total, sum)| *total += sum);
+    let job = Job { forest, source, columns: &columns, feature, grid: &grid, monitor };
+    match forest.calibration {
+        None => job.mean_by_tree(),
+        Some(_) => job.mean_by_row(),
     }
-    forest.predictor().aggregation().over_rows(source.n_rows()).finish(&mut totals);
-    Ok(totals)
 }
 
 fn check(forest: &Forest, source: &dyn Source, feature: usize) -> Result<()> {
@@ -92,19 +86,77 @@ fn check(forest: &Forest, source: &dyn Source, feature: usize) -> Result<()> {
 
 struct Job<'a> {
     forest: &'a Forest,
-    table: &'a Table,
+    source: &'a dyn Source,
+    columns: &'a [u32],
     feature: usize,
     grid: &'a [Key],
     monitor: &'a Monitor,
 }
 
 impl Job<'_> {
-    /// Takes the rows and the grid's values down the tree together. A split on the feature divides
+    /// The prediction is linear in the trees' votes, so a leaf can count all its rows at once.
+    fn mean_by_tree(&self) -> Result<Vec<f64>> {
+        let Self { forest, source, columns, .. } = *self;
+        let (predictor, n_outputs) = (forest.predictor(), forest.n_outputs());
+        let mut totals = vec![0.0; self.grid.len() * n_outputs];
+        for rows in chunks(0..source.n_rows(), rows_per_table(forest.schema.len())) {
+            let table = Table::read(forest, source, columns, rows);
+            let sums = sum_in_groups(forest.trees.len(), 1, totals.len(), |trees, sums| {
+                trees.map(|tree| predictor.voter(tree)).try_for_each(|voter| {
+                    self.for_each_vote(voter, &table, |rows, values, output, vote| {
+                        let term = vote * rows.len() as f64;
+                        values.iter().for_each(|value| sums[value * n_outputs + output] += term);
+                    })
+                })
+            })?;
+            totals.iter_mut().zip(sums).for_each(|(total, sum)| *total += sum);
+        }
+        predictor.aggregation().over_rows(source.n_rows()).finish(&mut totals);
+        Ok(totals)
+    }
+
+    /// A calibration is not linear, so each row needs its own votes for every value.
+    fn mean_by_row(&self) -> Result<Vec<f64>> {
+        /// The sums of one group of rows stay in the cache if there are no more than this many.
+        const MAX_SUMS: usize = 1 << 16;
+        let Self { forest, source, columns, .. } = *self;
+        let (predictor, n_outputs) = (forest.predictor(), forest.n_outputs());
+        let per_row = self.grid.len() * n_outputs;
+        let group_size = (MAX_SUMS / per_row).clamp(1, rows_per_table(forest.schema.len()));
+        let mut totals = sum_in_groups(source.n_rows(), group_size, per_row, |rows, totals| {
+            let mut sums = vec![0.0; rows.len() * per_row];
+            let table = Table::read(forest, source, columns, rows);
+            for voter in predictor.voters() {
+                self.for_each_vote(voter, &table, |rows, values, output, vote| {
+                    for &row in rows {
+                        let sums = &mut sums[row as usize * per_row + output..];
+                        values.iter().for_each(|value| sums[value * n_outputs] += vote);
+                    }
+                })?;
+            }
+            predictor.finish(&mut sums);
+            for predictions in sums.chunks(per_row) {
+                totals.iter_mut().zip(predictions).for_each(|(total, part)| *total += part);
+            }
+            Ok(())
+        })?;
+        totals.iter_mut().for_each(|total| *total /= source.n_rows() as f64);
+        Ok(totals)
+    }
+
+    /// Calls `visit` with some rows, some values, an output, and the vote of their leaf for it.
+    ///
+    /// The rows and the grid's values go down the tree together. A split on the feature divides
     /// the values and sends every row both ways. Any other split divides the rows. Each leaf is
     /// thus visited once, with exactly the rows and the values whose every pair ends there.
-    fn add_tree(&self, voter: Voter<'_>, sums: &mut [f64]) -> Result<()> {
-        let (tree, n_outputs) = (voter.tree, self.forest.n_outputs());
-        let mut rows: Vec<u32> = (0..self.table.n_rows() as u32).collect();
+    fn for_each_vote(
+        &self,
+        voter: Voter<'_>,
+        table: &Table,
+        mut visit: impl FnMut(&[u32], &[usize], usize, f64),
+    ) -> Result<()> {
+        let tree = voter.tree;
+        let mut rows: Vec<u32> = (0..table.n_rows() as u32).collect();
         let mut values: Vec<usize> = (0..self.grid.len()).collect();
         let mut pending = vec![(tree.root(), 0..rows.len(), 0..values.len())];
         while let Some((node, row_span, value_span)) = pending.pop() {
@@ -113,10 +165,7 @@ impl Job<'_> {
                 _ if rows.is_empty() || values.is_empty() => continue,
                 Child::Split(split_node) => split_node,
                 Child::Leaf(leaf) => {
-                    voter.for_each_vote(leaf, |output, term| {
-                        let term = term * rows.len() as f64;
-                        values.iter().for_each(|value| sums[value * n_outputs + output] += term);
-                    });
+                    voter.for_each_vote(leaf, |output, vote| visit(rows, values, output, vote));
                     continue;
                 }
             };
@@ -130,7 +179,7 @@ impl Job<'_> {
                 [left_rows, right_rows] = [row_span.clone(), row_span];
                 [left_values, right_values] = cut(value_span, n_left);
             } else {
-                let keys = self.table.column(split.feature);
+                let keys = table.column(split.feature);
                 let n_left = routing!(tree, split, goes_right => {
                     partition(rows, |row| goes_right(keys[row as usize]))
                 });

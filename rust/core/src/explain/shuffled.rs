@@ -79,7 +79,7 @@ pub fn predict_shuffled(
     let variants = predictions.chunks_mut(n_rows * n_outputs);
     let parts = side_by_side(variants.map(|variant| variant.chunks_mut(size * n_outputs)));
     let unit = unit(forest);
-    let aggregation = forest.predictor().aggregation();
+    let predictor = forest.predictor();
     let progress = Progress {
         monitor,
         n_shuffles: features.len() * n_repeats,
@@ -102,7 +102,7 @@ pub fn predict_shuffled(
                 .iter_mut()
                 .zip(&intact)
                 .for_each(|(value, &sum)| *value = sum as f64 * unit);
-            aggregation.finish(variants[0]);
+            predictor.finish(variants[0]);
             for (feature, variants) in features.clone().zip(variants[1..].chunks_mut(n_repeats)) {
                 for (repeat, variant) in variants[repeats.clone()].iter_mut().enumerate() {
                     for (row, values) in variant.chunks_mut(n_outputs).enumerate() {
@@ -112,7 +112,7 @@ pub fn predict_shuffled(
                             *value = (sum + change) as f64 * unit
                         });
                     }
-                    aggregation.finish(variant);
+                    predictor.finish(variant);
                 }
             }
         }
@@ -124,7 +124,7 @@ pub fn predict_shuffled(
 /// A chunk has few enough rows that their replacements stay in the cache, and enough to share the
 /// cost of visiting a tree's nodes.
 fn chunk_rows(forest: &Forest) -> usize {
-    let n_splits = forest.trees.first().map_or(0, Tree::n_splits);
+    let n_splits = forest.trees.iter().map(Tree::n_splits).max().unwrap_or(0);
     (n_splits / 16).max(1024).min(rows_per_table(forest.schema.len()))
 }
 

@@ -156,10 +156,27 @@ impl Fitter {
         }
     }
 
+    /// Checks that a model which calibrates will have out-of-bag rows to do it on.
+    pub fn ensure_can_calibrate(&self, params: &Params) -> Result<()> {
+        // Class weights alone leave rows out too, but never those of the heaviest class.
+        let (bagging, n_rows) = (params.ensemble.bagging(), self.sample.rows().len());
+        let draws_fewer =
+            bagging.max_samples.is_some_and(|size| size.of(n_rows, f64::floor) < n_rows);
+        ensure!(
+            !bagging.calibrate
+                || ((bagging.bootstrap || draws_fewer) && self.sample.leaves_rows_out()),
+            "calibrate=True needs rows of each class that some trees do not draw, but this draw leaves none out; \
+             it takes bootstrap=True or a max_samples below the number of rows, and more than one row or group"
+        );
+        Ok(())
+    }
+
     /// Checks, as far as a forest shows it, that its trees are this model's and these rows'.
     pub fn ensure_grew(&self, forest: &Forest, params: &Params) -> Result<()> {
         ensure!(
-            forest.output == self.output(params) && forest.schema == self.schema,
+            forest.output == self.output(params)
+                && forest.schema == self.schema
+                && forest.blend.is_none(),
             "the forest was fitted on other rows"
         );
         let n_trees = forest.trees.len();
@@ -179,7 +196,7 @@ impl Fitter {
 
 impl Forest {
     /// Grows a range of the model's trees on `rows`, or on every row. Ranges can be grown apart and
-    /// joined by [`Self::concat`]. A step of progress is a tree.
+    /// joined by [`Self::concat`]. They are never calibrated, which takes all the trees. A step of progress is a tree.
     pub fn fit(
         dataset: &Dataset,
         rows: Option<&[u32]>,
@@ -192,6 +209,7 @@ impl Forest {
             "the model has no trees {trees:?}"
         );
         let fitter = Fitter::new(dataset, rows, params)?;
+        fitter.ensure_can_calibrate(params)?;
         let trees = fitter.grow(dataset, &[params], trees, monitor)?.swap_remove(0);
         Ok(fitter.forest(params, trees))
     }

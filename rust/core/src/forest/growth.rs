@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::fit::Fitter;
 use super::votes::{Scope, Votes};
 use super::{Forest, OutOfBag, Params, Sample, TrainingData};
+use crate::tree::Tree;
 use crate::{Monitor, Result, ensure};
 
 /// A model's trees, with the data, rows and parameters that they were grown from.
@@ -30,6 +31,7 @@ impl<'a> Growth<'a> {
         monitor: &Monitor,
     ) -> Result<Self> {
         let fitter = Arc::new(Fitter::new(data.dataset(), rows, params)?);
+        fitter.ensure_can_calibrate(params)?;
         let forest = Arc::new(fitter.forest(params, Vec::new()));
         let mut growth = Self::from_parts(data, fitter, params, forest);
         growth.grow_to(params.n_trees(), monitor)?;
@@ -37,7 +39,8 @@ impl<'a> Growth<'a> {
     }
 
     /// Takes over `forest`, whose trees must be the model's first, as [`Forest::fit`] grew them on
-    /// these rows. They may have been pruned since.
+    /// these rows. They may have been pruned since. If the model calibrates, that waits for the
+    /// next [`Self::grow_to`], which need add no trees.
     pub fn resume(
         data: &TrainingData<'a>,
         rows: Option<&[u32]>,
@@ -46,6 +49,7 @@ impl<'a> Growth<'a> {
     ) -> Result<Self> {
         let fitter = Fitter::new(data.dataset(), rows, params)?;
         fitter.ensure_grew(&forest, params)?;
+        fitter.ensure_can_calibrate(params)?;
         let params = params.with_n_trees(forest.trees.len())?;
         Ok(Self::from_parts(data, Arc::new(fitter), &params, forest))
     }
@@ -66,7 +70,16 @@ impl<'a> Growth<'a> {
         ensure!(n_trees >= n_grown, "the forest already has {n_grown} trees");
         let params = self.params.with_n_trees(n_trees)?;
         let grown = self.fitter.grow(self.data.dataset(), &[&params], n_grown..n_trees, monitor)?;
-        Arc::make_mut(&mut self.forest).trees.extend(grown.into_iter().flatten());
+        let grown: Vec<_> = grown.into_iter().flatten().collect();
+        let mut calibration = None;
+        if params.calibrates() {
+            let votes = self.take_votes(&grown, monitor)?;
+            calibration = Some(self.scope().calibration(&votes, monitor)?);
+            self.votes = Some(votes);
+        }
+        let forest = Arc::make_mut(&mut self.forest);
+        forest.trees.extend(grown);
+        forest.calibration = calibration;
         self.params = params;
         Ok(())
     }
@@ -76,15 +89,29 @@ impl<'a> Growth<'a> {
     ///
     /// Returns `None` if no tree can leave a row out, or if a training row is listed twice.
     pub fn out_of_bag(&mut self, monitor: &Monitor) -> Result<Option<OutOfBag>> {
+        let votes = self.take_votes(&[], monitor)?;
+        let mut figures = self.scope().out_of_bag(&votes);
+        self.votes = Some(votes);
+        if let (Some(figures), Some(calibration)) = (&mut figures, &self.forest.calibration) {
+            calibration.apply_in_parallel(&mut figures.values, monitor)?;
+        }
+        Ok(figures)
+    }
+
+    fn scope(&self) -> Scope<'_> {
         let scope = Scope::new(&self.data, &self.fitter, &[], false).with_out_of_bag(true);
-        // The votes are taken out so that a pass which is cancelled midway leaves none behind.
-        let mut votes = match self.votes.take() {
-            Some(votes) => votes,
-            None => scope.new_votes(&self.forest.output)?,
-        };
-        let new_trees = &self.forest.trees[votes.n_trees()..];
-        scope.add(&mut [(&mut votes, new_trees)], monitor)?;
-        Ok(self.votes.insert(votes).out_of_bag(self.fitter.rows()))
+        if self.params.calibrates() { scope.with_calibration() } else { scope }
+    }
+
+    /// The votes of the forest's trees, and then of `next_trees`. They are taken out of the growth,
+    /// so that a step which is cancelled midway leaves none behind.
+    fn take_votes(&mut self, next_trees: &[Tree], monitor: &Monitor) -> Result<Votes> {
+        let (earlier, scope) = (self.votes.take(), self.scope());
+        let mut votes = earlier.map_or_else(|| scope.new_votes(&self.forest.output), Ok)?;
+        for trees in [&self.forest.trees[votes.n_trees()..], next_trees] {
+            scope.add(&mut [(&mut votes, trees)], monitor)?;
+        }
+        Ok(votes)
     }
 
     pub fn forest(&self) -> &Arc<Forest> {

@@ -27,8 +27,8 @@ pub(crate) use votes::{Scope, Votes};
 
 use crate::data::{Feature, Source};
 pub use crate::grow::Splitter;
-use crate::predict::{Blend, Calibration, Predictor};
-use crate::tree::{Output, Tree};
+use crate::predict::{Blend, Calibration, Predictor, Term};
+use crate::tree::{self, Criterion, Output, Tree};
 use crate::{Error, Monitor, Result, ensure};
 
 /// A fitted model.
@@ -81,9 +81,22 @@ impl Forest {
     /// Returns one tree as a model of its own, without its weight or the calibration.
     pub fn tree(&self, index: usize) -> Result<Self> {
         ensure!(index < self.trees.len(), "there is no tree {index}");
-        let alone = self.with_trees(vec![self.trees[index].clone()]);
-        let class = self.blend.as_ref().and_then(|blend| blend.terms[index].class);
-        Ok(if class.is_some() { Self { output: Output::Value, ..alone } } else { alone })
+        let term = self.blend.as_ref().map_or(Term::PLAIN, |blend| blend.terms[index]);
+        let output = term.output_within(&self.output).clone();
+        Ok(Self { output, ..self.with_trees(vec![self.trees[index].clone()]) })
+    }
+
+    /// Each feature's share of the fall in impurity. `criterion` is the one that the trees were
+    /// grown with. A blend's trees may each have their own, so there it plays no part.
+    pub fn impurity_importance(&self, criterion: Criterion, monitor: &Monitor) -> Result<Vec<f64>> {
+        let (trees, n_features) = (&self.trees, self.schema.len());
+        match &self.blend {
+            None => tree::impurity_importance(trees, n_features, criterion, monitor),
+            Some(blend) => {
+                let weights = blend.terms.iter().map(|term| term.weight);
+                tree::weighted_importance(trees, weights, n_features, monitor)
+            }
+        }
     }
 
     /// Joins ranges of one model's trees, as [`Self::fit`] gives them.

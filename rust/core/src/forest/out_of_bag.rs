@@ -3,21 +3,21 @@
 use super::Sample;
 use super::exact_sum::ExactSum;
 use super::row_set::listed;
-use crate::Result;
 use crate::data::Target;
 use crate::limits::ensure_memory;
 use crate::metrics::majority;
-use crate::predict::{Aggregation, Reached, Voter};
+use crate::predict::{Aggregation, Calibration, Reached, Voter};
+use crate::{Monitor, Result};
 
 /// The out-of-bag figures of a forest. Rows are in the order in which the training rows were given.
 #[derive(Clone, Debug, PartialEq)]
 pub struct OutOfBag {
-    /// Each row's outputs. They are NaN where `n_trees` is 0.
+    /// Each row's outputs, calibrated if the model is. They are NaN where `n_trees` is 0.
     pub values: Vec<f64>,
     /// The number of trees that left each row out.
     pub n_trees: Vec<u32>,
     /// The weighted misclassification rate or mean squared error after each tree, over the rows
-    /// that have been left out so far.
+    /// that have been left out so far. It is that of the votes, before any calibration.
     pub curve: Vec<f64>,
 }
 
@@ -81,18 +81,38 @@ impl Tally {
     }
 
     pub fn figures(&self, training: Option<&[u32]>) -> OutOfBag {
-        let rows = listed(training, self.n_trees.len()).map(|row| row as usize);
-        let mut values = Vec::with_capacity(rows.len() * self.width);
-        for row in rows.clone() {
-            let start = values.len();
-            values.extend_from_slice(&self.sums[row * self.width..][..self.width]);
-            Aggregation::of_trees(self.n_trees[row] as usize).finish(&mut values[start..]);
-        }
+        let rows = listed(training, self.n_trees.len());
         OutOfBag {
-            values,
-            n_trees: rows.map(|row| self.n_trees[row]).collect(),
+            values: self.votes(rows.clone()),
+            n_trees: rows.map(|row| self.n_trees[row as usize]).collect(),
             curve: self.curve.as_ref().map_or(Vec::new(), |curve| curve.errors.clone()),
         }
+    }
+
+    /// Fits a calibration to the sample's rows. The copies of a row that repeats tell no more
+    /// about new rows than one does, so it counts once.
+    pub fn calibration(&self, sample: &Sample, monitor: &Monitor) -> Result<Calibration> {
+        let mut seen = vec![false; self.n_trees.len()];
+        let labelled = sample.rows().iter().zip(sample.labels());
+        let (rows, labels): (Vec<u32>, Vec<u16>) =
+            labelled.filter(|&(&row, _)| !std::mem::replace(&mut seen[row as usize], true)).unzip();
+        let weights: Option<Vec<f64>> = sample
+            .weights()
+            .multiples()
+            .map(|all| rows.iter().map(|&row| all[row as usize]).collect());
+        let votes = self.votes(rows.into_iter());
+        Calibration::fit(&votes, &labels, weights.as_deref(), self.width, monitor)
+    }
+
+    /// The mean vote for each of `rows`, which is NaN if no tree has left it out.
+    fn votes(&self, rows: impl ExactSizeIterator<Item = u32>) -> Vec<f64> {
+        let mut votes = Vec::with_capacity(rows.len() * self.width);
+        for row in rows.map(|row| row as usize) {
+            let start = votes.len();
+            votes.extend_from_slice(&self.sums[row * self.width..][..self.width]);
+            Aggregation::of_trees(self.n_trees[row] as usize).finish(&mut votes[start..]);
+        }
+        votes
     }
 }
 

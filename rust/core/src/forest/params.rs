@@ -78,6 +78,8 @@ pub struct Bagging {
     pub bootstrap: bool,
     pub max_samples: Option<Size>,
     pub voting: Voting,
+    /// Whether a classifier's votes are mapped to probabilities that fit its out-of-bag rows.
+    pub calibrate: bool,
 }
 
 /// How `class_weight` takes effect.
@@ -92,7 +94,13 @@ pub(super) enum ClassWeighting {
 impl Bagging {
     /// In Breiman's bagging, each tree draws as many rows as there are, with replacement.
     pub fn bootstrap(n_estimators: usize) -> Self {
-        Self { n_estimators, bootstrap: true, max_samples: None, voting: Voting::Soft }
+        Self {
+            n_estimators,
+            bootstrap: true,
+            max_samples: None,
+            voting: Voting::Soft,
+            calibrate: false,
+        }
     }
 }
 
@@ -222,6 +230,10 @@ impl Settings {
             (1..=MAX_TREES).contains(&bagging.n_estimators),
             "n_estimators must be from 1 to {MAX_TREES}"
         );
+        ensure!(
+            !bagging.calibrate || Task::of_criterion(self.criterion) == Task::Classification,
+            "calibrate is for classifiers only"
+        );
         let fraction = self.min_weight_fraction_leaf;
         ensure!(
             (0.0..=0.5).contains(&fraction),
@@ -291,6 +303,10 @@ impl Params {
         self.ensemble.bagging().n_estimators
     }
 
+    pub fn calibrates(&self) -> bool {
+        self.ensemble.bagging().calibrate
+    }
+
     /// The same model with another number of trees.
     pub fn with_n_trees(&self, n_trees: usize) -> Result<Self> {
         let ensemble = self.ensemble.with_n_estimators(n_trees);
@@ -333,9 +349,15 @@ impl Params {
         }
     }
 
-    /// Whether the two models differ at most in their number of trees.
+    /// Whether the two models differ at most in their number of trees, and in `calibrate`.
     pub(crate) fn has_same_trees_as(&self, other: &Self) -> bool {
-        let ensemble = other.ensemble.with_n_estimators(self.n_trees());
+        let Bagging { n_estimators, calibrate, .. } = self.ensemble.bagging();
+        let ensemble = match other.ensemble {
+            Ensemble::LoneTree => Ensemble::LoneTree,
+            Ensemble::Forest(bagging) => {
+                Ensemble::Forest(Bagging { n_estimators, calibrate, ..bagging })
+            }
+        };
         self.0 == Settings { ensemble, ..other.0.clone() }
     }
 
@@ -366,9 +388,13 @@ impl Params {
         } = &self.0;
         let draw = match ensemble {
             Ensemble::LoneTree => None,
-            Ensemble::Forest(Bagging { bootstrap, max_samples, n_estimators: _, voting: _ }) => {
-                Some((bootstrap, max_samples))
-            }
+            Ensemble::Forest(Bagging {
+                bootstrap,
+                max_samples,
+                n_estimators: _,
+                voting: _,
+                calibrate: _,
+            }) => Some((bootstrap, max_samples)),
         };
         // These two only cut a tree short. Under a budget of leaves, though, stopping one node
         // lets another split.

@@ -16,17 +16,19 @@ pub(crate) fn listed(
 }
 
 impl RowSet {
-    /// The rows that each of `trees` left out of its bag.
+    /// The rows that each of `trees` left out of its bag. If `may_repeat`, a row may be in the
+    /// sample more than once, and is left out only if all its copies are.
     pub fn left_out(
         sample: &Sample,
         n_rows: usize,
         trees: Range<usize>,
+        may_repeat: bool,
         monitor: &Monitor,
     ) -> Result<Vec<Self>> {
         parallel::map_with(trees, <(Bag, Vec<u8>)>::default, |(bag, flags), tree| {
             monitor.check()?;
             sample.draw(tree, bag);
-            if sample.rows().len() < n_rows / 8 {
+            if sample.rows().len() < n_rows / 8 && !may_repeat {
                 let rows = sample
                     .rows()
                     .iter()
@@ -37,6 +39,11 @@ impl RowSet {
             flags.resize(Self::n_flags(n_rows), 0);
             for (index, &row) in sample.rows().iter().enumerate() {
                 flags[row as usize] = sample.is_out_of_bag(bag, index).into();
+            }
+            if may_repeat {
+                for (index, &row) in sample.rows().iter().enumerate() {
+                    flags[row as usize] &= u8::from(sample.is_out_of_bag(bag, index));
+                }
             }
             Ok(Self::from_flags(flags))
         })

@@ -177,7 +177,7 @@ impl Sample {
     }
 
     /// Whether a tree can leave a row out of its bag.
-    fn leaves_rows_out(&self) -> bool {
+    pub(super) fn leaves_rows_out(&self) -> bool {
         let partial =
             |n_draws: usize, size: usize| n_draws < size || (self.with_replacement && size > 1);
         match &self.scheme {

@@ -11,7 +11,9 @@ use super::TrainingData;
 use super::fit::Fitter;
 use super::out_of_bag::{Loss, OutOfBag, Tally, TallyRows, Totals};
 use super::row_set::listed;
-use crate::predict::{Aggregation, Block, Reached, RowSet, Selection, Traversal, Voter};
+use crate::predict::{
+    Aggregation, Block, Calibration, Reached, RowSet, Selection, Traversal, Voter,
+};
 use crate::tree::{Output, Tree};
 use crate::{Monitor, Result, parallel};
 
@@ -41,10 +43,6 @@ impl Votes {
         }
         Aggregation::of_trees(self.n_trees).finish(&mut means);
         means
-    }
-
-    pub fn out_of_bag(&self, training: Option<&[u32]>) -> Option<OutOfBag> {
-        self.out_of_bag.as_ref().map(|tally| tally.figures(training))
     }
 
     /// Divides the sums among workers, `n_rows` rows to each.
@@ -78,6 +76,8 @@ pub(crate) struct Scope<'a> {
     span: Range<usize>,
     tallies_out_of_bag: bool,
     follows_curve: bool,
+    /// Whether a tallied row may be among the training rows more than once.
+    may_repeat: bool,
 }
 
 impl<'a> Scope<'a> {
@@ -106,6 +106,7 @@ impl<'a> Scope<'a> {
             span,
             tallies_out_of_bag: false,
             follows_curve: false,
+            may_repeat: false,
         }
     }
 
@@ -113,6 +114,24 @@ impl<'a> Scope<'a> {
     /// `follows_curve` says whether to record the out-of-bag error after each tree.
     pub fn with_out_of_bag(self, follows_curve: bool) -> Self {
         Self { tallies_out_of_bag: self.fitter.sample.has_out_of_bag(), follows_curve, ..self }
+    }
+
+    /// Tallies the out-of-bag votes that [`Self::calibration`] needs, even if training rows repeat.
+    pub fn with_calibration(self) -> Self {
+        let may_repeat = !self.fitter.sample.has_out_of_bag();
+        Self { tallies_out_of_bag: true, may_repeat, ..self }
+    }
+
+    /// Fits a calibration to the out-of-bag part of `votes`.
+    pub fn calibration(&self, votes: &Votes, monitor: &Monitor) -> Result<Calibration> {
+        let tally = votes.out_of_bag.as_ref().expect("a scope that calibrates has a tally");
+        tally.calibration(&self.fitter.sample, monitor)
+    }
+
+    /// The out-of-bag figures of `votes`, unless they were not tallied or a training row repeats.
+    pub fn out_of_bag(&self, votes: &Votes) -> Option<OutOfBag> {
+        let tally = votes.out_of_bag.as_ref().filter(|_| !self.may_repeat)?;
+        Some(tally.figures(self.fitter.rows()))
     }
 
     pub fn predicts_rows(&self) -> bool {
@@ -168,7 +187,13 @@ impl<'a> Scope<'a> {
         let left_out = if self.tallies_out_of_bag {
             let first = models[0].0.n_trees;
             let count = new_trees.iter().map(|new| new.trees.len()).max().unwrap_or(0);
-            RowSet::left_out(sample, source.n_rows(), first..first + count, monitor)?
+            RowSet::left_out(
+                sample,
+                source.n_rows(),
+                first..first + count,
+                self.may_repeat,
+                monitor,
+            )?
         } else {
             Vec::new()
         };

@@ -3,7 +3,9 @@
 //! Reading checks everything that any other module relies on, so a model that loads is as safe to
 //! use as one that was fitted. It takes time and memory in proportion to the file's length.
 
+mod blend;
 mod bytes;
+mod calibration;
 mod envelope;
 mod leaf;
 mod output;
@@ -26,6 +28,7 @@ use crate::data::Feature;
 use crate::explain::Quantiles;
 use crate::forest::Forest;
 use crate::limits::{MAX_TREES, ensure_memory, ensure_memory_for_trees};
+use crate::predict::{Blend, Term};
 use crate::tree::{Output, Tree};
 use crate::{Monitor, Result, parallel};
 
@@ -53,10 +56,13 @@ pub fn encode(
     let mut parts = vec![head.0];
 
     let quantiles = quantiles.map(|data| quantiles::write(data, forest, monitor)).transpose()?;
-    sections::write(
-        &mut parts,
-        quantiles.into_iter().chain(weight_unit::write(forest.weight_unit)).collect(),
-    );
+    let present = [
+        quantiles,
+        weight_unit::write(forest.weight_unit),
+        forest.blend.as_ref().map(blend::write),
+        forest.calibration.as_ref().map(calibration::write),
+    ];
+    sections::write(&mut parts, present.into_iter().flatten().collect());
 
     let mut features = Writer::default();
     schema::write(&mut features, &forest.schema);
@@ -86,9 +92,17 @@ pub fn decode(file: &[u8], monitor: &Monitor) -> Result<Model> {
     }
     input.finish()?;
 
-    let trees = read_trees(&blocks, &schema, &output, monitor)?;
+    let blend =
+        sections.blend.map(|content| blend::read(content, &output, blocks.len())).transpose()?;
+    let calibration =
+        sections.calibration.map(|content| calibration::read(content, &output)).transpose()?;
+    require!(
+        blend.is_none() || calibration.is_some() || output == Output::Value,
+        "it blends classes without a calibration"
+    );
+    let trees = read_trees(&blocks, &schema, &output, blend.as_ref(), monitor)?;
     let weight_unit = sections.weight_unit.map_or(Ok(1.0), weight_unit::read)?;
-    let forest = Arc::new(Forest::new(schema, output, weight_unit, trees));
+    let forest = Arc::new(Forest { schema, output, weight_unit, trees, blend, calibration });
     let quantiles =
         sections.quantiles.map(|content| quantiles::read(content, &forest, monitor)).transpose()?;
     ensure_memory(description.len(), TO_LOAD)?;
@@ -100,7 +114,7 @@ fn write_trees(parts: &mut Vec<Vec<u8>>, forest: &Forest, monitor: &Monitor) -> 
     count.size(forest.trees.len());
     parts.push(count.0);
     let most_bytes = |tree: &Tree| 2 * tree.size_in_bytes();
-    extend_in_batches(parts, &forest.trees, most_bytes, TO_SAVE, |tree| {
+    extend_in_batches(parts, &forest.trees, most_bytes, TO_SAVE, |_, tree| {
         monitor.check()?;
         let (mut nodes, mut block) = (Writer::default(), Writer::default());
         tree::write(&mut nodes, tree, &forest.schema);
@@ -120,14 +134,16 @@ fn read_trees(
     blocks: &[&[u8]],
     schema: &[Feature],
     output: &Output,
+    blend: Option<&Blend>,
     monitor: &Monitor,
 ) -> Result<Vec<Tree>> {
     // A split node and a leaf take as little as 4 bytes in a file, and under 32 in memory.
     let most_bytes = |block: &&[u8]| 8 * block.len();
     let mut trees = Vec::new();
-    extend_in_batches(&mut trees, blocks, most_bytes, TO_LOAD, |block| {
+    extend_in_batches(&mut trees, blocks, most_bytes, TO_LOAD, |index, block| {
         monitor.check()?;
-        tree::read(block, schema, output)
+        let term = blend.map_or(Term::PLAIN, |blend| blend.terms[index]);
+        tree::read(block, schema, term.output_within(output))
     })?;
     Ok(trees)
 }
@@ -139,14 +155,16 @@ fn extend_in_batches<T: Sync, U: Send>(
     trees: &[T],
     most_bytes: impl Fn(&T) -> usize,
     remedy: &str,
-    convert: impl Fn(&T) -> Result<U> + Sync,
+    convert: impl Fn(usize, &T) -> Result<U> + Sync,
 ) -> Result<()> {
     const N_BATCHES: usize = 16;
     ensure_memory(trees.len() * size_of::<U>(), remedy)?;
     converted.reserve_exact(trees.len());
-    for batch in trees.chunks((trees.len() / N_BATCHES).max(8 * parallel::n_threads())) {
+    let size = (trees.len() / N_BATCHES).max(8 * parallel::n_threads());
+    for (first, batch) in (0..).step_by(size).zip(trees.chunks(size)) {
         ensure_memory_for_trees(batch.len(), batch.iter().map(&most_bytes).sum(), remedy)?;
-        converted.extend(parallel::map(batch, &convert)?);
+        let numbered = (first..).zip(batch);
+        converted.extend(parallel::map(numbered, |(index, tree)| convert(index, tree))?);
     }
     Ok(())
 }

@@ -8,6 +8,10 @@ use crate::Result;
 pub(super) const QUANTILES: u64 = 0;
 /// The tag of the unit that the leaves' weights are counted in.
 pub(super) const WEIGHT_UNIT: u64 = 1;
+/// The tag of the intercept and the trees' weights.
+pub(super) const BLEND: u64 = 2;
+/// The tag of the map from votes to probabilities.
+pub(super) const CALIBRATION: u64 = 3;
 
 /// What a reader does with a section whose tag it does not know.
 #[derive(Clone, Copy)]
@@ -42,6 +46,8 @@ pub(super) fn write(parts: &mut Vec<Vec<u8>>, sections: Vec<Section>) {
 pub(super) struct Sections<'a> {
     pub quantiles: Option<&'a [u8]>,
     pub weight_unit: Option<&'a [u8]>,
+    pub blend: Option<&'a [u8]>,
+    pub calibration: Option<&'a [u8]>,
 }
 
 impl<'a> Sections<'a> {
@@ -56,6 +62,8 @@ impl<'a> Sections<'a> {
             match tag {
                 QUANTILES => sections.quantiles = Some(content),
                 WEIGHT_UNIT => sections.weight_unit = Some(content),
+                BLEND => sections.blend = Some(content),
+                CALIBRATION => sections.calibration = Some(content),
                 _ if is_required => return Err(newer(format_args!("it needs section {tag}"))),
                 _ => {}
             }

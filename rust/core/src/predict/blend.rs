@@ -1,5 +1,7 @@
 //! A weighted sum of trees, in place of their mean.
 
+use crate::tree::Output;
+
 /// Makes a row's votes the intercept plus the sum of each tree's vote times its weight.
 ///
 /// A classifier's blended votes can lie outside 0 to 1, and need not sum to 1. It therefore needs a
@@ -24,4 +26,9 @@ pub struct Term {
 impl Term {
     /// The term of a tree in a model that has no blend.
     pub const PLAIN: Self = Self { weight: 1.0, class: None };
+
+    /// What the tree would predict alone, given what its model predicts.
+    pub fn output_within(self, model: &Output) -> &Output {
+        if self.class.is_some() { &Output::Value } else { model }
+    }
 }

@@ -22,6 +22,7 @@ mod walk;
 
 pub use blend::{Blend, Term};
 pub use calibration::Calibration;
+pub(crate) use calibration::ClassLink;
 pub use predictor::Predictor;
 pub(crate) use row_set::RowSet;
 pub use traversal::used_features;

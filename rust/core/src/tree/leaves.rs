@@ -83,6 +83,10 @@ impl Leaves {
         }
     }
 
+    pub fn total_weight(&self) -> f64 {
+        (0..self.count()).map(|leaf| self.weight(leaf)).sum()
+    }
+
     #[inline(always)]
     pub fn value(&self, leaf: usize) -> LeafValue<'_> {
         match &self.values {

@@ -15,7 +15,7 @@ mod summary;
 
 pub use builder::TreeBuilder;
 pub use criterion::Criterion;
-pub use importance::impurity_importance;
+pub(crate) use importance::{impurity_importance, weighted_importance};
 pub use leaves::{ClassShare, LeafValue, Leaves};
 pub use nodes::{Node, NodeSplit, NodeTable, Test};
 pub use output::{Output, Voting};

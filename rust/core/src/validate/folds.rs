@@ -1,13 +1,14 @@
 //! Fits every candidate on every fold, as one parallel job over columns that were encoded once.
 //!
 //! Candidates whose trees can be cut from the same larger trees form a *family*, which is grown
-//! once. Within a family, candidates that differ only in their number of trees form a *series*.
-//! They share one forest, and each is scored when that forest reaches its size.
+//! once. Within a family, candidates that differ only in their number of trees, or in whether they
+//! are calibrated, form a *series*. They share one forest, and each is scored when that forest reaches its size.
 
 use std::sync::Arc;
 
 use crate::forest::{Fitter, Forest, Growth, OutOfBag, Params, Scope, TrainingData, Votes, listed};
 use crate::limits::{ensure_memory, ensure_memory_for_trees};
+use crate::predict::Calibration;
 use crate::tree::{Output, Tree};
 use crate::{Monitor, Result, ensure, parallel};
 
@@ -104,7 +105,7 @@ struct Family<'a, 'job> {
     n_under_way: usize,
 }
 
-/// The members of a family that differ only in their number of trees.
+/// The members of a family that have the same trees, as far as each goes.
 struct Series<'job> {
     members: Vec<usize>,
     longest: &'job Params,
@@ -126,6 +127,10 @@ impl<'a, 'job> Family<'a, 'job> {
         let mut scope = Scope::new(self.data, &fitter, self.fold.test, wanted.train);
         if wanted.out_of_bag {
             scope = scope.with_out_of_bag(wanted.growth);
+        }
+        for params in self.members.iter().filter(|params| params.calibrates()) {
+            fitter.ensure_can_calibrate(params)?;
+            scope = scope.with_calibration();
         }
         let mut all_series = self.series(&fitter, &scope)?;
         let models: Vec<&Params> = all_series.iter().map(|series| series.longest).collect();
@@ -164,7 +169,7 @@ impl<'a, 'job> Family<'a, 'job> {
                     }
                     series.keep(trees);
                 }
-                self.score_finished(series, n_grown, &fitter, &mut outcomes);
+                outcomes.extend(self.score_finished(series, n_grown, &fitter, &scope, monitor)?);
             }
         }
         Ok(in_order(outcomes))
@@ -187,50 +192,70 @@ impl<'a, 'job> Family<'a, 'job> {
         groups.into_iter().map(start).collect()
     }
 
-    /// Each family under way keeps its trees, and may copy them for a shorter member.
+    /// Each family under way keeps its trees, and may copy them for another member.
     fn ensure_memory_to_keep(&self, series: &Series<'_>, first_tree: &Tree) -> Result<()> {
         let n_trees = (self.n_under_way + 1) * series.longest.n_trees();
         let bytes = first_tree.size_in_bytes().saturating_mul(n_trees);
         ensure_memory_for_trees(n_trees, bytes, "lower n_estimators, or set keep_models=False")
     }
 
-    /// Adds the outcome of each member of `series` that has exactly `n_grown` trees.
+    /// The outcome of each member of `series` that has exactly `n_grown` trees.
     fn score_finished(
         &self,
         series: &mut Series<'_>,
         n_grown: usize,
         fitter: &Arc<Fitter>,
-        outcomes: &mut Vec<(usize, Outcome<'a>)>,
-    ) {
+        scope: &Scope<'_>,
+        monitor: &Monitor,
+    ) -> Result<Vec<(usize, Outcome<'a>)>> {
         let (Fold { train, test }, n_rows) = (self.fold, self.data.dataset().n_rows());
-        let mut forest = None;
-        for &member in &series.members {
-            let params = self.members[member];
-            if params.n_trees() != n_grown {
-                continue;
-            }
-            let growth = self.wanted.growth.then(|| {
-                let forest = forest.get_or_insert_with(|| {
-                    let is_last = n_grown == series.longest.n_trees();
-                    let trees = if is_last {
-                        std::mem::take(&mut series.kept)
-                    } else {
-                        series.kept.clone()
-                    };
-                    Arc::new(fitter.forest(params, trees))
-                });
-                Growth::from_parts(self.data, Arc::clone(fitter), params, Arc::clone(forest))
+        let finished =
+            series.members.iter().filter(|&&member| self.members[member].n_trees() == n_grown);
+        let (calibrated, plain): (Vec<usize>, Vec<usize>) =
+            finished.partition(|&&member| self.members[member].calibrates());
+        let mut outcomes = Vec::new();
+        // The members of each kind share one model.
+        for (members, is_last_kind) in [(&plain, calibrated.is_empty()), (&calibrated, true)] {
+            let Some(&first) = members.first() else { continue };
+            let (params, votes) = (self.members[first], &series.votes);
+            let calibration =
+                params.calibrates().then(|| scope.calibration(votes, monitor)).transpose()?;
+            let forest = self.wanted.growth.then(|| {
+                let is_last = is_last_kind && n_grown == series.longest.n_trees();
+                let trees =
+                    if is_last { std::mem::take(&mut series.kept) } else { series.kept.clone() };
+                Arc::new(Forest {
+                    calibration: calibration.clone(),
+                    ..fitter.forest(params, trees)
+                })
             });
-            let outcome = Outcome {
-                output: fitter.output(params),
-                test: series.votes.predictions(test.iter().copied()),
-                train: self.wanted.train.then(|| series.votes.predictions(listed(train, n_rows))),
-                out_of_bag: series.votes.out_of_bag(train),
-                n_leaves: series.n_leaves,
-                growth,
-            };
-            outcomes.push((member, outcome));
+            for &member in members {
+                let growth =
+                    |forest| Growth::from_parts(self.data, Arc::clone(fitter), params, forest);
+                let mut outcome = Outcome {
+                    output: fitter.output(params),
+                    test: votes.predictions(test.iter().copied()),
+                    train: self.wanted.train.then(|| votes.predictions(listed(train, n_rows))),
+                    out_of_bag: self.wanted.out_of_bag.then(|| scope.out_of_bag(votes)).flatten(),
+                    n_leaves: series.n_leaves,
+                    growth: forest.clone().map(growth),
+                };
+                if let Some(calibration) = &calibration {
+                    outcome.calibrate(calibration, monitor)?;
+                }
+                outcomes.push((member, outcome));
+            }
         }
+        Ok(outcomes)
+    }
+}
+
+impl Outcome<'_> {
+    /// Replaces all the votes with probabilities.
+    fn calibrate(&mut self, calibration: &Calibration, monitor: &Monitor) -> Result<()> {
+        let out_of_bag = self.out_of_bag.as_mut().map(|figures| &mut figures.values);
+        let mut all = [Some(&mut self.test), self.train.as_mut(), out_of_bag].into_iter().flatten();
+        all.try_for_each(|votes| calibration.apply_in_parallel(votes, monitor))
     }
 }
 

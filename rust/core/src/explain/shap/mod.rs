@@ -27,7 +27,7 @@ use fearless_simd::Simd;
 use self::sweep::{LANES, MAX_POINTS, STRIP_ROWS, Strip, Sweep};
 use self::tour::Tour;
 use super::partition::test_block;
-use super::sums::sum_over_trees;
+use super::sums::sum_in_groups;
 use super::table::{MAX_CELLS, Table, used_columns};
 use crate::data::Source;
 use crate::forest::Forest;
@@ -40,16 +40,17 @@ use crate::{Monitor, Result, simd};
 const CHUNK_ROWS: usize = 8 * STRIP_ROWS;
 const MAX_GROUPS: usize = 32;
 
-/// The mean prediction over the trees' training weight, for each output. A row's Shapley values
-/// add up to its prediction less this.
+/// The model's mean vote over the trees' training weight, for each output. A row's Shapley values
+/// add up to its vote less this. Without a calibration, that vote is its prediction.
 pub fn expected_value(forest: &Forest) -> Vec<f64> {
     let mut expected = vec![0.0; forest.n_outputs()];
     for voter in forest.predictor().voters() {
         let leaves = voter.tree.leaves();
-        let total: f64 = (0..leaves.count()).map(|leaf| leaves.weight(leaf)).sum();
+        // Scaling by a power of two is exact, and keeps a weight times a vote from overflowing.
+        let (total, exponent) = libm::frexp(leaves.total_weight());
         let mut sums = vec![0.0; expected.len()];
         for leaf in 0..leaves.count() {
-            let weight = leaves.weight(leaf);
+            let weight = libm::scalbn(leaves.weight(leaf), -exponent);
             voter.for_each_vote(leaf, |output, value| sums[output] += weight * value);
         }
         expected.iter_mut().zip(sums).for_each(|(expected, sum)| *expected += sum / total);
@@ -78,8 +79,8 @@ pub fn shap_values(forest: &Forest, source: &dyn Source, monitor: &Monitor) -> R
     parallel::map(jobs, |(rows, values)| {
         let table = Table::read(forest, source, &columns, rows);
         let layout = Layout::new(forest, table.n_rows());
-        let sums = sum_over_trees(
-            forest,
+        let sums = sum_in_groups(
+            forest.trees.len(),
             group_size,
             layout.len(),
             |trees, sums| simd::run!(simd => add_trees(simd, forest, trees, &table, &layout, sums, monitor)),
@@ -96,10 +97,14 @@ fn chunk_rows(n_rows: usize, per_row: usize, n_groups: usize) -> usize {
     most.next_multiple_of(if most < STRIP_ROWS { LANES } else { STRIP_ROWS })
 }
 
-/// Probabilities sum to one, so the first class's values follow from the others'.
+/// Where the classes' votes have a constant sum, the first class's values follow from the others'.
+/// A blend keeps that sum constant only for two classes.
 fn explained_outputs(forest: &Forest) -> Range<usize> {
     match &forest.output {
         Output::Value => 0..1,
+        Output::Classes { codes, .. } if forest.blend.is_some() && codes.len() != 2 => {
+            0..codes.len()
+        }
         Output::Classes { codes, .. } => 1..codes.len(),
     }
 }

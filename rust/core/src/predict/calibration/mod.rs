@@ -21,7 +21,7 @@ mod rows;
 
 use self::likelihood::Likelihood;
 use self::rows::Rows;
-use crate::{Monitor, Result, ensure};
+use crate::{Monitor, Result, ensure, parallel};
 
 /// Maps votes to `softmax(slope × asinh(scale × vote) + offset)`.
 #[derive(Clone, Debug, PartialEq)]
@@ -42,7 +42,7 @@ impl Calibration {
     /// Minimises the weighted log loss, with a weak pull toward leaving the votes as they are.
     ///
     /// `votes` has `n_classes` numbers for each row, from trees that did not train on that row. A
-    /// row whose votes are NaN, since no tree left it out, counts only toward the classes' shares.
+    /// row whose votes are NaN, since no tree left it out, counts only toward its class's weight.
     pub fn fit(
         votes: &[f64],
         labels: &[u16],
@@ -74,6 +74,13 @@ impl Calibration {
             let total: f64 = row.iter().sum();
             row.iter_mut().for_each(|odds| *odds /= total);
         }
+    }
+
+    /// As [`Self::apply`], on all threads.
+    pub(crate) fn apply_in_parallel(&self, votes: &mut [f64], monitor: &Monitor) -> Result<()> {
+        const VOTES_PER_JOB: usize = 1 << 11;
+        let parts = votes.chunks_mut(VOTES_PER_JOB.next_multiple_of(self.classes.len()));
+        parallel::map(parts, |part| monitor.check().map(|()| self.apply(part))).map(drop)
     }
 }
 

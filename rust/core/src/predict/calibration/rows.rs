@@ -25,6 +25,12 @@ pub(super) struct Row<'a> {
     pub weight: f64,
 }
 
+impl Row<'_> {
+    fn has_votes(&self) -> bool {
+        self.votes.iter().all(|vote| vote.is_finite())
+    }
+}
+
 impl<'a> Rows<'a> {
     pub fn new(
         votes: &'a [f64],
@@ -38,8 +44,10 @@ impl<'a> Rows<'a> {
         let rows = rows.map(|((votes, &label), weight)| Row { votes, label: label.into(), weight });
         let mut kept: Vec<_> = rows.filter(|row| row.weight > 0.0).collect();
         let shares = shares(&kept, n_classes);
+        if !kept.iter().all(Row::has_votes) {
+            kept = with_votes(&kept, n_classes);
+        }
 
-        kept.retain(|row| row.votes.iter().all(|vote| vote.is_finite()));
         // This is Kish's effective number of rows, for each unit of weight.
         let total: f64 = kept.iter().map(|row| row.weight).sum();
         let squares: f64 = kept.iter().map(|row| row.weight * row.weight).sum();
@@ -67,10 +75,33 @@ fn relative_to_heaviest(weights: &[f64]) -> Result<Vec<f64>> {
     Ok(scaled)
 }
 
-/// A class that has no row counts as half of an average one.
-fn shares(rows: &[Row<'_>], n_classes: usize) -> Vec<f64> {
+/// The weight of each class.
+fn masses(rows: &[Row<'_>], n_classes: usize) -> Vec<f64> {
     let mut masses = vec![0.0; n_classes];
     rows.iter().for_each(|row| masses[row.label] += row.weight);
+    masses
+}
+
+/// Leaves out the rows that have no votes, but keeps the weight of every class.
+///
+/// A class that is drawn heavily is left out of fewer bags, and would otherwise look rarer than it
+/// is. If none of its rows has votes, nothing shows that the trees can find it. Those rows then
+/// take the votes of other classes' rows.
+fn with_votes<'a>(rows: &[Row<'a>], n_classes: usize) -> Vec<Row<'a>> {
+    let mut kept: Vec<_> = rows.iter().copied().filter(Row::has_votes).collect();
+    let (all, voted) = (masses(rows, n_classes), masses(&kept, n_classes));
+    kept.iter_mut().for_each(|row| row.weight = row.weight / voted[row.label] * all[row.label]);
+    let unvoted: Vec<_> = rows.iter().filter(|row| voted[row.label] == 0.0).collect();
+    let lenders = kept.iter().step_by((kept.len() / unvoted.len().max(1)).max(1)).cycle();
+    let borrowed =
+        unvoted.iter().zip(lenders).map(|(&row, lender)| Row { votes: lender.votes, ..*row });
+    kept.extend(borrowed.collect::<Vec<_>>());
+    kept
+}
+
+/// A class that has no row counts as half of an average one.
+fn shares(rows: &[Row<'_>], n_classes: usize) -> Vec<f64> {
+    let masses = masses(rows, n_classes);
     let total: f64 = masses.iter().sum();
     let share = |mass: f64| if mass > 0.0 { mass / total } else { 0.5 / rows.len() as f64 };
     masses.into_iter().map(|mass| share(mass).max(LEAST_SHARE)).collect()

@@ -57,10 +57,11 @@ def assert_same(ours, expected):
     assert str(ours) == str(expected)
 
 
-def test_a_forest_is_the_same_bits(client, plants, capsys):
+@pytest.mark.parametrize("calibrate", [False, True])
+def test_a_forest_is_the_same_bits(client, plants, capsys, calibrate):
     roles = {"groups": pl.int_range(pl.len()) // 3, "sample_weight": pl.int_range(pl.len()) % 4}
     local, spread = (
-        RandomForestClassifier(n_estimators=21, features=pl.selectors.all()).fit(
+        RandomForestClassifier(21, calibrate=calibrate, features=pl.selectors.all()).fit(
             plants.lazy(), "kind", client=each, progress=each is not None, **roles
         )
         for each in (None, client)

@@ -8,9 +8,11 @@ use rfcv_core::explain::{
     Permutation, Shuffles, expected_value, partial_dependence, predict_shuffled, shap_values,
 };
 use rfcv_core::forest::Forest;
+use rfcv_core::predict::{Blend, Calibration, Term};
 use rfcv_core::rng::Rng;
 use rfcv_core::tree::{
-    Child, ClassShare, LeafValue, LevelOrder, Output, Rule, Split, Tree, TreeBuilder, Voting,
+    Child, ClassShare, Criterion, LeafValue, LevelOrder, Output, Rule, Split, Tree, TreeBuilder,
+    Voting,
 };
 use rfcv_core::{Monitor, Result, simd};
 
@@ -94,15 +96,40 @@ fn forest_of(trees: Vec<Tree>, n_features: usize, n_classes: usize, hard_voting:
     Forest::new(schema, output, 1.0, trees)
 }
 
+/// Gives the trees weights of either sign. In a classifier, some become regression trees.
+fn blend(forest: &mut Forest, rng: &mut Rng) {
+    let (n_outputs, is_classifier) = (forest.n_outputs(), forest.output != Output::Value);
+    let mut terms = Vec::new();
+    for tree in &mut forest.trees {
+        let class = (is_classifier && rng.below(2) == 0).then(|| rng.below(n_outputs) as u32);
+        if class.is_some() {
+            *tree = random_tree(rng, forest.schema.len(), 0);
+        }
+        terms.push(Term { weight: 2.0 * rng.unit() - 0.5, class });
+    }
+    forest.blend = Some(Blend { intercept: (0..n_outputs).map(|_| rng.unit()).collect(), terms });
+}
+
+fn random_calibration(rng: &mut Rng, n_classes: usize) -> Calibration {
+    let votes: Vec<f64> = (0..10 * n_classes).map(|_| rng.unit()).collect();
+    let labels: Vec<u16> = (0..10).map(|_| rng.below(n_classes) as u16).collect();
+    Calibration::fit(&votes, &labels, None, n_classes, &Monitor::default()).unwrap()
+}
+
 fn forests() -> impl Strategy<Value = (Forest, Keys)> {
     let sizes = (1..6_usize, 0..5_usize, 1..4_usize, 2..150_usize);
-    (any::<u64>(), sizes, any::<bool>()).prop_map(|(seed, sizes, hard_voting)| {
+    (any::<u64>(), sizes, any::<[bool; 3]>()).prop_map(|(seed, sizes, kinds)| {
         let (rng, (n_features, n_classes, n_trees, n_rows)) = (&mut Rng::new(seed), sizes);
+        let [hard_voting, is_blended, is_calibrated] = kinds;
         let trees = (0..n_trees).map(|_| random_tree(rng, n_features, n_classes)).collect();
-        (
-            forest_of(trees, n_features, n_classes, hard_voting),
-            Keys::random(rng, n_rows, n_features),
-        )
+        let mut forest = forest_of(trees, n_features, n_classes, hard_voting);
+        if is_blended {
+            blend(&mut forest, rng);
+        }
+        if n_classes > 0 && (is_blended || is_calibrated) {
+            forest.calibration = Some(random_calibration(rng, n_classes));
+        }
+        (forest, Keys::random(rng, n_rows, n_features))
     })
 }
 
@@ -126,7 +153,7 @@ fn expect(
                     .map(|part| part.share)
                     .sum(),
             };
-            let votes = forest.output.voting() == Voting::Hard;
+            let votes = forest.output.voting() == Voting::Hard && tree.leaves().means().is_empty();
             let value = if votes { f64::from(share(output) > 0.5) } else { share(output) };
             [tree.leaves().weight(leaf), value]
         }
@@ -148,11 +175,25 @@ fn expect(
 fn worth(forest: &Forest, row: &[Key], known: u32, output: usize) -> f64 {
     let values =
         forest.trees.iter().map(|tree| expect(forest, tree, tree.root(), row, known, output));
-    values.map(|[_, value]| value).sum::<f64>() / forest.trees.len() as f64
+    let values = values.map(|[_, value]| value);
+    let Some(Blend { intercept, terms }) = &forest.blend else {
+        return values.sum::<f64>() / forest.trees.len() as f64;
+    };
+    let parts = values.zip(terms).map(|(value, term)| match term.class {
+        Some(class) if class as usize != output && forest.n_outputs() == 2 => -term.weight * value,
+        Some(class) if class as usize != output => 0.0,
+        _ => term.weight * value,
+    });
+    intercept[output] + parts.sum::<f64>()
 }
 
 fn predict(forest: &Forest, row: &[Key]) -> Vec<f64> {
-    (0..forest.n_outputs()).map(|output| worth(forest, row, u32::MAX, output)).collect()
+    let mut votes: Vec<f64> =
+        (0..forest.n_outputs()).map(|output| worth(forest, row, u32::MAX, output)).collect();
+    if let Some(calibration) = &forest.calibration {
+        calibration.apply(&mut votes);
+    }
+    votes
 }
 
 fn shapley_values(forest: &Forest, row: &[Key]) -> Vec<f64> {
@@ -182,11 +223,20 @@ fn assert_close(found: &[f64], expected: &[f64]) {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 64,
+        cases: 128,
         failure_persistence: None,
         rng_seed: prop::test_runner::RngSeed::Fixed(0),
         ..ProptestConfig::default()
     })]
+
+    #[test]
+    fn predictions_are_sums_over_the_trees((forest, keys) in forests()) {
+        let found = forest.predict(&keys, &Monitor::default())?;
+        let expected: Vec<f64> = (0..keys.n_rows()).flat_map(|row| predict(&forest, &keys.row(row))).collect();
+        assert_close(&found, &expected);
+        let first = Keys(keys.row(0).into_iter().map(|key| vec![key]).collect());
+        prop_assert!(found.starts_with(&forest.predict(&first, &Monitor::default())?));
+    }
 
     #[test]
     fn shap_values_are_shapley_values((forest, keys) in forests()) {
@@ -281,6 +331,44 @@ proptest! {
             assert_close(&[found.mean[feature], found.std[feature]], &[mean, variance.sqrt()]);
         }
     }
+}
+
+/// The deep tree makes a block hold several tiles, which the runs of small trees take one by one.
+#[test]
+fn a_blend_of_small_and_deep_trees_adds_them_all() {
+    let (rng, mut deep) = (&mut Rng::new(0), TreeBuilder::default());
+    for depth in 0..1000 {
+        let rule = Rule::Threshold(depth % N_KEYS as Key);
+        deep.split(Split { feature: 0, rule, missing_right: false });
+        random_leaf(&mut deep, rng, 0);
+    }
+    random_leaf(&mut deep, rng, 0);
+    let mut trees: Vec<_> = (0..6).map(|_| random_tree(rng, 4, 0)).collect();
+    trees.insert(3, deep.finish(Vec::new()));
+    let (mut forest, keys) = (forest_of(trees, 4, 0, false), Keys::random(rng, 2500, 4));
+    blend(&mut forest, rng);
+    let found = forest.predict(&keys, &Monitor::default()).unwrap();
+    for row in (0..2500).step_by(97) {
+        assert_close(&found[row..=row], &predict(&forest, &keys.row(row)));
+    }
+}
+
+#[test]
+fn a_blend_weighs_each_tree_by_the_impurity_that_it_removes() {
+    let stump = |feature, weight, values: [LeafValue<'_>; 2]| {
+        let mut builder = TreeBuilder::default();
+        builder.split(Split { feature, rule: Rule::Threshold(1), missing_right: false });
+        values.into_iter().for_each(|value| builder.leaf(1, weight, value));
+        builder.finish(Vec::new())
+    };
+    // The first removes a Gini impurity of 1/2, and the second a variance of 4.
+    let means = [0.0, 4.0].map(|mean| LeafValue::Mean { mean, variance: 1.0 });
+    let trees = vec![stump(0, 7.0, [0, 1].map(LeafValue::Pure)), stump(2, 100.0, means)];
+    let terms = vec![Term { weight: 2.0, class: None }, Term { weight: -0.75, class: Some(1) }];
+    let blend = Some(Blend { intercept: vec![0.0; 2], terms });
+    let forest = Forest { blend, ..forest_of(trees, 3, 2, false) };
+    let found = forest.impurity_importance(Criterion::Entropy, &Monitor::default()).unwrap();
+    assert_close(&found, &[0.25, 0.0, 0.75]);
 }
 
 /// The tree is worth 1 if all of its features pass, so by symmetry they share the credit equally.

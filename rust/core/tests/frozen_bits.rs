@@ -8,7 +8,7 @@ use ndarray::Array2;
 use rfcv_core::data::{
     Dataset, Feature, Key, Levels, MISSING, Matrix, Outcomes, Source, Target, level_key,
 };
-use rfcv_core::forest::{Forest, Settings};
+use rfcv_core::forest::{Bagging, Ensemble, Forest, Growth, Settings, TrainingData};
 use rfcv_core::rng::Rng;
 use rfcv_core::tree::Criterion;
 use rfcv_core::{Monitor, Result, format, simd};
@@ -94,8 +94,39 @@ fn hash(criterion: Criterion, n_classes: usize, weighted: bool) -> Result<u64> {
         bytes.extend(format::encode("", &forest, None, &monitor)?);
         bytes.extend(forest.predict(&new_rows, &monitor)?.into_iter().flat_map(f64::to_le_bytes));
     }
+    Ok(fnv(bytes))
+}
+
+fn fnv(bytes: Vec<u8>) -> u64 {
     let mix = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
-    Ok(bytes.into_iter().fold(0xcbf2_9ce4_8422_2325, mix))
+    bytes.into_iter().fold(0xcbf2_9ce4_8422_2325, mix)
+}
+
+/// The hash of a calibrated forest's file, and of its predictions for new rows.
+fn calibrated_hash(n_classes: usize, weighted: bool) -> Result<u64> {
+    let (mut rng, monitor) = (Rng::new(1), Monitor::default());
+    let (table, new_rows) = (Table::new(&mut rng), Table::new(&mut rng));
+    let target = table.target(n_classes, &mut rng);
+    let weights = weighted.then(|| (0..N_ROWS).map(|_| 0.1 + 3.0 * rng.unit()).collect());
+    let data = TrainingData::new(table, Outcomes { target, weights, groups: None }, &monitor)?;
+    let ensemble = Ensemble::Forest(Bagging { calibrate: true, ..Bagging::bootstrap(8) });
+    let params = Settings { ensemble, ..Settings::forest(Criterion::Gini, 8) }.check()?;
+    let growth = Growth::fit(&data, None, &params, &monitor)?;
+    let mut bytes = format::encode("", growth.forest(), None, &monitor)?;
+    bytes.extend(
+        growth.forest().predict(&new_rows, &monitor)?.into_iter().flat_map(f64::to_le_bytes),
+    );
+    Ok(fnv(bytes))
+}
+
+#[test]
+fn calibrated_models_are_frozen() {
+    const FROZEN: [u64; 2] = [0x78ec_3cd1_8840_64dc, 0x9e4c_2114_39f9_fbe4];
+    let hashes = || [calibrated_hash(2, false).unwrap(), calibrated_hash(5, true).unwrap()];
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
+    for found in [hashes(), pool.install(hashes)] {
+        assert!(found == FROZEN, "found {found:#018x?}");
+    }
 }
 
 #[test]

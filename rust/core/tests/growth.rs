@@ -7,7 +7,8 @@ use std::sync::Arc;
 use common::{Case, cases, seeded};
 use proptest::prelude::*;
 use rfcv_core::Monitor;
-use rfcv_core::forest::{Forest, Growth, MaxFeatures, Settings, TrainingData};
+use rfcv_core::forest::{Bagging, Ensemble, Forest, Growth, MaxFeatures, Settings, TrainingData};
+use rfcv_core::tree::Criterion;
 use rfcv_core::validate::{self, Fold, Wanted};
 
 fn settings(case: &Case, n_trees: usize) -> Settings {
@@ -62,6 +63,33 @@ proptest! {
         let mut growth = resumed.growth.unwrap();
         prop_assert!(growth.forest() == whole.growth.unwrap().forest());
         prop_assert_eq!(text(growth.out_of_bag(&monitor).unwrap()), text(whole.out_of_bag));
+    }
+
+    #[test]
+    fn every_route_gives_one_calibration(case in cases()) {
+        let case = Case { criterion: Criterion::Gini, n_rows: case.n_rows + 2, ..case };
+        let (table, monitor) = (case.table(), Monitor::default());
+        let (data, (test, train)) = (table.training_data(), test_and_train(&case));
+        let params = |n_trees, calibrate| {
+            let ensemble = Ensemble::Forest(Bagging { calibrate, ..Bagging::bootstrap(n_trees) });
+            Settings { ensemble, ..settings(&case, n_trees) }.check().unwrap()
+        };
+        let candidates = [params(5, true), params(3, true), params(5, false), params(3, false)];
+        prop_assert_eq!(validate::growth_families(&candidates).len(), 1);
+        let (fold, wanted) = (Fold { train: Some(&train), test: &test }, Wanted { train: true, out_of_bag: true, growth: true });
+        let outcomes = validate::fit(&data, &[fold], &candidates, wanted, &monitor).unwrap().remove(0);
+
+        for (candidate, outcome) in candidates.iter().zip(outcomes) {
+            let mut stepped = Growth::fit(&data, fold.train, &params(2, candidate.calibrates()), &monitor).unwrap();
+            stepped.grow_to(candidate.n_trees(), &monitor).unwrap();
+            let forest = Arc::clone(stepped.forest());
+            prop_assert_eq!(forest.calibration.is_some(), candidate.calibrates());
+            prop_assert!(*outcome.growth.unwrap().forest() == forest);
+            prop_assert_eq!(text(outcome.out_of_bag), text(stepped.out_of_bag(&monitor).unwrap()));
+            let (all, width) = (forest.predict(&table.source(), &monitor).unwrap(), forest.n_outputs());
+            let of = |rows: &[u32]| rows.iter().flat_map(|&row| &all[row as usize * width..][..width]).copied().collect::<Vec<_>>();
+            prop_assert_eq!((outcome.test, outcome.train), (of(&test), Some(of(&train))));
+        }
     }
 
     #[test]

@@ -4,6 +4,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::data::{Feature, Key, Levels, Packed, Scale};
+use crate::predict::{Calibration, ClassLink};
 use crate::tree::samples::{chain, random_tree};
 use crate::tree::{ClassShare, LeafValue, LevelOrder, Rule, Split, Tree, TreeBuilder, Voting};
 
@@ -47,6 +48,17 @@ fn every_kind() -> Forest {
     forest(vec![tree.finish(vec![LevelOrder { feature: 4, positions }])], 3)
 }
 
+/// A classification tree and a regression tree, for three classes.
+fn blended() -> Forest {
+    let terms = vec![Term { weight: 0.5, class: None }, Term { weight: -2.0, class: Some(2) }];
+    let classes = [1.0, 2.0, 3.0].map(|scale| ClassLink { scale, offset: -scale }).to_vec();
+    Forest {
+        blend: Some(Blend { intercept: vec![0.1, -0.2, 0.3], terms }),
+        calibration: Some(Calibration { slope: 1.5, classes }),
+        ..forest(vec![random_tree(1, 9, 3), random_tree(2, 9, 0)], 3)
+    }
+}
+
 fn file(forest: &Forest) -> Vec<u8> {
     encode("{}", forest, None, &Monitor::default()).unwrap()
 }
@@ -57,6 +69,8 @@ fn assert_round_trip(forest: &Forest) {
     assert_eq!(model.forest.schema, forest.schema);
     assert_eq!(model.forest.output, forest.output);
     assert_eq!(model.forest.trees, forest.trees);
+    assert_eq!(model.forest.blend, forest.blend);
+    assert_eq!(model.forest.calibration, forest.calibration);
 }
 
 fn refusal(file: &[u8]) -> String {
@@ -74,6 +88,48 @@ proptest! {
 #[test]
 fn every_kind_of_node_survives() {
     assert_round_trip(&every_kind());
+}
+
+#[test]
+fn a_blend_and_a_calibration_survive() {
+    assert_round_trip(&blended());
+    let blend = Some(Blend { intercept: vec![4.0], terms: vec![Term::PLAIN] });
+    assert_round_trip(&Forest { blend, ..forest(vec![random_tree(0, 9, 0)], 0) });
+}
+
+#[test]
+fn a_blend_that_could_not_predict_is_refused() {
+    let changed = |change: &dyn Fn(&mut Blend)| {
+        let mut forest = blended();
+        change(forest.blend.as_mut().unwrap());
+        refusal(&file(&forest))
+    };
+    for number in [f64::NAN, f64::INFINITY, -1e300] {
+        assert!(changed(&|blend| blend.intercept[1] = number).contains("intercept"));
+        assert!(changed(&|blend| blend.terms[1].weight = number).contains("weight"));
+    }
+    assert!(changed(&|blend| blend.terms[1].class = Some(3)).contains("class"));
+    assert!(changed(&|blend| blend.terms.truncate(1)).contains("ends too soon"));
+    assert!(changed(&|blend| blend.terms.push(Term::PLAIN)).contains("too many"));
+    assert!(refusal(&file(&Forest { calibration: None, ..blended() })).contains("without a calib"));
+}
+
+#[test]
+fn a_calibration_that_could_not_predict_is_refused() {
+    let changed = |change: &dyn Fn(&mut Calibration)| {
+        let mut forest = blended();
+        change(forest.calibration.as_mut().unwrap());
+        refusal(&file(&forest))
+    };
+    for number in [f64::NAN, f64::INFINITY, -1e300] {
+        assert!(changed(&|link| link.slope = number).contains("slope"));
+        assert!(changed(&|link| link.classes[2].scale = number).contains("scale"));
+        assert!(changed(&|link| link.classes[2].offset = number).contains("offset"));
+    }
+    assert!(changed(&|link| link.classes.truncate(2)).contains("ends too soon"));
+    let regressor = forest(vec![random_tree(0, 9, 0)], 0);
+    let regressor = Forest { calibration: blended().calibration, ..regressor };
+    assert!(refusal(&file(&regressor)).contains("no classes"));
 }
 
 #[test]

@@ -18,6 +18,8 @@
 mod likelihood;
 mod newton;
 mod rows;
+#[cfg(test)]
+mod tests;
 
 use self::likelihood::Likelihood;
 use self::rows::Rows;

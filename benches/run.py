@@ -13,6 +13,7 @@ from rfcv import _core
 SMALL = ["credit", "ames"]
 MAIN = [*SMALL, "diamonds", "flights", "friedman", "gauss", "fashion", "wide"]
 VALIDATED = [*SMALL, "diamonds", "flights", "friedman", "wide"]
+EXTRA_TREES = [*SMALL, "diamonds", "flights", "friedman", "gauss", "digits", "wide"]
 LARGE = ["flights", "friedman", "gauss"]
 FRAMES = ["credit", "ames", "lending_club", "diamonds", "flights"]
 PACKAGES = "scikit-learn scikit-learn-intelex onnxruntime ydf shap polars numpy"
@@ -23,6 +24,7 @@ def sections(quick, only):
     import calibration
     import cluster
     import explain
+    import extra_trees
     import forests
     import growth
     import interfaces
@@ -40,6 +42,7 @@ def sections(quick, only):
     n_rows = 1_000_000 if quick else 10_000_000
     return {
         "forests": lambda: forests.fit_and_predict(tables(MAIN)),
+        "extra-trees": lambda: extra_trees.extra_trees(tables(EXTRA_TREES)),
         "others": lambda: forests.other_peers(tables([*SMALL, "diamonds", "wide"])),
         "settings": lambda: settings.other_settings(
             tables([*SMALL, "diamonds", "flights", "gauss"])

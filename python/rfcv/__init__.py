@@ -8,6 +8,8 @@ from rfcv._core import __version__
 from rfcv._models.estimators import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
     RandomForestClassifier,
     RandomForestRegressor,
     load,
@@ -59,6 +61,8 @@ __all__ = [
     "DataWarning",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
+    "ExtraTreesClassifier",
+    "ExtraTreesRegressor",
     "GridSearchCV",
     "GroupKFold",
     "Holdout",

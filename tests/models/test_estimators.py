@@ -8,6 +8,8 @@ import rfcv
 from rfcv import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
     RandomForestClassifier,
     RandomForestRegressor,
 )
@@ -18,12 +20,15 @@ MODELS = [
     DecisionTreeRegressor,
     RandomForestClassifier,
     RandomForestRegressor,
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
 ]
 TOSSES = rfcv.datasets.coin_toss(300)
 NEW_TOSSES = rfcv.datasets.coin_toss(200, random_state=1).with_columns(w=np.arange(200) % 3)
 
 BAD_VALUES = {
     "criterion": ["absolute_error", None],
+    "splitter": ["worst", None],
     "max_depth": [0, -1, 2.5, "3", True],
     "min_samples_split": [1, -2, 0.0, 1.5, None],
     "min_samples_leaf": [0, -1, 1.5, np.nan, "1"],

@@ -9,6 +9,8 @@ import sklearn
 from rfcv import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
     RandomForestClassifier,
     RandomForestRegressor,
 )
@@ -36,6 +38,8 @@ X, y = make_classification(200, 6, random_state=0)
         DecisionTreeRegressor(),
         RandomForestClassifier(10),
         RandomForestRegressor(10),
+        ExtraTreesClassifier(10),
+        ExtraTreesRegressor(10),
     ],
     ids=lambda model: type(model).__name__,
 )

@@ -58,10 +58,12 @@ def assert_same(ours, expected):
 
 
 @pytest.mark.parametrize("calibrate", [False, True])
-def test_a_forest_is_the_same_bits(client, plants, capsys, calibrate):
+@pytest.mark.parametrize("kind", [RandomForestClassifier, rfcv.ExtraTreesClassifier])
+def test_a_forest_is_the_same_bits(client, plants, capsys, kind, calibrate):
     roles = {"groups": pl.int_range(pl.len()) // 3, "sample_weight": pl.int_range(pl.len()) % 4}
+    params = {"bootstrap": True, "oob_score": True, "calibrate": calibrate}
     local, spread = (
-        RandomForestClassifier(21, calibrate=calibrate, features=pl.selectors.all()).fit(
+        kind(21, features=pl.selectors.all(), **params).fit(
             plants.lazy(), "kind", client=each, progress=each is not None, **roles
         )
         for each in (None, client)

@@ -54,6 +54,8 @@ class Model(Estimator):
     _task: ClassVar[Task]
     _model: ClassVar[ModelKind]
     _score_name: ClassVar[str]
+    _fixed_params: ClassVar[dict[str, Any]] = {}
+    """The settings that make this kind of model what it is, and so are not its parameters."""
     _library_class: ClassVar[type[Model]]
     """The class of rfcv's that this one is, or that a user's subclass extends."""
 
@@ -466,7 +468,8 @@ def needs_of(model: Model, X: Table) -> Needs:
 
 def spec_of(model: Model, classes: Labels | None) -> FitSpec:
     """The fit that `model` describes. Unless `random_state` is a number, each call draws a seed."""
-    return FitSpec.of(model._task, model._model, model._library_params(), classes)
+    params = model._library_params() | model._fixed_params
+    return FitSpec.of(model._task, model._model, params, classes)
 
 
 def resolve_test_rows(

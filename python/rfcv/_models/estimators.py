@@ -34,6 +34,11 @@ _PARTS = {
         criterion : {"squared_error"}, default="squared_error"
             The impurity that splits reduce.
         """,
+    "splitter": """
+        splitter : {"best", "random"}, default="best"
+            Whether a node scores every cut of each candidate column, or one that is drawn
+            uniformly between the column's least and greatest value in the node.
+        """,
     "limits": """
         max_depth : int, optional
             The most splits between the root and a leaf.
@@ -71,6 +76,31 @@ _PARTS = {
         oob_importance : bool, default=False
             Whether to compute permutation importance on those rows, for ``oob_.importance``.
         """,
+    "optional_bagging": """
+        bootstrap : bool, default=False
+            Whether each tree draws its rows with replacement. Unlike in scikit-learn,
+            ``sample_weight`` acts on impurity and leaves, not on the draw.
+        max_samples : int or float, optional
+            The rows that each tree draws; a float is a share of them. Unlike in scikit-learn, it
+            works with ``bootstrap=False``, which then samples without replacement.
+        oob_score : bool, default=False
+            Whether to predict each row by the trees that did not draw it, for `oob_`. It needs
+            ``bootstrap=True`` or ``max_samples``.
+        oob_importance : bool, default=False
+            Whether to compute permutation importance on those rows, for ``oob_.importance``.
+        """,
+    "forest_classes": """
+        class_weight : dict or "balanced", optional
+            How heavily each class is drawn, since weights in the impurity do nothing for pure
+            leaves. Unlike in scikit-learn, no class is drawn past its own size, so every row can be
+            out of bag: "balanced" draws about the smallest class's count from each.
+        voting : {"soft", "hard"}, default="soft"
+            Whether a probability is the mean of the leaves' class shares, or the share of the trees
+            that vote for the class, as in Breiman's forest.
+        calibrate : bool, default=False
+            Whether to map the votes to probabilities that match the out-of-bag rows' classes. This
+            also undoes the effect of ``class_weight`` on them.
+        """,
     "threshold": """
         threshold : dict, optional
             Such as ``{"bad": 0.2}``: of two classes, predict that one from that probability up.
@@ -89,6 +119,8 @@ _PARTS = {
             usable core, where scikit-learn's is one.
         """,
 }
+
+_RANDOM_CUTS = {"splitter": "random"}
 
 _SAVED_CLASSES: dict[str, SavedClass] = {}
 _M = TypeVar("_M", bound=Model)
@@ -122,11 +154,12 @@ class DecisionTreeClassifier(Classifier, Tree):
     Parameters
     ----------
     {classifier_criterion}
+    {splitter}
     {limits}
     {cp}
     max_features : int, float, "sqrt" or "log2", optional
         The columns drawn as candidates at each node. The default is all of them, and then
-        ties go to the first column, not to a random one as in scikit-learn.
+        the best splitter gives ties to the first column, not to a random one as in scikit-learn.
     class_weight : dict or "balanced", optional
         A factor on the weight of each class's rows. "balanced" makes the classes weigh the same.
     {threshold}
@@ -143,6 +176,7 @@ class DecisionTreeClassifier(Classifier, Tree):
 
     _: KW_ONLY
     criterion: Literal["gini", "entropy", "log_loss"] = "gini"
+    splitter: Literal["best", "random"] = "best"
     max_depth: int | None = None
     min_samples_split: Size = 2
     min_samples_leaf: Size = 1
@@ -170,11 +204,12 @@ class DecisionTreeRegressor(Regressor, Tree):
     Parameters
     ----------
     {regressor_criterion}
+    {splitter}
     {limits}
     {cp}
     max_features : int, float, "sqrt" or "log2", optional
         The columns drawn as candidates at each node. The default is all of them, and then
-        ties go to the first column, not to a random one as in scikit-learn.
+        the best splitter gives ties to the first column, not to a random one as in scikit-learn.
     {columns_and_running}
 
     Examples
@@ -187,6 +222,7 @@ class DecisionTreeRegressor(Regressor, Tree):
 
     _: KW_ONLY
     criterion: Literal["squared_error"] = "squared_error"
+    splitter: Literal["best", "random"] = "best"
     max_depth: int | None = None
     min_samples_split: Size = 2
     min_samples_leaf: Size = 1
@@ -218,16 +254,7 @@ class RandomForestClassifier(ForestClassifier):
     max_features : int, float, "sqrt", "log2" or None, default="sqrt"
         The columns drawn as candidates at each node; None is all of them.
     {bagging}
-    class_weight : dict or "balanced", optional
-        How heavily each class is drawn, since weights in the impurity do nothing for pure
-        leaves. Unlike in scikit-learn, no class is drawn past its own size, so every row can be
-        out of bag: "balanced" draws about the smallest class's count from each.
-    voting : {"soft", "hard"}, default="soft"
-        Whether a probability is the mean of the leaves' class shares, or the share of the trees
-        that vote for the class, as in Breiman's forest.
-    calibrate : bool, default=False
-        Whether to map the votes to probabilities that match the out-of-bag rows' classes. This
-        also undoes the effect of ``class_weight`` on them.
+    {forest_classes}
     {threshold}
     {columns_and_running}
 
@@ -316,6 +343,119 @@ class RandomForestRegressor(ForestRegressor):
     bootstrap: bool = True
     max_samples: Size | None = None
     oob_score: bool = True
+    oob_importance: bool = False
+    store_quantiles: bool = False
+    features: Selection = None
+    categorical_features: Selection = None
+    random_state: RandomState = 0
+    n_jobs: int | None = None
+
+
+@_estimator
+class ExtraTreesClassifier(ForestClassifier):
+    """A forest of extremely randomised classification trees.
+
+    Each node draws one cut of each candidate column, uniformly between the column's least and
+    greatest value in the node, and takes the best of those cuts. It takes numeric, temporal,
+    categorical and missing values as they are.
+
+    Parameters
+    ----------
+    n_estimators : int, default=100
+        The number of trees.
+    {classifier_criterion}
+    {limits}
+    max_features : int, float, "sqrt", "log2" or None, default="sqrt"
+        The columns drawn as candidates at each node; None is all of them.
+    {optional_bagging}
+    {forest_classes}
+    {threshold}
+    {columns_and_running}
+
+    Examples
+    --------
+    >>> import rfcv
+    >>> tosses = rfcv.datasets.coin_toss()
+    >>> forest = rfcv.ExtraTreesClassifier(min_samples_leaf=20).fit(tosses, "response")
+    >>> forest.predict_proba(tosses).shape
+    (1000, 2)
+    """
+
+    _tree_class = DecisionTreeClassifier
+    _fixed_params = _RANDOM_CUTS
+
+    n_estimators: int = 100
+    _: KW_ONLY
+    criterion: Literal["gini", "entropy", "log_loss"] = "gini"
+    max_depth: int | None = None
+    min_samples_split: Size = 2
+    min_samples_leaf: Size = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    ccp_alpha: float = 0.0
+    max_features: MaxFeatures = "sqrt"
+    bootstrap: bool = False
+    max_samples: Size | None = None
+    oob_score: bool = False
+    oob_importance: bool = False
+    class_weight: ClassWeight = None
+    voting: Literal["soft", "hard"] = "soft"
+    calibrate: bool = False
+    threshold: ClassThreshold = None
+    features: Selection = None
+    categorical_features: Selection = None
+    random_state: RandomState = 0
+    n_jobs: int | None = None
+
+
+@_estimator
+class ExtraTreesRegressor(ForestRegressor):
+    """A forest of extremely randomised regression trees.
+
+    Each node draws one cut of each candidate column, uniformly between the column's least and
+    greatest value in the node, and takes the best of those cuts. It takes numeric, temporal,
+    categorical and missing values as they are.
+
+    Parameters
+    ----------
+    n_estimators : int, default=100
+        The number of trees.
+    {regressor_criterion}
+    {limits}
+    max_features : int, float, "sqrt", "log2" or None, default=1.0
+        The columns drawn as candidates at each node; None is all of them.
+    {optional_bagging}
+    store_quantiles : bool, default=False
+        Whether to keep what `predict_quantiles` needs.
+    {columns_and_running}
+
+    Examples
+    --------
+    >>> import rfcv
+    >>> tosses = rfcv.datasets.coin_toss()
+    >>> forest = rfcv.ExtraTreesRegressor(min_samples_leaf=20).fit(tosses, "inst")
+    >>> forest.feature_names_in_.tolist()
+    ['volt', 'water', 'response']
+    """
+
+    _tree_class = DecisionTreeRegressor
+    _fixed_params = _RANDOM_CUTS
+
+    n_estimators: int = 100
+    _: KW_ONLY
+    criterion: Literal["squared_error"] = "squared_error"
+    max_depth: int | None = None
+    min_samples_split: Size = 2
+    min_samples_leaf: Size = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    ccp_alpha: float = 0.0
+    max_features: MaxFeatures = 1.0
+    bootstrap: bool = False
+    max_samples: Size | None = None
+    oob_score: bool = False
     oob_importance: bool = False
     store_quantiles: bool = False
     features: Selection = None

@@ -67,7 +67,8 @@ class Forest(Model):
         """
         fitted = self._require_fitted()
         shared = self._tree_class().get_params().keys() - {"class_weight", "threshold"}
-        params = {name: value for name, value in self.get_params().items() if name in shared}
+        settings = self.get_params() | self._fixed_params
+        params = {name: value for name, value in settings.items() if name in shared}
 
         def make(index: int) -> Tree:
             tree = Fitted(

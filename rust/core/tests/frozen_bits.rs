@@ -8,7 +8,7 @@ use ndarray::Array2;
 use rfcv_core::data::{
     Dataset, Feature, Key, Levels, MISSING, Matrix, Outcomes, Source, Target, level_key,
 };
-use rfcv_core::forest::{Bagging, Ensemble, Forest, Growth, Settings, TrainingData};
+use rfcv_core::forest::{Bagging, Ensemble, Forest, Growth, Settings, Splitter, TrainingData};
 use rfcv_core::rng::Rng;
 use rfcv_core::tree::Criterion;
 use rfcv_core::{Monitor, Result, format, simd};
@@ -24,6 +24,15 @@ const FROZEN: [(Criterion, usize, [u64; 2]); 5] = [
     (Criterion::Entropy, 2, [0x2e55_80d4_e562_f316, 0xacf5_3def_b5d9_3319]),
     (Criterion::Entropy, 5, [0xb306_81bd_b043_45c0, 0x8add_f902_0db2_9443]),
     (Criterion::SquaredError, 0, [0xf292_e17b_f162_d894, 0x154e_4a7e_509d_5811]),
+];
+
+/// The same for a lone tree with random cuts, and extra trees.
+const FROZEN_RANDOM: [(Criterion, usize, [u64; 2]); 5] = [
+    (Criterion::Gini, 2, [0x2e9c_e4dc_e344_96d0, 0xa93d_d7a1_e3da_1e05]),
+    (Criterion::Gini, 5, [0x0eb1_deb9_cd4d_be76, 0x4735_b8c3_0917_a964]),
+    (Criterion::Entropy, 2, [0x4b67_8cc8_3f7b_6797, 0x8b68_3c78_965b_c587]),
+    (Criterion::Entropy, 5, [0x85c2_226f_f11a_56eb, 0x23ca_06e9_d720_a8b0]),
+    (Criterion::SquaredError, 0, [0x0fcc_cebb_e8fb_558c, 0xd807_4b25_222a_5093]),
 ];
 
 /// Whole numbers, of which the last columns are read as levels. Odd columns have missing values.
@@ -81,14 +90,18 @@ impl Source for Table {
 }
 
 /// FNV-1a of a lone tree's and a forest's files, and of their predictions for new rows.
-fn hash(criterion: Criterion, n_classes: usize, weighted: bool) -> Result<u64> {
+fn hash(splitter: Splitter, criterion: Criterion, n_classes: usize, weighted: bool) -> Result<u64> {
     let (mut rng, monitor) = (Rng::new(1), Monitor::default());
     let (table, new_rows) = (Table::new(&mut rng), Table::new(&mut rng));
     let target = table.target(n_classes, &mut rng);
     let weights = weighted.then(|| (0..N_ROWS).map(|_| 0.1 + 3.0 * rng.unit()).collect());
     let dataset = Dataset::new(&table, Outcomes { target, weights, groups: None }, &monitor)?;
     let mut bytes = Vec::new();
-    for settings in [Settings::tree(criterion), Settings::forest(criterion, 4)] {
+    let ensemble = match splitter {
+        Splitter::Best => Settings::forest(criterion, 4),
+        Splitter::Random => Settings::extra_trees(criterion, 4),
+    };
+    for settings in [Settings { splitter, ..Settings::tree(criterion) }, ensemble] {
         let params = settings.check()?;
         let forest = Forest::fit(&dataset, None, &params, 0..params.n_trees(), &monitor)?;
         bytes.extend(format::encode("", &forest, None, &monitor)?);
@@ -133,10 +146,16 @@ fn calibrated_models_are_frozen() {
 fn models_and_predictions_are_frozen() {
     for &(level, _) in simd::available() {
         simd::choose(level).unwrap();
-        let found = FROZEN.map(|(criterion, n_classes, _)| {
-            [false, true].map(|weighted| hash(criterion, n_classes, weighted).unwrap())
-        });
-        assert!(found == FROZEN.map(|(.., hashes)| hashes), "{level} gives {found:#018x?}");
+        for (splitter, frozen) in [(Splitter::Best, FROZEN), (Splitter::Random, FROZEN_RANDOM)] {
+            let found = frozen.map(|(criterion, n_classes, _)| {
+                [false, true]
+                    .map(|weighted| hash(splitter, criterion, n_classes, weighted).unwrap())
+            });
+            assert!(
+                found == frozen.map(|(.., hashes)| hashes),
+                "{splitter:?} at {level} gives {found:#018x?}"
+            );
+        }
         println!("{} at level {level}: the same bits", std::env::consts::ARCH);
     }
 }

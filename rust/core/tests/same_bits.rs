@@ -7,7 +7,7 @@ use ndarray::{ArrayView1, ArrayView2, s};
 use proptest::prelude::*;
 use rfcv_core::data::{Dataset, Matrix, Outcomes, Scale};
 use rfcv_core::forest::{
-    Bagging, ClassWeight, Ensemble, Forest, Growth, MaxFeatures, Params, Settings, Size,
+    Bagging, ClassWeight, Ensemble, Forest, Growth, MaxFeatures, Params, Settings, Size, Splitter,
 };
 use rfcv_core::predict::TILE_ROWS;
 use rfcv_core::tree::Criterion;
@@ -15,7 +15,8 @@ use rfcv_core::validate::{self, Fold, Wanted};
 use rfcv_core::{Monitor, simd};
 
 fn random_features(case: &Case, n_trees: usize) -> Settings {
-    Settings { max_features: MaxFeatures::Sqrt, ..case.settings(n_trees) }
+    let splitter = [Splitter::Best, Splitter::Random][case.seed as usize % 2];
+    Settings { splitter, max_features: MaxFeatures::Sqrt, ..case.settings(n_trees) }
 }
 
 /// Everything that a fit gives, as text, since NaN does not equal itself.

@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
-use super::encode::{Distinct, Encoder};
+use super::distinct::Distinct;
+use super::encode::Encoder;
 use super::ranks::{CACHE_LINE, RankRows};
 use super::{Feature, Key, MISSING, Outcomes, RankColumn, Ranks, Source, level_key};
 use crate::limits::{MAX_FEATURES, MAX_LEVELS, ensure_memory};
@@ -126,7 +127,7 @@ impl Dataset {
     /// Starts to fetch whole columns of a wide table, if so many rows will touch most of each.
     #[inline(always)]
     pub(crate) fn prefetch_columns(&self, features: &[u32], n_rows: usize) {
-        if self.by_row.is_none() && self.lines_per_column <= (2 * n_rows).min(256) {
+        if self.is_wide() && self.lines_per_column <= (2 * n_rows).min(256) {
             let columns = features.iter().map(|&feature| &self.by_column[feature as usize]);
             columns.clone().for_each(|column| simd::prefetch(column));
             columns.for_each(RankColumn::prefetch);
@@ -140,6 +141,19 @@ impl Dataset {
             Some(rows) if by_row || self.by_column.is_empty() => rows.ranks(feature),
             _ => self.by_column[feature].ranks(),
         }
+    }
+
+    /// The table of rows, if a row has fewer words than this many features. It is then faster to
+    /// gather the words, and to unpack the features from them in vectors.
+    #[inline(always)]
+    pub(crate) fn rows_to_unpack(&self, n_features: usize) -> Option<&RankRows> {
+        self.by_row.as_deref().filter(|table| table.n_words() < n_features)
+    }
+
+    /// Whether there are so many features that a node seldom draws one that is in the cache.
+    #[inline(always)]
+    pub(crate) fn is_wide(&self) -> bool {
+        self.by_row.is_none()
     }
 
     /// Whether reading so many features of so many rows fetches fewer cache lines by row.

@@ -1,64 +1,8 @@
 //! Turns a column of keys into dense ranks, once for all trees, folds and candidates.
 
-use super::key::float_of;
-use super::{Feature, Key, MISSING, RankColumn, Scale};
+use super::distinct::Distinct;
+use super::{Feature, Key, MISSING, RankColumn};
 use crate::{Monitor, Result, simd};
-
-/// The key of each rank of an ordered feature. A level's rank is its key.
-#[derive(Debug)]
-pub(crate) enum Distinct {
-    /// This takes half the memory, and serves columns that lose nothing as `f32`.
-    Narrow(Vec<f32>),
-    Wide(Vec<Key>),
-}
-
-impl Distinct {
-    #[inline(always)]
-    pub fn prefetch(&self, rank: u32) {
-        simd::prefetch::<u8>(match self {
-            Self::Narrow(values) => values.as_ptr().wrapping_add(rank as usize).cast(),
-            Self::Wide(keys) => keys.as_ptr().wrapping_add(rank as usize).cast(),
-        });
-    }
-
-    #[inline(always)]
-    pub fn key(&self, rank: u32) -> Key {
-        match self {
-            Self::Narrow(values) => Scale::Float.key_of_float(values[rank as usize].into()),
-            Self::Wide(keys) => keys[rank as usize],
-        }
-    }
-
-    /// The highest rank in `span` whose key is at most `limit`. The lowest rank's key must be.
-    #[inline(always)]
-    pub fn last_rank_up_to(&self, limit: Key, [lowest, highest]: [i32; 2]) -> i32 {
-        let others = lowest as usize + 1..highest as usize + 1;
-        let n_within = match self {
-            Self::Narrow(values) => {
-                values[others].partition_point(|&value| f64::from(value) <= float_of(limit))
-            }
-            Self::Wide(keys) => keys[others].partition_point(|&key| key <= limit),
-        };
-        lowest + n_within as i32
-    }
-
-    /// The same among `ranks` alone, which is faster if they are few. None may be below `span`.
-    #[inline(always)]
-    pub fn last_listed_up_to(&self, limit: Key, [lowest, highest]: [i32; 2], ranks: &[i32]) -> i32 {
-        let ranks = ranks.iter().map(|&rank| rank.min(highest));
-        let keep = |last: i32, rank, is_within| {
-            last.max(std::hint::select_unpredictable(is_within, rank, lowest))
-        };
-        match self {
-            Self::Narrow(values) => ranks.fold(lowest, |last, rank| {
-                keep(last, rank, f64::from(values[rank as usize]) <= float_of(limit))
-            }),
-            Self::Wide(keys) => {
-                ranks.fold(lowest, |last, rank| keep(last, rank, keys[rank as usize] <= limit))
-            }
-        }
-    }
-}
 
 /// Scratch space for encoding one column after another.
 #[derive(Debug, Default)]
@@ -87,15 +31,7 @@ impl Encoder {
             Some(ranks) => ranks,
             None => self.rank_by_sorting(keys, monitor)?,
         };
-        let mut narrow = vec![0.0; self.distinct.len()];
-        let mut fits = true;
-        simd::run!(_ => for (value, &key) in narrow.iter_mut().zip(&self.distinct) {
-            *value = if key == MISSING { f32::NAN } else { float_of(key) as f32 };
-            fits &= Scale::Float.key_of_float((*value).into()) == key;
-        });
-        let distinct =
-            if fits { Distinct::Narrow(narrow) } else { Distinct::Wide(self.distinct.clone()) };
-        Ok((ranks, distinct))
+        Ok((ranks, Distinct::new(&self.distinct)))
     }
 
     fn empty_ranks(&self, n_rows: usize) -> RankColumn {
@@ -236,6 +172,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::data::Scale;
 
     proptest! {
         #[test]

@@ -1,7 +1,5 @@
 //! Every cell becomes one 64-bit integer that orders as the cell does, and loses nothing of it.
 
-use crate::rng::Rng;
-
 /// A cell of a feature: an ordered value under a [`Scale`], a level, or [`MISSING`].
 pub type Key = i64;
 
@@ -88,25 +86,29 @@ impl Scale {
         if (below..above).contains(&middle) { middle } else { below }
     }
 
-    /// A key whose value is uniform between those of two others: at least `below`, and less than
-    /// `above` if they differ. An infinity counts as the largest finite number, so a cut next to
-    /// one parts it from the other values.
+    /// The key whose value lies `share / 2^64` of the way between those of two others: at least
+    /// `below`, and less than `above` if they differ.
     #[inline(always)]
-    pub(crate) fn uniform(self, below: Key, above: Key, rng: &mut Rng) -> Key {
-        let drawn = match self {
-            Self::Float => {
-                let (low, high) = (float_of(below).max(f64::MIN), float_of(above).min(f64::MAX));
-                // The difference of the two could overflow.
-                let share = rng.unit();
-                self.key_of_float(low * (1.0 - share) + high * share)
-            }
+    pub(crate) fn interpolate(self, below: Key, above: Key, share: u64) -> Key {
+        match self {
+            Self::Float => self.key_of_float(interpolate(float_of(below), float_of(above), share)),
             Self::Integer { .. } => {
-                let step = (u128::from(rng.next_u64()) * u128::from(above.abs_diff(below))) >> 64;
+                let step = (u128::from(share) * u128::from(above.abs_diff(below))) >> 64;
                 below.wrapping_add_unsigned(step as u64)
             }
-        };
-        if (below..above).contains(&drawn) { drawn } else { below }
+        }
     }
+}
+
+/// [`Scale::interpolate`] for floats. An infinity counts as the largest finite number, so a cut
+/// next to one parts it from the other values.
+#[inline(always)]
+pub(super) fn interpolate(below: f64, above: f64, share: u64) -> f64 {
+    let share = (share >> 11) as f64 / (1u64 << 53) as f64;
+    let [low, high] = [below, above].map(|end| end.clamp(f64::MIN, f64::MAX));
+    // The difference of the two ends could overflow.
+    let value = low * (1.0 - share) + high * share;
+    if below <= value && value < above { value } else { below }
 }
 
 #[inline(always)]

@@ -1,6 +1,7 @@
 //! Columns as the trees see them: keys, schemas and rank encoding.
 
 mod dataset;
+mod distinct;
 mod encode;
 pub mod frame;
 mod key;
@@ -16,6 +17,7 @@ mod watched;
 mod weights;
 
 pub use dataset::Dataset;
+pub(crate) use distinct::{Cutoff, WINDOW};
 pub(crate) use key::float_of;
 pub use key::{Key, MISSING, Scale, Threshold, UNSEEN, level_key};
 pub use matrix::{Matrix, Number};

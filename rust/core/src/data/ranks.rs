@@ -3,6 +3,8 @@
 
 use std::ops::Range;
 
+use fearless_simd::prelude::*;
+
 use crate::limits::ensure_memory;
 use crate::{Monitor, Result, parallel, simd};
 
@@ -163,6 +165,8 @@ impl RankColumn {
 pub(crate) struct RankRows {
     bytes: Box<[u8]>,
     fields: Vec<Field>,
+    /// Each 32 bits of a row that are in use, as if they were a feature.
+    words: Vec<Field>,
     stride: usize,
 }
 
@@ -189,7 +193,7 @@ impl RankRows {
         };
         let n_rows = columns[0].field.n_rows as usize;
         ensure_memory(n_rows * stride, "use fewer rows or columns")?;
-        let mut bytes: Box<[u8]> = vec![0; n_rows * stride + CACHE_LINE].into();
+        let mut bytes: Box<[u8]> = vec![0; n_rows * stride + CACHE_LINE + 3].into();
         let aligned = bytes.as_ptr().addr().wrapping_neg() % CACHE_LINE;
         let field = |(column, (start, width)): (&RankColumn, (usize, usize))| {
             // No word reaches past its row, into another cache line or another thread's block.
@@ -204,6 +208,14 @@ impl RankRows {
             }
         };
         let fields: Vec<Field> = columns.iter().zip(bit_spans).map(field).collect();
+        // The last word of the last row may reach into the three spare bytes.
+        let word = |index: usize| Field {
+            offset: (aligned + 4 * index) as u32,
+            shift: 0,
+            mask: u32::MAX,
+            ..fields[0]
+        };
+        let words = (0..n_bits.div_ceil(32)).map(word).collect();
 
         let block_rows = ((1 << 15) / stride).max(CACHE_LINE);
         let blocks = bytes[aligned..][..n_rows * stride].chunks_mut(block_rows * stride);
@@ -219,7 +231,7 @@ impl RankRows {
             }
             monitor.check()
         })?;
-        Ok(Some(Self { bytes, fields, stride }))
+        Ok(Some(Self { bytes, fields, words, stride }))
     }
 
     #[inline(always)]
@@ -237,6 +249,42 @@ impl RankRows {
     pub fn ranks(&self, feature: usize) -> Ranks<'_> {
         Ranks { bytes: &self.bytes, field: &self.fields[feature] }
     }
+
+    /// The number of 32-bit words that hold a row's ranks.
+    #[inline(always)]
+    pub fn n_words(&self) -> usize {
+        self.words.len()
+    }
+
+    /// Writes each word of `rows` to the front of its own block of `blocks`.
+    #[inline(always)]
+    pub fn gather_words<const BLOCK: usize>(&self, rows: Rows<'_>, blocks: &mut [[i32; BLOCK]]) {
+        for (field, block) in self.words.iter().zip(blocks) {
+            Ranks { bytes: &self.bytes, field }.gather(rows, block);
+        }
+    }
+
+    /// Fills the vectors that hold the first `len` of `ranks` with one feature of the rows in
+    /// `blocks`, which has one block more than [`Self::gather_words`] wrote.
+    #[inline(always)]
+    pub fn unpack<S: Simd, const BLOCK: usize>(
+        &self,
+        simd: S,
+        feature: usize,
+        blocks: &[[i32; BLOCK]],
+        len: usize,
+        ranks: &mut [i32],
+    ) {
+        let Field { offset, shift, mask, .. } = self.fields[feature];
+        let bit = 8 * (offset - self.words[0].offset) + shift;
+        let (blocks, shift, lanes) = (&blocks[bit as usize / 32..][..2], bit % 32, S::i32s::LEN);
+        for at in (0..len).step_by(lanes) {
+            let low = S::i32s::from_slice(simd, &blocks[0][at..at + lanes]).cast_unsigned();
+            let high = S::i32s::from_slice(simd, &blocks[1][at..at + lanes]).cast_unsigned();
+            let unpacked = (low >> shift | high << 1 << (31 - shift)) & mask;
+            unpacked.cast_signed().store_slice(&mut ranks[at..at + lanes]);
+        }
+    }
 }
 
 #[cfg(test)]
@@ -247,7 +295,7 @@ mod tests {
 
     proptest! {
         #[test]
-        fn both_layouts_gather_what_was_stored(widths in prop::collection::vec(0..30u32, 1..40)) {
+        fn every_way_gathers_what_was_stored(widths in prop::collection::vec(0..30u32, 1..40)) {
             let stored = |width: u32, row: u32| (row + 1).wrapping_mul(0x9e37_79b9) % (1 << width);
             let column = |&width: &u32| {
                 let mut column = RankColumn::zeroed(100, 1 << width, false);
@@ -257,7 +305,12 @@ mod tests {
             let columns: Vec<_> = widths.iter().map(column).collect();
             let by_row = RankRows::new(&columns, usize::MAX, &Monitor::default()).unwrap().unwrap();
             let ids = [99, 0, 50, 99, 1];
+            let mut blocks = vec![[-1; 16]; by_row.n_words() + 1];
+            by_row.gather_words(Rows::new(&ids), &mut blocks);
             for (feature, &width) in widths.iter().enumerate() {
+                let mut unpacked = [0; 16];
+                simd::run!(simd => by_row.unpack(simd, feature, &blocks, 5, &mut unpacked));
+                prop_assert_eq!(&unpacked[..5], ids.map(|row| stored(width, row) as i32));
                 for ranks in [columns[feature].ranks(), by_row.ranks(feature)] {
                     let mut gathered = [0; 5];
                     ranks.gather(Rows::new(&ids), &mut gathered);

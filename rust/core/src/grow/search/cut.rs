@@ -6,6 +6,7 @@ use fearless_simd::Simd;
 
 use super::targets::NodeTargets;
 use crate::data::Rows;
+use crate::grow::lanes::MAX_LANES;
 use crate::grow::rows::NodeRows;
 
 /// A way to find a cut in one node, given the ranks of a batch of features.
@@ -52,6 +53,23 @@ pub struct Padding {
     pub len: usize,
     /// The distance from one feature's ranks to the next one's, in whole vectors.
     pub stride: usize,
+}
+
+impl Padding {
+    /// For a node of at most `SIZE` rows. In the smallest nodes the length is fixed.
+    #[inline(always)]
+    pub fn small<const SIZE: usize>(n_rows: usize) -> Self {
+        if SIZE <= MAX_LANES {
+            Self { n_rows, len: SIZE, stride: MAX_LANES }
+        } else {
+            Self { n_rows, len: n_rows.next_multiple_of(4).min(SIZE), stride: SIZE }
+        }
+    }
+
+    #[inline(always)]
+    pub fn large(n_rows: usize) -> Self {
+        Self { n_rows, len: n_rows, stride: n_rows.next_multiple_of(MAX_LANES) }
+    }
 }
 
 /// One feature in a batch. A feature with missing rows fills two slots, one for each side that

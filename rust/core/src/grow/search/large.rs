@@ -62,8 +62,7 @@ impl<'a> LargeSearch<'a> {
 impl CutSearch for LargeSearch<'_> {
     #[inline(always)]
     fn padding(&self) -> Padding {
-        let n_rows = self.n_rows;
-        Padding { n_rows, len: n_rows, stride: n_rows.next_multiple_of(MAX_LANES) }
+        Padding::large(self.n_rows)
     }
 
     #[inline(always)]

@@ -48,7 +48,8 @@ enum NodeSearch {
     RandomUpTo4,
     RandomUpTo8,
     RandomUpTo16,
-    Random,
+    RandomSmall,
+    RandomLarge,
 }
 
 impl NodeSearch {
@@ -64,7 +65,8 @@ impl NodeSearch {
             (Splitter::Random, ..=4) => Self::RandomUpTo4,
             (Splitter::Random, 5..=8) => Self::RandomUpTo8,
             (Splitter::Random, 9..=16) => Self::RandomUpTo16,
-            (Splitter::Random, _) => Self::Random,
+            (Splitter::Random, 17..=SMALL) => Self::RandomSmall,
+            (Splitter::Random, _) => Self::RandomLarge,
         }
     }
 }
@@ -137,7 +139,8 @@ impl NodeSplitter {
             NodeSearch::RandomUpTo4 => self.split_random::<S, 4>(simd, context, range, rng),
             NodeSearch::RandomUpTo8 => self.split_random::<S, 8>(simd, context, range, rng),
             NodeSearch::RandomUpTo16 => self.split_random::<S, 16>(simd, context, range, rng),
-            NodeSearch::Random => self.split_random::<S, ANY_SIZE>(simd, context, range, rng),
+            NodeSearch::RandomSmall => self.split_random::<S, SMALL>(simd, context, range, rng),
+            NodeSearch::RandomLarge => self.split_random::<S, ANY_SIZE>(simd, context, range, rng),
         }
     }
 

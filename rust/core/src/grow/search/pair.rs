@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::random::{cut_rng, draw_threshold};
+use super::random::{cut_rng, threshold_at};
 use super::workspace::Workspace;
 use crate::grow::input::{Response, TreeContext};
 use crate::grow::node::{GrownSplit, MISSING_RIGHT};
@@ -53,8 +53,9 @@ impl PairSearch {
                 let missing_right = (sides.neighbours[1] == MISSING_RIGHT).then_some(true);
                 let mut split = workspace.describe(training, range, feature, missing_right, sides);
                 if context.params.splitter == Splitter::Random && missing_right.is_none() {
+                    let share = cut_rng(rng).next_u64();
                     split.drawn_threshold =
-                        draw_threshold(training, feature, sides.neighbours, &mut cut_rng(rng));
+                        threshold_at(training.dataset, feature, sides.neighbours, share);
                 }
                 return Some(split);
             }

@@ -71,12 +71,7 @@ impl<'a, const SIZE: usize> SmallSearch<'a, SIZE> {
 impl<const SIZE: usize> CutSearch for SmallSearch<'_, SIZE> {
     #[inline(always)]
     fn padding(&self) -> Padding {
-        let n_rows = self.n_rows;
-        if SIZE <= MAX_LANES {
-            Padding { n_rows, len: SIZE, stride: MAX_LANES }
-        } else {
-            Padding { n_rows, len: n_rows.next_multiple_of(4).min(SIZE), stride: SIZE }
-        }
+        Padding::small::<SIZE>(self.n_rows)
     }
 
     #[inline(always)]

@@ -77,6 +77,12 @@ impl NodeTargets {
         with_gain!(self.criterion, self.n_classes, (_, channels) => channels)
     }
 
+    /// Whether each row of the node that was last prepared weighs 1, which is the least it can.
+    #[inline(always)]
+    pub fn is_unweighted(&self) -> bool {
+        self.totals.weight == self.totals.n_rows
+    }
+
     /// Prepares a node of `n_rows`, scaled so that its totals are about `2^bits` at most. `ids` may
     /// repeat the first row as padding. Returns false if the target is constant.
     #[inline(always)]
@@ -91,10 +97,10 @@ impl NodeTargets {
     ) -> bool {
         let lanes = S::f64s::LEN;
         let len = ids.len().next_multiple_of(lanes.max(4));
-        let (weights, tags) = (&mut self.weights[..len], &tags[..len]);
+        let weights = &mut self.weights[..len];
         let lane = S::f64s::from_fn(simd, |lane| lane as f64);
         for at in (0..len).step_by(lanes) {
-            let tags = &tags[at..at + lanes];
+            let tags = &tags[..len][at..at + lanes];
             let counts = S::f64s::from_fn(simd, |lane| f64::from((tags[lane] & COUNT_MASK) as i32));
             store(
                 lane.simd_lt(n_rows as f64 - at as f64).select(counts, splat(simd, 0.0)),
@@ -112,7 +118,7 @@ impl NodeTargets {
         match training.response {
             Response::Values(values) => self.round_values(simd, values, ids, len, bits),
             Response::Classes { .. } => {
-                self.find_runs(simd, &tags[..n_rows]);
+                self.find_runs(simd, tags, n_rows);
                 true
             }
         }
@@ -164,14 +170,34 @@ impl NodeTargets {
         self.totals.min_weight = (context.min_weight * self.weight_scale - rounding).max(1.0);
     }
 
+    /// `tags` has padding after the node's `n_rows`.
     #[inline(always)]
-    fn find_runs<S: Simd>(&mut self, simd: S, tags: &[u32]) {
+    fn find_runs<S: Simd>(&mut self, simd: S, tags: &[u32], n_rows: usize) {
+        // In a small node, a bit is set for each row that is the last of its class.
+        let mut lasts = 0;
+        if n_rows <= SMALL {
+            lasts = 1 << (n_rows - 1);
+            for at in (0..n_rows).step_by(S::u32s::LEN) {
+                let (tag, next): (S::u32s, S::u32s) =
+                    (load(simd, tags, at), load(simd, tags, at + 1));
+                lasts |= (tag ^ next).simd_gt(COUNT_MASK).to_bitmask() << at;
+            }
+        }
         self.runs.clear();
         let mut start = 0;
-        while let Some(first) = tags.get(start) {
-            let end = start
-                + tags[start..].partition_point(|tag| tag >> COUNT_BITS == first >> COUNT_BITS);
-            self.runs.push(ClassRun { start, end, weight: sum(simd, &self.weights[start..end]) });
+        while start < n_rows {
+            let class = tags[start] >> COUNT_BITS;
+            let len = match n_rows {
+                ..=SMALL => (lasts >> start).trailing_zeros() as usize + 1,
+                _ => tags[start..n_rows].partition_point(|tag| tag >> COUNT_BITS == class),
+            };
+            let end = start + len;
+            let weight = if self.is_unweighted() {
+                len as f64
+            } else {
+                sum(simd, &self.weights[start..end])
+            };
+            self.runs.push(ClassRun { start, end, weight });
             start = end;
         }
         self.n_classes = self.runs.len();

@@ -24,6 +24,8 @@ pub const MAX_BATCH: usize = 32;
 pub const MAX_SLOTS: usize = 2 * MAX_BATCH;
 /// A batch of more than one feature holds at most this many ranks, which limits its memory.
 const MAX_BATCH_RANKS: usize = 1 << 22;
+/// This many rows are read for every feature in turn, while they are in the cache.
+const CHUNK: usize = 256;
 
 #[derive(Debug, Default)]
 pub struct Workspace {
@@ -32,6 +34,8 @@ pub struct Workspace {
     pub features: FeatureDraw,
     pub targets: NodeTargets,
     slots: Vec<Slot>,
+    /// Each word of the packed rows of one chunk.
+    words: Buffer<i32>,
     /// The ranks of the current batch.
     ranks: Buffer<i32>,
     /// The ranks of the batch that holds the best cut so far.
@@ -45,6 +49,7 @@ impl Workspace {
         self.levels.start_tree(training);
         self.features.start_tree(training.features, params);
         self.targets.start_tree(context);
+        self.words.grow_to(MAX_BATCH * CHUNK);
         self.slots.resize(MAX_SLOTS, Slot::default());
     }
 
@@ -71,7 +76,7 @@ impl Workspace {
             let draws = n_drawn..n_drawn + wanted.saturating_sub(n_drawn).clamp(1, batch);
             n_drawn = draws.end;
             self.features.draw(draws.clone(), &mut rng);
-            let may_miss = self.gather(&search, context, range.clone(), draws.clone());
+            let may_miss = self.gather(simd, &search, context, range.clone(), draws.clone());
             let n_slots = self.fill_slots(simd, &mut search, draws, may_miss);
             let slots = &self.slots[..n_slots];
             let cut = search.best_cut(simd, &self.targets, &self.ranks, slots, best.gain);
@@ -98,21 +103,22 @@ impl Workspace {
     /// Gathers the node's ranks in each feature of `draws`. Returns a bit for each of those
     /// features, which is set if its column has missing values.
     #[inline(always)]
-    fn gather(
+    fn gather<S: Simd>(
         &mut self,
+        simd: S,
         search: &impl CutSearch,
         context: &TreeContext<'_>,
         range: Range<usize>,
         draws: Range<usize>,
     ) -> u64 {
-        /// This many rows are read for every feature in turn, while they are in the cache.
-        const CHUNK: usize = 256;
         let Padding { len, stride, .. } = search.padding();
         let (training, features) = (&context.training, self.features.drawn(draws));
         let by_row = training.dataset.is_faster_by_row(range.len(), features.len());
         self.ranks.grow_to(features.len() * stride);
         let rows = search.rows(&self.rows, range.clone());
         training.dataset.prefetch_columns(features, len);
+        let packed = training.dataset.rows_to_unpack(features.len());
+        let words = self.words.as_chunks_mut::<CHUNK>().0;
         let mut may_miss = 0;
         for start in (0..len).step_by(CHUNK) {
             // A small node's rows are still in the cache from its parent.
@@ -121,14 +127,25 @@ impl Workspace {
                 training.dataset.prefetch_rows(&rows.ids()[ahead..len.min(start + 2 * CHUNK)]);
             }
             let rows = rows.slice(start..len.min(start + CHUNK));
+            if let Some(packed) = packed {
+                packed.gather_words(rows, words);
+            }
             for (index, (&feature, ranks)) in
                 features.iter().zip(self.ranks.chunks_exact_mut(stride)).enumerate()
             {
+                let ranks = &mut ranks[start..];
+                if let Some(packed) = packed
+                    && training.levels[feature as usize].is_none()
+                {
+                    packed.unpack(simd, feature as usize, words, rows.ids().len(), ranks);
+                    may_miss |= u64::from(packed.ranks(feature as usize).has_missing()) << index;
+                    continue;
+                }
                 if start == 0 {
                     self.levels.refresh(context, feature, &self.rows, range.clone());
                 }
                 let column = self.levels.ranks(training, feature, by_row);
-                column.gather(rows, &mut ranks[start..]);
+                column.gather(rows, ranks);
                 may_miss |= u64::from(column.has_missing()) << index;
             }
         }

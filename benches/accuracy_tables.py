@@ -1,4 +1,4 @@
-"""Thirty public tables for measuring accuracy, as raw frames with a target."""
+"""Public tables for measuring accuracy, as raw frames with a target."""
 
 from functools import partial
 
@@ -6,10 +6,12 @@ import polars as pl
 from sklearn import datasets
 from workloads import r_table
 
+MAX_TRAINING_ROWS = 4000
 
-def _classes(package, name, target):
+
+def _classes(package, name, target, without=()):
     features, y = r_table(package, name, pl.col(target))
-    return features, y.cast(pl.String)
+    return features.drop(without), y.cast(pl.String)
 
 
 def _numbers(package, name, target, log=False, without=()):
@@ -60,3 +62,23 @@ TABLES = {
         _bundled, partial(datasets.make_friedman1, 6000, noise=1, random_state=0), pl.Float64
     ),
 }
+
+_AFTER_TAKE_OFF = ["year", "dep_time", "dep_delay", "arr_time", "air_time", "time_hour"]
+_SHARES_OF_VOTES = [f"r{stars}" for stars in range(1, 11)]
+
+# Identifiers are dropped, and so are columns that give the target away.
+LARGE_TABLES = {
+    "TV16": partial(_classes, "stevedata", "TV16", "votetrump", without=["uid"]),
+    "MplsStops": partial(
+        _classes, "carData", "MplsStops", "personSearch", ["idNum", "date", "vehicleSearch"]
+    ),
+    "Fertility": partial(_classes, "AER", "Fertility", "morekids"),
+    "gss_wages": partial(_numbers, "stevedata", "gss_wages", "realrinc", log=True),
+    "movies": partial(
+        _numbers, "ggplot2movies", "movies", "rating", without=["title", *_SHARES_OF_VOTES]
+    ),
+    "flights": partial(_numbers, "nycflights13", "flights", "arr_delay", without=_AFTER_TAKE_OFF),
+}
+
+# The recipe of the auto forests was chosen on every other table, and confirmed on the rest.
+TUNED_ON = {*list(TABLES)[::2], *list(LARGE_TABLES)[::2]}

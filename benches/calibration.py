@@ -6,10 +6,9 @@ from functools import partial
 import numpy as np
 import polars as pl
 import rfcv
-from accuracy_tables import TABLES
+from accuracy_tables import MAX_TRAINING_ROWS, TABLES
 from harness import N_THREADS, Table, race
 
-MAX_TRAINING_ROWS = 4000
 CLASS_WEIGHTS = [None, "balanced"]
 
 

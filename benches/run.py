@@ -16,11 +16,12 @@ VALIDATED = [*SMALL, "diamonds", "flights", "friedman", "wide"]
 EXTRA_TREES = [*SMALL, "diamonds", "flights", "friedman", "gauss", "digits", "wide"]
 LARGE = ["flights", "friedman", "gauss"]
 FRAMES = ["credit", "ames", "lending_club", "diamonds", "flights"]
-PACKAGES = "scikit-learn scikit-learn-intelex onnxruntime ydf shap polars numpy"
+PACKAGES = "scikit-learn scikit-learn-intelex onnxruntime ydf shap catboost lightgbm polars numpy"
 
 
 def sections(quick, only):
     # Not at the top: the processes that measure memory import this file too.
+    import accuracy
     import calibration
     import cluster
     import explain
@@ -51,6 +52,8 @@ def sections(quick, only):
         "quality": lambda: quality.quality(
             tables(["penguins", *FRAMES, "digits"]), 1 if quick else 3
         ),
+        "accuracy": accuracy.small_tables,
+        "accuracy-large": accuracy.large_tables,
         "levels": lambda: levels.levels(1 if quick else 3),
         "calibration": lambda: calibration.calibration(1 if quick else 3),
         "validation": lambda: validation.cross_validation(tables(VALIDATED)),

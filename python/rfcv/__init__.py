@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from rfcv import datasets
 from rfcv._core import __version__
+from rfcv._models.auto import AutoForestClassifier, AutoForestRegressor
 from rfcv._models.estimators import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
@@ -56,6 +57,8 @@ else:
 
 
 __all__ = [
+    "AutoForestClassifier",
+    "AutoForestRegressor",
     "CVResult",
     "Comparison",
     "DataWarning",

@@ -395,6 +395,23 @@ def fit(
     counts the trees that each candidate gains on each split.
     """
 
+AUTO_STEPS: int
+
+def fit_auto(
+    dataset: Dataset,
+    split: tuple[_Indices | None, _Indices],
+    seed: int,
+    n_threads: int,
+    progress: _Progress,
+    train: bool,
+) -> tuple[
+    Outcome, Forest, list[tuple[str, int, int | None, int, float | None, float, float, int]]
+]:
+    """Choose and fit an auto forest on one split. Progress counts up to `AUTO_STEPS`.
+
+    The list has the fields of a `Trial` for each candidate.
+    """
+
 def growth_families(candidates: Sequence[Params]) -> list[list[int]]:
     """The candidates' indices, sorted into the families that share one growth."""
 

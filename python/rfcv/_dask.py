@@ -16,15 +16,16 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
-from typing import Any, NamedTuple, Protocol, TextIO
+from typing import Any, NamedTuple, Protocol, TextIO, cast
 
 import numpy as np
 
 import rfcv
 from rfcv import _core
 from rfcv._data.roles import ColumnChoice
-from rfcv._fit import Problem
-from rfcv._runtime import warn
+from rfcv._fit import FitSpec, Problem, fit_model
+from rfcv._fitted import Fitted
+from rfcv._runtime import Progress, warn
 from rfcv._types import Codes, Report
 
 _POLL_SECONDS = 0.02
@@ -135,11 +136,20 @@ class Cluster:
             if futures and self._client.status == "running":
                 self._client.cancel(futures)
 
-    def grow(self, problem: Problem, forest: TreeRanges, report: Report) -> list[_core.Forest]:
-        """Grows one forest on the workers, and returns its parts in order."""
+    def fit(
+        self, problem: Problem, spec: FitSpec, n_threads: int, report: Report
+    ) -> Callable[[Progress], Fitted]:
+        """Grows one model's trees on the workers, and returns the function that finishes it."""
+        if spec.model == "auto":
+            # Each of its stages needs the last, so one worker takes them all.
+            futures = self._submit(_fit_whole, [(self._share(problem), self._share(spec))])
+            [fitted] = self._results(futures, [spec.n_steps], report)
+            return lambda _: cast("Fitted", fitted)
+        forest = TreeRanges(spec.columns, spec.params, None)
         parts = forest.ranges(self.count_pieces())
         futures = self._submit_ranges(self._share(problem), [(forest, trees) for trees in parts])
-        return list(self._results(futures, [stop - start for start, stop in parts], report))
+        grown = list(self._results(futures, [stop - start for start, stop in parts], report))
+        return fit_model(problem, spec, n_threads, None, grown).fitted
 
     def run(self, job: _Job, units: Sequence[Any], report: Report) -> Iterator[Any]:
         """What `job.run` gives for each unit, in order."""
@@ -202,6 +212,10 @@ class _Job(Protocol):
     def run(
         self, unit: Any, n_threads: int, report: Report, grown: Sequence[_core.Forest] = ()
     ) -> Any: ...
+
+
+def _fit_whole(problem: Problem, spec: FitSpec, n_threads: int, report: Report) -> Fitted:
+    return fit_model(problem, spec, n_threads, report).fitted()
 
 
 def _run_unit(

@@ -19,13 +19,13 @@ from rfcv._data.roles import ColumnChoice, Data
 from rfcv._data.schema import Schema
 from rfcv._data.targets import Task
 from rfcv._diagnostics.intake import read_features
-from rfcv._fitted import Fitted, OutOfBagRows, RowData
+from rfcv._fitted import Fitted, OutOfBagRows, RowData, Trial
 from rfcv._runtime import Progress, progress_bar, resolve_seed
 from rfcv._scoring.predictions import Predicted, Threshold, resolve_threshold, with_all_classes
 from rfcv._splitting.plan import plan_for
 from rfcv._types import Codes, Floats, Report
 
-ModelKind: TypeAlias = Literal["tree", "forest"]
+ModelKind: TypeAlias = Literal["tree", "forest", "auto"]
 
 InnerCV: TypeAlias = Callable[[Any], Any]
 """Adapts an estimator's own `cv` or `cp_cv` to the training rows of an outer split."""
@@ -48,9 +48,17 @@ def fit_all(
     """Fits every spec on every split in one parallel job. The specs must use the same columns.
 
     The fits are returned by split and then by spec. A single fit may resume from trees that were
-    `grown` elsewhere. `report` counts trees.
+    `grown` elsewhere. An auto forest is fitted alone. `report` counts `FitSpec.n_steps`.
     """
     encoded = problem.encoded(specs[0].columns, n_threads)
+    if specs[0].model == "auto":
+        [spec], [rows] = specs, splits
+        outcome, forest, trials = _core.fit_auto(
+            encoded.dataset, rows[:2], spec.params.seed, n_threads, report, wanted.train
+        )
+        fit = Fit(problem.data, encoded, spec, rows, outcome, n_threads)
+        fit.model = replace(fit.bare_model(forest), trials=tuple(map(Trial._make, trials)))
+        return [[fit]]
     outcomes = _core.fit(
         encoded.dataset,
         [(rows.train, rows.test) for rows in splits],
@@ -71,6 +79,18 @@ def fit_all(
     ]
 
 
+def fit_model(
+    problem: Problem,
+    spec: FitSpec,
+    n_threads: int,
+    report: Report,
+    grown: Sequence[_core.Forest] = (),
+) -> Fit:
+    """One spec on all rows."""
+    [[fit]] = fit_all(problem, [spec], [FitRows()], Wanted(model=True), n_threads, report, grown)
+    return fit
+
+
 @dataclass(frozen=True, eq=False)
 class FitSpec:
     """An estimator's parameters, checked and resolved against one table's classes."""
@@ -78,6 +98,7 @@ class FitSpec:
     model: ModelKind
     columns: ColumnChoice
     params: _core.Params
+    """An auto forest chooses its own, and takes only the seed from these."""
     threshold: Threshold | None
     oob_score: bool
     oob_importance: bool
@@ -99,7 +120,7 @@ class FitSpec:
         threshold = None
         if classes is not None:
             threshold = resolve_threshold(rest.pop("threshold"), classes.values)
-            rest["class_weight"] = _class_weights(rest["class_weight"], classes)
+            rest["class_weight"] = _class_weights(rest.get("class_weight"), classes)
         oob_score, oob_importance, store_quantiles = (
             _checks.flag(name, rest.pop(name, False))
             for name in ("oob_score", "oob_importance", "store_quantiles")
@@ -110,7 +131,7 @@ class FitSpec:
             rule, rest["cp"] = _checks.choice("cp", rest["cp"], _CP_RULES), 0.0
         elif rest.get("cp") is not None:
             rest["cp"] = _checks.number("cp", rest["cp"])
-        params = _core.Params(task=task, model=model, **rest)
+        params = _core.Params(task=task, model="tree" if model == "tree" else "forest", **rest)
         return cls(
             model,
             columns,
@@ -122,6 +143,16 @@ class FitSpec:
             cp_cv,
             rule,
         )
+
+    @property
+    def n_steps(self) -> int:
+        """The fit's share of a progress bar. A step is a tree, if their number is known."""
+        return _core.AUTO_STEPS if self.model == "auto" else self.params.n_trees
+
+    @property
+    def is_one_growth(self) -> bool:
+        """Whether the fit only grows trees, so that it can be batched, or divided among workers."""
+        return self.model != "auto" and self.cp_cv is None
 
     @property
     def keeps_oob(self) -> bool:
@@ -224,7 +255,8 @@ class Fit:
     rows: FitRows
     outcome: _core.Outcome
     n_threads: int
-    _fitted: Fitted | None = None
+    model: Fitted | None = None
+    """The finished model, once it has been made."""
 
     def predicted(self, outputs: Floats) -> Predicted:
         """The outcome's `outputs`, with probability 0 for the classes that training lacked."""
@@ -249,27 +281,25 @@ class Fit:
 
     def fitted(self, progress: Progress = False) -> Fitted:
         """The finished model, with the figures that need the training rows. It is made once."""
-        self._fitted = self._fitted or self._complete(progress)
-        return self._fitted
+        self.model = self.model or self._complete(progress)
+        return self.model
+
+    def bare_model(self, forest: _core.Forest) -> Fitted:
+        """The trees with their columns and classes, and nothing that was measured on them."""
+        classes, codes = self.data.target.classes, forest.classes
+        if classes is not None and codes is not None and len(codes) < len(classes):
+            classes = classes.take(codes)
+        return Fitted(forest, self.spec.params.criterion, self.encoded.schema, classes)
 
     def _complete(self, progress: Progress) -> Fitted:
         spec, growth, oob = self.spec, self.outcome.growth, self.outcome.oob
         assert growth is not None
-        forest, classes, importance = growth.forest, self.data.target.classes, None
-        if (
-            classes is not None
-            and forest.classes is not None
-            and len(forest.classes) < len(classes)
-        ):
-            classes = classes.take(forest.classes)
+        forest, importance = growth.forest, None
         if spec.oob_importance:
             with progress_bar(progress, forest.n_trees, "Shuffling") as report:
                 importance = growth.importance(self.n_threads, report)
-        fitted = Fitted(
-            forest,
-            spec.params.criterion,
-            self.encoded.schema,
-            classes,
+        fitted = replace(
+            self.bare_model(forest),
             oob=OutOfBagRows(oob.curve, oob.values, oob.n_trees)
             if oob and spec.keeps_oob
             else None,

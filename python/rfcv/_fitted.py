@@ -31,6 +31,19 @@ from rfcv._types import Codes, Floats
 CP_COLUMNS = ("cp", "n_splits", "rel_error", "xerror", "xstd")
 
 
+class Trial(NamedTuple):
+    """One candidate of an auto forest, and how it did: a row of `candidates_`."""
+
+    kind: str
+    max_features: int
+    max_depth: int | None
+    min_samples_leaf: int
+    learning_rate: float | None
+    relative_error: float
+    weight: float
+    n_trees: int
+
+
 @dataclass(frozen=True, eq=False)
 class Fitted:
     """All that a model has learned.
@@ -54,6 +67,8 @@ class Fitted:
     """The complexity parameter that a single tree was pruned at."""
     cp_table: Floats | None = None
     """The rows of a single tree's `cp_table_`, if they were cross-validated."""
+    trials: tuple[Trial, ...] = ()
+    """The candidates that an auto forest tried."""
 
     def predict(self, X: Table, model: str, n_threads: int) -> Floats:
         """The forest's outputs for new rows. `model` is the name to use in messages.

@@ -74,6 +74,16 @@ def test_a_forest_is_the_same_bits(client, plants, capsys, kind, calibrate):
     assert "21/21" in capsys.readouterr().err
 
 
+def test_an_auto_forest_is_the_same_bits(client, plants):
+    local, spread = (
+        rfcv.AutoForestClassifier().fit(plants, "kind", client=each) for each in (None, client)
+    )
+    assert np.array_equal(spread.predict_proba(plants), local.predict_proba(plants))
+    assert spread.candidates_.equals(local.candidates_)
+    ours, expected = (cross_validate(local, plants, "kind", cv=3, client=c) for c in (client, None))
+    assert_same(ours, expected)
+
+
 @pytest.mark.parametrize("cv", [3, 20, rfcv.Holdout()], ids=str)
 def test_cross_validation_is_the_same_bits(client, plants, cv):
     # Whichever fold holds out the first row lacks its class.

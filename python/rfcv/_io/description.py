@@ -19,7 +19,7 @@ from rfcv import _core
 from rfcv._data.dtypes import check_time_zone, is_printable
 from rfcv._data.labels import Labels
 from rfcv._data.schema import Schema
-from rfcv._fitted import CP_COLUMNS, Fitted, OutOfBagSummary
+from rfcv._fitted import CP_COLUMNS, Fitted, OutOfBagSummary, Trial
 from rfcv._splitting.splitters import (
     GroupKFold,
     Holdout,
@@ -67,6 +67,7 @@ def describe_fitted(fitted: Fitted, oob: OutOfBagSummary | None) -> dict[str, An
         "importance": _floats_to_json(fitted.importance),
         "cp": fitted.cp,
         "cp_table": _floats_to_json(fitted.cp_table),
+        **({"candidates": [each._asdict() for each in fitted.trials]} if fitted.trials else {}),
     }
 
 
@@ -92,6 +93,7 @@ def read_fitted(
         quantiles=quantiles,
         cp=cp,
         cp_table=None if table is None else _cp_table(table),
+        trials=tuple(_trial(Trial(**each)) for each in description.get("candidates", ())),
     )
 
 
@@ -191,6 +193,15 @@ def _cp_table(rows: Any) -> Floats:
     grows = n_splits[0] == 0 and np.all(np.diff(n_splits) > 0) and n_splits[-1] < _core.MAX_ROWS
     require(descends and grows, "its cp table is out of order")
     return table
+
+
+def _trial(trial: Trial) -> Trial:
+    counts = [trial.max_features, trial.max_depth or 0, trial.min_samples_leaf, trial.n_trees]
+    numbers = [trial.learning_rate or 0.0, trial.relative_error, trial.weight]
+    has_counts = all(type(count) is int and 0 <= count <= _core.MAX_ROWS for count in counts)
+    has_numbers = all(type(number) is float and 0 <= number < np.inf for number in numbers)
+    require(type(trial.kind) is str and has_counts and has_numbers, "a candidate is malformed")
+    return trial
 
 
 def _oob_to_json(oob: OutOfBagSummary) -> dict[str, Any]:

@@ -129,9 +129,10 @@ def _assemble(
         require(fitted.criterion in _core.criteria(kind.task), "its criterion is unknown")
         is_classifier = kind.task == "classification"
         require(is_classifier == (fitted.classes is not None), "its trees are for the other task")
-        require(kind.model == "forest" or forest.n_trees == 1, "a single tree's file holds several")
-        is_averaged = kind.model in ("tree", "forest")
-        require(not (is_averaged and forest.is_blended), "its kind of model has no weighted trees")
+        require(kind.model != "tree" or forest.n_trees == 1, "a single tree's file holds several")
+        is_auto = kind.model == "auto"
+        require(is_auto or not forest.is_blended, "its kind of model has no weighted trees")
+        require(is_auto == bool(fitted.trials), "its candidates do not suit its kind of model")
         lacks_score = isinstance(fitted.oob, OutOfBagSummary) and (
             kind.score_name not in fitted.oob.metrics
         )

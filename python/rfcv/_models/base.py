@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -12,7 +12,7 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from rfcv import _checks, _core, _explain
-from rfcv._dask import Cluster, TreeRanges
+from rfcv._dask import Cluster
 from rfcv._data.containers import ColumnLike, Table, column_names, select
 from rfcv._data.labels import Labels, encode
 from rfcv._data.roles import ColumnChoice, Data, Needs, Selection
@@ -20,7 +20,7 @@ from rfcv._data.schema import Schema, describe_features
 from rfcv._data.targets import Task
 from rfcv._diagnostics.intake import resolve
 from rfcv._display import Html, Text
-from rfcv._fit import FitRows, FitSpec, ModelKind, Problem, Wanted, fit_all
+from rfcv._fit import FitSpec, ModelKind, Problem, fit_model
 from rfcv._fitted import (
     Fitted,
     OutOfBag,
@@ -92,7 +92,7 @@ class Model(Estimator):
         progress : bool or "auto", default="auto"
             "auto" shows a bar after two seconds, in a terminal or a notebook.
         client : dask.distributed.Client, optional
-            A cluster to grow ranges of the trees on. The model is the same, bit for bit.
+            A cluster to grow the trees on. The model is the same, bit for bit.
 
         Returns
         -------
@@ -105,15 +105,14 @@ class Model(Estimator):
         n_threads = thread_count(self.n_jobs)
         # Encoding comes first, so that its warnings are raised here and not on a Dask worker.
         problem.encoded(spec.columns, n_threads)
-        with progress_bar(progress, spec.params.n_trees, "Fitting") as report:
-            grown = []
-            if client is not None:
-                forest = TreeRanges(spec.columns, spec.params, None)
-                grown, report = Cluster(client).grow(problem, forest, report), None
-            [[fit]] = fit_all(
-                problem, [spec], [FitRows()], Wanted(model=True), n_threads, report, grown
-            )
-        self._fitted = fit.fitted(progress)
+        finish: Callable[[Progress], Fitted]
+        step = "step" if spec.model == "auto" else "tree"
+        with progress_bar(progress, spec.n_steps, "Fitting", step) as report:
+            if client is None:
+                finish = fit_model(problem, spec, n_threads, report).fitted
+            else:
+                finish = Cluster(client).fit(problem, spec, n_threads, report)
+        self._fitted = finish(progress)
         return self
 
     def _require_fitted(self) -> Fitted:

@@ -127,7 +127,7 @@ _M = TypeVar("_M", bound=Model)
 
 
 @dataclass_transform(eq_default=False)
-def _estimator(cls: type[_M]) -> type[_M]:
+def estimator(cls: type[_M]) -> type[_M]:
     """Gives a class a constructor that stores its fields, and lets a model file name it."""
 
     def make(params: dict[str, Any], fitted: Fitted) -> _M:
@@ -145,7 +145,7 @@ def _estimator(cls: type[_M]) -> type[_M]:
     return cls
 
 
-@_estimator
+@estimator
 class DecisionTreeClassifier(Classifier, Tree):
     """A CART classification tree with exact splits, grown fully by default.
 
@@ -195,7 +195,7 @@ class DecisionTreeClassifier(Classifier, Tree):
     n_jobs: int | None = None
 
 
-@_estimator
+@estimator
 class DecisionTreeRegressor(Regressor, Tree):
     """A CART regression tree with exact splits, grown fully by default.
 
@@ -239,7 +239,7 @@ class DecisionTreeRegressor(Regressor, Tree):
     n_jobs: int | None = None
 
 
-@_estimator
+@estimator
 class RandomForestClassifier(ForestClassifier):
     """A random forest of exact CART classification trees.
 
@@ -296,7 +296,7 @@ class RandomForestClassifier(ForestClassifier):
     n_jobs: int | None = None
 
 
-@_estimator
+@estimator
 class RandomForestRegressor(ForestRegressor):
     """A random forest of exact CART regression trees.
 
@@ -351,7 +351,7 @@ class RandomForestRegressor(ForestRegressor):
     n_jobs: int | None = None
 
 
-@_estimator
+@estimator
 class ExtraTreesClassifier(ForestClassifier):
     """A forest of extremely randomised classification trees.
 
@@ -409,7 +409,7 @@ class ExtraTreesClassifier(ForestClassifier):
     n_jobs: int | None = None
 
 
-@_estimator
+@estimator
 class ExtraTreesRegressor(ForestRegressor):
     """A forest of extremely randomised regression trees.
 

@@ -56,10 +56,11 @@ class Job:
             if isinstance(learner, OwnLearner)
         }
         """The fit of each learner that is one of rfcv's models, by the learner's index."""
-        self.batched = [index for index, spec in self.specs.items() if spec.cp_cv is None]
+        self.batched = [index for index, spec in self.specs.items() if spec.is_one_growth]
         """The learners that the core fits many at a time.
 
         A tree with cp folds is fitted alone, since it keeps its growth in memory for those folds.
+        So is an auto forest.
         """
 
     @property
@@ -86,7 +87,7 @@ class Job:
 
     def steps(self, unit: Unit) -> int:
         """The unit's share of a progress bar: its trees, and one for each fit of another kind."""
-        each = (self.specs[j].params.n_trees if j in self.specs else 1 for j in unit.learners)
+        each = (self.specs[j].n_steps if j in self.specs else 1 for j in unit.learners)
         return len(unit.splits) * sum(each)
 
     def on(self, problem: Any) -> Job:
@@ -99,8 +100,8 @@ class Job:
         """The unit's forest, if the unit is just one forest on one split."""
         if len(unit.splits) > 1 or len(unit.learners) > 1 or self.steps(unit) == 1:
             return None
-        spec = self.specs[unit.learners[0]]
-        return TreeRanges(spec.columns, spec.params, self.rows(unit.splits[0]).train)
+        spec, rows = self.specs[unit.learners[0]], self.rows(unit.splits[0]).train
+        return TreeRanges(spec.columns, spec.params, rows) if spec.is_one_growth else None
 
     def run(
         self, unit: Unit, n_threads: int, report: Report, grown: Sequence[_core.Forest] = ()
@@ -160,8 +161,8 @@ class Job:
             result.n_never_out_of_bag = len(rows.train) - len(oob_rows)
         elif wants_oob:
             result.repeats_rows = bool(np.bincount(rows.train).max() > 1)
-        # A tree that a cp rule has pruned is a whole model already.
-        wants_trial = wants_trial and fit.spec.cp_rule is not None
+        # An auto forest is a whole model already, as is a tree that a cp rule has pruned.
+        wants_trial = wants_trial and fit.model is not None
         if request.models or wants_trial:
             learner = self.learners[index]
             assert isinstance(learner, OwnLearner)

@@ -27,6 +27,8 @@ from rfcv._diagnostics.held_out import (
 from rfcv._diagnostics.leaks import Columns, Giveaways, giveaways
 from rfcv._display import counted, number_format
 from rfcv._fit import FitRows, Problem
+from rfcv._models.auto import AutoForest
+from rfcv._models.forest import Forest
 from rfcv._scoring.metrics import estimate_mean
 from rfcv._scoring.scorer import Scorer
 from rfcv._splitting.plan import Plan
@@ -84,7 +86,14 @@ class NoteWriter:
             *_copies(repeats and held_out_copies(repeats, plan, errors)),
             *_shared_groups(plan),
             *_outlier(outlier(data, errors)),
-            *_baseline(results, plan, self._scorer, self._ranking, classes is not None),
+            *_baseline(
+                results,
+                plan,
+                self._scorer,
+                self._ranking,
+                self._learners[index],
+                classes is not None,
+            ),
             *_absent_classes(results, classes),
             *_never_predicted(results, classes, never_predicted(data, errors)),
             *_undefined_metrics(results, self._scorer),
@@ -165,7 +174,12 @@ def _shared_groups(plan: Plan) -> Iterator[str]:
 
 
 def _baseline(
-    results: Sequence[FoldResult], plan: Plan, scorer: Scorer, ranking: str, classifies: bool
+    results: Sequence[FoldResult],
+    plan: Plan,
+    scorer: Scorer,
+    ranking: str,
+    learner: Learner,
+    classifies: bool,
 ) -> Iterator[str]:
     """One note on the metrics that are worse than the baseline.
 
@@ -190,13 +204,23 @@ def _baseline(
         return
     metrics = ", ".join(f"{metric} ({figures})" for metric, figures in failed.items())
     if ranking in failed:
-        remedy = "Try a simpler model, as with a larger min_samples_leaf, or better features."
+        remedy = _better_model(learner, classifies)
     else:
         remedy = "If that matters, tune the model for it, with scoring= in GridSearchCV."
     yield (
         f"On {metrics}, the model is {verdict} the baseline of always predicting the training "
         f"{'prior' if classifies else 'mean'}. {remedy}"
     )
+
+
+def _better_model(learner: Learner, classifies: bool) -> str:
+    """What to try when a model does not beat the baseline on the ranking metric."""
+    if isinstance(learner.estimator, AutoForest):
+        return "The features may say little about the target."
+    if not isinstance(learner.estimator, Forest):
+        return "Try a simpler model, as with a larger min_samples_leaf, or better features."
+    models = "AutoForestClassifier, calibrate=True" if classifies else "AutoForestRegressor"
+    return f"Try {models}, a larger min_samples_leaf, or better features."
 
 
 def _absent_classes(results: Sequence[FoldResult], classes: Labels | None) -> Iterator[str]:

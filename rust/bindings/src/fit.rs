@@ -100,7 +100,7 @@ pub struct PyOutcome {
 }
 
 impl PyOutcome {
-    fn new(py: Python<'_>, outcome: Outcome<'static>) -> PyResult<Self> {
+    pub fn new(py: Python<'_>, outcome: Outcome<'static>) -> PyResult<Self> {
         let width = outcome.output.width();
         let oob = outcome.out_of_bag.map(|figures| PyOutOfBag::new(py, figures, width));
         Ok(Self {

@@ -1,5 +1,6 @@
 //! `rfcv._core`: conversion, GIL release, signals and error mapping. No algorithms.
 
+mod auto;
 mod cores;
 mod dataset;
 mod explain;
@@ -22,6 +23,7 @@ use rfcv_core::limits;
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(cores::usable_cores, module)?)?;
+    auto::register(module)?;
     explain::register(module)?;
     fit::register(module)?;
     metrics::register(module)?;

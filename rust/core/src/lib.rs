@@ -1,7 +1,7 @@
 //! Exact CART trees, random forests and cross-validation.
 //!
 //! Modules depend only on those above them in this list: `data`, `resample`, `metrics`, `tree`,
-//! `grow`, `predict`, `forest`, `explain`, `validate`, `format`.
+//! `grow`, `predict`, `forest`, `auto`, `explain`, `validate`, `format`.
 //!
 //! Work is parallel when called inside a [`rayon::ThreadPool`], and sequential otherwise. The
 //! results are the same bits either way, and at every instruction level.
@@ -37,6 +37,7 @@
 //! # Ok::<(), rfcv_core::Error>(())
 //! ```
 
+pub mod auto;
 pub mod data;
 mod error;
 pub mod explain;

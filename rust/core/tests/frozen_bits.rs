@@ -11,7 +11,7 @@ use rfcv_core::data::{
 use rfcv_core::forest::{Bagging, Ensemble, Forest, Growth, Settings, Splitter, TrainingData};
 use rfcv_core::rng::Rng;
 use rfcv_core::tree::Criterion;
-use rfcv_core::{Monitor, Result, format, simd};
+use rfcv_core::{Monitor, Result, auto, format, simd};
 
 const N_ROWS: usize = 1500;
 const N_VALUES: [usize; 6] = [1_000_000, 300, 5, 2, 7, 90];
@@ -130,6 +130,34 @@ fn calibrated_hash(n_classes: usize, weighted: bool) -> Result<u64> {
         growth.forest().predict(&new_rows, &monitor)?.into_iter().flat_map(f64::to_le_bytes),
     );
     Ok(fnv(bytes))
+}
+
+/// The hash of an auto forest's file, and of its predictions for new rows.
+fn auto_hash(n_classes: usize, has_weights_and_groups: bool) -> Result<u64> {
+    let (mut rng, monitor) = (Rng::new(1), Monitor::default());
+    let (table, new_rows) = (Table::new(&mut rng), Table::new(&mut rng));
+    let mut outcomes = Outcomes { target: table.target(n_classes, &mut rng), weights: None, groups: None };
+    if has_weights_and_groups {
+        outcomes.weights = Some((0..N_ROWS).map(|_| 0.1 + 3.0 * rng.unit()).collect());
+        outcomes.groups = Some((0..N_ROWS).map(|_| rng.below(100) as u32).collect());
+    }
+    let data = TrainingData::new(table, outcomes, &monitor)?;
+    let rows: Vec<u32> = (0..400).collect();
+    let forest = auto::fit(&data, Some(&rows), 0, &monitor)?.forest;
+    assert_eq!(monitor.done(), auto::N_STEPS as u64);
+    let mut bytes = format::encode("", &forest, None, &monitor)?;
+    bytes.extend(forest.predict(&new_rows, &monitor)?.into_iter().flat_map(f64::to_le_bytes));
+    Ok(fnv(bytes))
+}
+
+#[test]
+fn auto_forests_are_frozen() {
+    const FROZEN: [u64; 2] = [0, 0];
+    for &(level, _) in simd::available() {
+        simd::choose(level).unwrap();
+        let found = [auto_hash(0, true).unwrap(), auto_hash(3, false).unwrap()];
+        assert!(found == FROZEN, "{level} gives {found:#018x?}");
+    }
 }
 
 #[test]

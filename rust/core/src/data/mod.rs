@@ -4,6 +4,7 @@ mod dataset;
 mod distinct;
 mod encode;
 pub mod frame;
+mod gathered;
 mod key;
 mod matrix;
 mod numeric_levels;
@@ -18,6 +19,7 @@ mod weights;
 
 pub use dataset::Dataset;
 pub(crate) use distinct::{Cutoff, WINDOW};
+pub(crate) use gathered::Gathered;
 pub(crate) use key::float_of;
 pub use key::{Key, MISSING, Scale, Threshold, UNSEEN, level_key};
 pub use matrix::{Matrix, Number};

@@ -61,7 +61,12 @@ impl Fitter {
         Ok(Self { rows, sample, schema: schema.into(), features, levels })
     }
 
-    fn training_set<'a>(&'a self, dataset: &'a Dataset) -> TrainingSet<'a> {
+    /// The number of features that trees can draw.
+    pub fn n_features(&self) -> usize {
+        self.features.len()
+    }
+
+    pub fn training_set<'a>(&'a self, dataset: &'a Dataset) -> TrainingSet<'a> {
         let response = match &dataset.outcomes().target {
             Target::Values(values) => Response::Values(values),
             Target::Classes { .. } => Response::Classes {

@@ -19,6 +19,7 @@ mod tile;
 mod traversal;
 mod votes;
 mod walk;
+mod walker;
 
 pub use blend::{Blend, Term};
 pub use calibration::Calibration;
@@ -30,3 +31,4 @@ pub(crate) use traversal::{Block, Reached, Selection, Traversal, check_width};
 pub use votes::{Aggregation, Voter};
 pub use walk::TILE_ROWS;
 pub(crate) use walk::prefetch;
+pub(crate) use walker::Walker;

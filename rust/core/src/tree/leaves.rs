@@ -1,7 +1,7 @@
 //! What a tree knows of its leaves. Split nodes store no figures, since theirs follow from these.
 
 use crate::data::Packed;
-use crate::limits::{MAX_CLASSES, MAX_ROWS};
+use crate::limits::{MAX_CLASSES, MAX_MAGNITUDE, MAX_ROWS};
 use crate::simd::prefetch_all;
 
 /// One class's part of a leaf's weight.
@@ -111,6 +111,12 @@ impl Leaves {
             Values::Means(values) => &values.means,
             Values::Labels(_) => &[],
         }
+    }
+
+    pub(super) fn set_means(&mut self, means: impl Iterator<Item = f64>) {
+        let means: Vec<f64> = means.map(|mean| mean.clamp(-MAX_MAGNITUDE, MAX_MAGNITUDE)).collect();
+        assert_eq!(means.len(), self.count());
+        self.values = Values::Means(Means { means, variances: Vec::new() });
     }
 
     /// Fetches into the cache all that the leaves' votes are read from.

@@ -122,6 +122,12 @@ impl Tree {
         &self.leaves
     }
 
+    /// The same regression tree with other values in its leaves, which then have no variance.
+    pub(crate) fn with_means(mut self, means: impl Iterator<Item = f64>) -> Self {
+        self.leaves.set_means(means);
+        self
+    }
+
     pub fn n_splits(&self) -> usize {
         self.split_nodes.len()
     }

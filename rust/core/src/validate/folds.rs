@@ -85,7 +85,7 @@ pub fn resume<'a>(
     Ok(family.fit(Some(grown), monitor)?.swap_remove(0))
 }
 
-fn ensure_tests_in_table(data: &TrainingData<'_>, folds: &[Fold<'_>]) -> Result<()> {
+pub(super) fn ensure_tests_in_table(data: &TrainingData<'_>, folds: &[Fold<'_>]) -> Result<()> {
     let n_rows = data.dataset().n_rows();
     let mut tested = folds.iter().flat_map(|fold| fold.test);
     ensure!(

@@ -64,6 +64,16 @@ impl Calibration {
         Ok(likelihood.calibration(best))
     }
 
+    /// Moves every row's scores toward those of the classes' `shares`. A `trust` of 1 changes
+    /// nothing, and with 0 every row gets the shares.
+    pub(crate) fn shrink(&mut self, trust: f64, shares: &[f64]) {
+        self.slope *= trust;
+        for (class, &share) in self.classes.iter_mut().zip(shares) {
+            let prior = libm::log(share.max(f64::MIN_POSITIVE));
+            class.offset = trust * class.offset + (1.0 - trust) * prior;
+        }
+    }
+
     /// Replaces the votes of some rows with probabilities. Any finite votes will do, and a row of
     /// NaN stays so.
     pub fn apply(&self, votes: &mut [f64]) {

@@ -1,0 +1,196 @@
+//! The training rows as every candidate sees them.
+
+use foldhash::HashMap;
+
+use super::blending::{Scored, Votes};
+use super::recipe::Effort;
+use crate::data::{Gathered, Target};
+use crate::forest::{Fitter, Params, Settings, Task, TrainingData};
+use crate::rng::Rng;
+use crate::{Monitor, Result};
+
+/// The training rows of positive weight. An *index* here is a position in [`Self::rows`].
+///
+/// A numeric target is restated as its distance from `origin` in units of `scale`, so that no sum
+/// of squares overflows or vanishes. A class is restated as a 1 among 0s.
+pub(super) struct Table<'a, 'job> {
+    pub data: &'job TrainingData<'a>,
+    /// The parameters of the plain forest, which the fitter was made for.
+    pub params: Params,
+    pub fitter: Fitter,
+    pub seed: u64,
+    /// The number of outputs.
+    pub width: usize,
+    pub origin: f64,
+    pub scale: f64,
+    /// The restated target of each row, if it is a number.
+    values: Vec<f64>,
+    /// The rows' weights, with a mean of 1.
+    pub weights: Vec<f64>,
+    /// The position of each row's group in a random order, or else of the row itself. Without
+    /// groups, classes stay adjacent in that order.
+    units: Vec<u32>,
+    n_units: usize,
+}
+
+impl<'a, 'job> Table<'a, 'job> {
+    pub fn new(data: &'job TrainingData<'a>, rows: Option<&[u32]>, seed: u64) -> Result<Self> {
+        let outcomes = data.dataset().outcomes();
+        let criterion = Task::of_target(&outcomes.target).default_criterion();
+        let params = Settings::forest(criterion, 1).check()?;
+        let fitter = Fitter::new(data.dataset(), rows, &params)?;
+        let (sample, rows) = (&fitter.sample, fitter.sample.rows());
+
+        let mut weights: Vec<f64> = rows.iter().map(|&row| sample.weights().of_row(row)).collect();
+        let mean_weight = weights.iter().sum::<f64>() / rows.len() as f64;
+        weights.iter_mut().for_each(|weight| *weight /= mean_weight);
+
+        let (mut origin, mut scale, mut values) = (0.0, 1.0, Vec::new());
+        if let Target::Values(all) = &outcomes.target {
+            values.extend(rows.iter().map(|&row| all[row as usize]));
+            // Measured from one of the values, a constant target has no spread at all.
+            let offsets =
+                values.iter().zip(&weights).map(|(value, weight)| (value - values[0]) * weight);
+            origin = values[0] + offsets.sum::<f64>() / rows.len() as f64;
+            scale = values.iter().fold(0.0, |largest, value| (value - origin).abs().max(largest));
+            values.iter_mut().for_each(|value| *value = (*value - origin) / scale);
+        }
+
+        let mut rng = Rng::new(seed).stream(u64::MAX);
+        let (units, n_units) = match &outcomes.groups {
+            None => (shuffled_within_classes(sample.labels(), &mut rng), rows.len()),
+            Some(groups) => {
+                // Groups are numbered by first appearance, which no other row of the table affects.
+                let mut numbers = HashMap::default();
+                let mut units: Vec<u32> = Vec::with_capacity(rows.len());
+                for &row in rows {
+                    let next = numbers.len() as u32;
+                    units.push(*numbers.entry(groups[row as usize]).or_insert(next));
+                }
+                let order = shuffled_within_classes(&vec![0; numbers.len()], &mut rng);
+                units.iter_mut().for_each(|unit| *unit = order[*unit as usize]);
+                (units, numbers.len())
+            }
+        };
+        let width = fitter.output(&params).width();
+        Ok(Self {
+            data,
+            params,
+            fitter,
+            seed,
+            width,
+            origin,
+            scale,
+            values,
+            weights,
+            units,
+            n_units,
+        })
+    }
+
+    pub fn rows(&self) -> &[u32] {
+        self.fitter.sample.rows()
+    }
+
+    pub fn n_rows(&self) -> usize {
+        self.rows().len()
+    }
+
+    pub fn task(&self) -> Task {
+        Task::of_criterion(self.params.criterion)
+    }
+
+    /// Whether rows can be left out, and have targets that differ.
+    pub fn allows_choice(&self) -> bool {
+        let varies = match self.task() {
+            Task::Regression => self.scale > 0.0,
+            Task::Classification => self.width > 1,
+        };
+        varies && self.n_units > 1
+    }
+
+    /// One output of the restated target of the row at `index`.
+    #[inline(always)]
+    pub fn target(&self, index: usize, output: usize) -> f64 {
+        match self.values.get(index) {
+            Some(&value) => value,
+            None => f64::from(usize::from(self.fitter.sample.labels()[index]) == output),
+        }
+    }
+
+    /// The weighted mean of each output over the rows at `indices`.
+    pub fn mean_target(&self, indices: impl Iterator<Item = usize> + Clone) -> Vec<f64> {
+        let total: f64 = indices.clone().map(|index| self.weights[index]).sum();
+        let sum = |output| {
+            indices
+                .clone()
+                .map(|index| self.weights[index] * self.target(index, output))
+                .sum::<f64>()
+        };
+        (0..self.width).map(|output| if total > 0.0 { sum(output) / total } else { 0.0 }).collect()
+    }
+
+    /// The rows' features, by index, for walking many trees one at a time.
+    pub fn keys(&self, monitor: &Monitor) -> Result<Gathered<'_>> {
+        Gathered::new(self.data.source(), &self.fitter.schema, self.rows(), monitor)
+    }
+
+    /// Deals the groups, or the rows of each class, into at most `n_folds` folds.
+    pub fn folds(&self, n_folds: usize) -> Vec<u8> {
+        self.units.iter().map(|&unit| (unit as usize % n_folds) as u8).collect()
+    }
+
+    /// The number of chains in a boosted candidate. Chain `i` leaves out fold `i`.
+    pub fn n_chains(&self, effort: Effort) -> usize {
+        effort.n_chains.min(self.n_units)
+    }
+
+    /// The indices of the rows that some chain leaves out.
+    pub fn left_out(&self, effort: Effort) -> Vec<usize> {
+        let folds = self.folds(effort.n_folds);
+        (0..self.n_rows()).filter(|&index| usize::from(folds[index]) < effort.n_chains).collect()
+    }
+
+    /// The rows that all of `votes` are known for.
+    pub fn scored(&self, effort: Effort, votes: &[Votes<'_>]) -> Scored {
+        let mut indices = self.left_out(effort);
+        indices.retain(|&index| votes.iter().all(|votes| !votes.all[index * self.width].is_nan()));
+        let outputs =
+            |&index: &usize| (0..self.width).map(move |output| self.target(index, output));
+        Scored {
+            width: self.width,
+            targets: indices.iter().flat_map(outputs).collect(),
+            weights: indices.iter().map(|&index| self.weights[index]).collect(),
+            units: indices.iter().map(|&index| self.units[index]).collect(),
+            n_units: self.n_units,
+            mean: self.mean_target(0..self.n_rows()),
+            labels: match self.task() {
+                Task::Regression => None,
+                Task::Classification => {
+                    Some(indices.iter().map(|&index| self.fitter.sample.labels()[index]).collect())
+                }
+            },
+            indices,
+        }
+    }
+
+    /// About `n_rows` of the rows, with the same share of each class.
+    pub fn subsample(&self, n_rows: usize) -> Vec<u32> {
+        let mut rng = Rng::new(self.seed).stream(u64::MAX - 1);
+        let order = shuffled_within_classes(self.fitter.sample.labels(), &mut rng);
+        let is_kept = |position: u32| position as usize * n_rows % self.n_rows() < n_rows;
+        let kept = self.rows().iter().zip(order).filter(|&(_, position)| is_kept(position));
+        kept.map(|(&row, _)| row).collect()
+    }
+}
+
+/// A random position for each item, among those of the run of equal labels that it is in.
+fn shuffled_within_classes(labels: &[u16], rng: &mut Rng) -> Vec<u32> {
+    let mut positions: Vec<u32> = (0..labels.len() as u32).collect();
+    let mut start = 0;
+    for run in labels.chunk_by(|a, b| a == b) {
+        rng.shuffle(&mut positions[start..start + run.len()]);
+        start += run.len();
+    }
+    positions
+}

@@ -63,6 +63,8 @@ def test_same_bits_on_any_number_of_threads(case):
 @pytest.mark.parametrize("case", CASES)
 def test_same_bits_at_every_instruction_level(case):
     best, *others = _core.instruction_levels()
+    if not others:
+        pytest.skip("this processor has one level, which the core's frozen hashes check")
     expected = all_bits(case)
     try:
         for level in others:

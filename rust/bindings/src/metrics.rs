@@ -1,12 +1,14 @@
 //! Metrics by name. Every array is C-contiguous, and every weight positive.
 
+use std::str::FromStr;
+
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use rfcv_core::metrics::{
-    self, Classified, Estimate, LabelMetric, Metric, Probabilities, ProbabilityLoss, Regressed,
-    Score, Threshold, ValueLoss, ValueMetric, Weights,
+    self, Classified, Estimate, Metric, Probabilities, ProbabilityLoss, Regressed, Score,
+    Threshold, ValueLoss, Weights,
 };
 
 use crate::resample::optional_slice;
@@ -21,40 +23,12 @@ fn unknown<T>(name: &str) -> PyResult<T> {
     Err(PyValueError::new_err(format!("{name:?} is not a metric of this kind")))
 }
 
+fn named<T: FromStr>(name: &str) -> PyResult<T> {
+    name.parse().or_else(|_| unknown(name))
+}
+
 fn class_metric(name: &str) -> PyResult<Metric> {
-    Ok(match name {
-        "accuracy" => Metric::Label(LabelMetric::Accuracy),
-        "balanced_accuracy" => Metric::Label(LabelMetric::BalancedAccuracy),
-        "precision" => Metric::Label(LabelMetric::Precision),
-        "recall" => Metric::Label(LabelMetric::Recall),
-        "f1" => Metric::Label(LabelMetric::F1),
-        "precision_macro" => Metric::Label(LabelMetric::PrecisionMacro),
-        "recall_macro" => Metric::Label(LabelMetric::RecallMacro),
-        "f1_macro" => Metric::Label(LabelMetric::F1Macro),
-        "mcc" => Metric::Label(LabelMetric::Mcc),
-        "kappa" => Metric::Label(LabelMetric::Kappa),
-        "roc_auc" => Metric::RocAuc,
-        "average_precision" => Metric::AveragePrecision,
-        _ => Metric::Loss(probability_loss(name)?),
-    })
-}
-
-fn probability_loss(name: &str) -> PyResult<ProbabilityLoss> {
-    match name {
-        "brier" => Ok(ProbabilityLoss::Brier),
-        "log_loss" => Ok(ProbabilityLoss::Log),
-        _ => unknown(name),
-    }
-}
-
-fn value_metric(name: &str) -> PyResult<ValueMetric> {
-    match name {
-        "rmse" => Ok(ValueMetric::Rmse),
-        "mse" => Ok(ValueMetric::Mse),
-        "mae" => Ok(ValueMetric::Mae),
-        "r2" => Ok(ValueMetric::R2),
-        _ => unknown(name),
-    }
+    name.parse().map(Metric::Label).or(name.parse().map(Metric::Loss)).or_else(|_| named(name))
 }
 
 fn value_loss(name: &str) -> PyResult<ValueLoss> {
@@ -137,7 +111,7 @@ fn score_values<'py>(
     predicted: Floats<'py>,
     weights: Option<Floats<'py>>,
 ) -> PyResult<Vec<ValueOrReason>> {
-    let metrics = names.iter().map(|name| value_metric(name)).collect::<PyResult<Vec<_>>>()?;
+    let metrics = names.iter().map(|name| named(name)).collect::<PyResult<Vec<_>>>()?;
     let rows = regressed(&truth, &predicted, &weights)?;
     Ok(values_or_reasons(py.detach(|| rows.score(&metrics))))
 }
@@ -195,7 +169,8 @@ fn probability_losses<'py>(
     truth: Codes<'py>,
     proba: Table<'py>,
 ) -> PyResult<Array<'py, f64>> {
-    let (loss, truth, proba) = (probability_loss(name)?, truth.as_slice()?, probabilities(&proba)?);
+    let (loss, truth, proba) =
+        (named::<ProbabilityLoss>(name)?, truth.as_slice()?, probabilities(&proba)?);
     Ok(run_inline(py, |_| loss.per_row(truth, proba))?.into_pyarray(py))
 }
 
@@ -231,7 +206,8 @@ fn no_information_of_probabilities<'py>(
     proba: Table<'py>,
     weights: Option<Floats<'py>>,
 ) -> PyResult<f64> {
-    let (loss, truth, proba) = (probability_loss(name)?, truth.as_slice()?, probabilities(&proba)?);
+    let (loss, truth, proba) =
+        (named::<ProbabilityLoss>(name)?, truth.as_slice()?, probabilities(&proba)?);
     let weights = weights_of(&weights, truth.len())?;
     run_inline(py, |_| loss.no_information(truth, proba, weights))
 }

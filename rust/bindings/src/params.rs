@@ -14,8 +14,6 @@ use rfcv_core::tree::{Criterion, Voting};
 use crate::run::to_py_err;
 
 /// Every name that a criterion goes by. The first is its canonical name.
-///
-/// Names are looked up among [`Criterion::ALL`], so a new criterion must be listed there too.
 fn names_of(criterion: Criterion) -> &'static [&'static str] {
     match criterion {
         Criterion::Gini => &["gini"],
@@ -25,11 +23,12 @@ fn names_of(criterion: Criterion) -> &'static [&'static str] {
 }
 
 fn criteria_for(task: Task) -> impl Iterator<Item = Criterion> {
-    Criterion::ALL.into_iter().filter(move |&criterion| Task::of_criterion(criterion) == task)
+    Criterion::ALL.iter().copied().filter(move |&criterion| Task::of_criterion(criterion) == task)
 }
 
 pub fn criterion_named(name: &str) -> PyResult<Criterion> {
-    let found = Criterion::ALL.into_iter().find(|&criterion| names_of(criterion).contains(&name));
+    let found =
+        Criterion::ALL.iter().copied().find(|&criterion| names_of(criterion).contains(&name));
     found.ok_or_else(|| PyValueError::new_err(format!("criterion cannot be {name:?}")))
 }
 

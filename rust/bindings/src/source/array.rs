@@ -3,7 +3,8 @@ use numpy::{Element, PyArray2, PyUntypedArray};
 use pyo3::prelude::*;
 use rfcv_core::data::{Matrix, Number};
 
-use super::{PyLayout, PySource};
+use super::borrowed::PySource;
+use super::layout::PyLayout;
 
 /// `None` unless `object` can be read in place as the columns of `layout`.
 pub fn source(object: &Bound<'_, PyAny>, layout: &PyLayout) -> Option<PySource> {

@@ -2,6 +2,7 @@
 
 mod array;
 mod arrow;
+mod borrowed;
 mod columns;
 mod layout;
 
@@ -9,68 +10,16 @@ use numpy::PyArray1;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use rfcv_core::data::frame::Frame;
-use rfcv_core::data::{
-    Feature, Key, MISSING, NumericLevels, Sightings, Source, Watched, level_key, read_in_blocks,
-};
-use rfcv_core::forest::Forest;
+use rfcv_core::data::{Feature, Key, MISSING, Source, level_key, read_in_blocks};
 use rfcv_core::parallel;
-use rfcv_core::predict::used_features;
 
+pub use borrowed::PySource;
 pub use layout::PyLayout;
 
 use crate::run::{run_inline, run_sized, to_py_err};
 
 /// Roughly what it costs to look one cell up among a column's levels.
 const NANOSECONDS_PER_LOOKUP: usize = 8;
-
-/// Feature columns, read in place.
-#[pyclass(frozen, name = "Source", module = "rfcv._core")]
-pub struct PySource {
-    /// Borrows from `_owner`, and so comes first, to be dropped first.
-    source: Box<dyn Source + Send>,
-    _owner: Box<dyn Send + Sync>,
-    #[pyo3(get)]
-    misfits: Vec<usize>,
-    /// `None` if no column has levels.
-    sightings: Option<Sightings>,
-}
-
-impl PySource {
-    /// Usable without the GIL.
-    pub fn view(&self) -> &dyn Source {
-        &*self.source
-    }
-
-    fn new(
-        source: impl Source + Send + 'static,
-        owner: impl Send + Sync + 'static,
-        layout: &PyLayout,
-        misfits: Vec<usize>,
-    ) -> Self {
-        fn watched(
-            source: impl Source + Send + 'static,
-        ) -> (Box<dyn Source + Send>, Option<Sightings>) {
-            let (source, sightings) = Watched::new(source);
-            (Box::new(source), Some(sightings))
-        }
-        let (source, sightings) = match &layout.numeric_levels {
-            Some(marked) => watched(NumericLevels::new(source, marked.clone())),
-            None if layout.has_text => watched(source),
-            None => (Box::new(source) as _, None),
-        };
-        Self { source, _owner: Box::new(owner), misfits, sightings }
-    }
-
-    /// The columns that `forest` splits on, and in which a level that it lacks has been read.
-    pub fn unseen_columns(&self, forest: &Forest) -> Vec<usize> {
-        let mut columns: Vec<_> = self.sightings.iter().flat_map(Sightings::columns).collect();
-        if !columns.is_empty() {
-            let used = used_features(&forest.trees, forest.schema.len());
-            columns.retain(|&column| used.binary_search(&(column as u32)).is_ok());
-        }
-        columns
-    }
-}
 
 #[pymethods]
 impl PySource {
@@ -104,7 +53,7 @@ impl PySource {
 
     #[getter]
     fn n_rows(&self) -> usize {
-        self.source.n_rows()
+        self.view().n_rows()
     }
 
     fn distinct(

@@ -8,10 +8,13 @@ use super::ranking::Areas;
 use super::{ProbabilityLoss, Score, Undefined, Weights};
 use crate::{Result, ensure};
 
-/// A metric of a classifier.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A metric of a classifier. The names of `Label` and `Loss` metrics parse as their own types.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
 pub enum Metric {
+    #[strum(disabled)]
     Label(LabelMetric),
+    #[strum(disabled)]
     Loss(ProbabilityLoss),
     /// Of more than two classes, the mean over each against the rest.
     RocAuc,
@@ -20,7 +23,8 @@ pub enum Metric {
 }
 
 /// A metric of predicted labels.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
 pub enum LabelMetric {
     Accuracy,
     BalancedAccuracy,

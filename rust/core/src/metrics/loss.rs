@@ -6,11 +6,13 @@ use super::{Probabilities, Regressed, Weights};
 use crate::Result;
 
 /// A loss of predicted probabilities.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
 pub enum ProbabilityLoss {
     /// The squared error summed over the classes, and halved if there are two.
     Brier,
     /// Probabilities are clipped to the machine epsilon, which keeps it finite.
+    #[strum(serialize = "log_loss")]
     Log,
 }
 

@@ -1,4 +1,6 @@
 //! Scores of predictions against the truth, and intervals for their means over folds.
+//!
+//! A metric parses from the name of its variant in snake case, which is its name in Python.
 
 mod classification;
 mod confusion;

@@ -6,7 +6,8 @@ use super::{Score, Undefined, ValueLoss, Weights};
 use crate::Result;
 
 /// A metric of a regressor.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
 pub enum ValueMetric {
     Rmse,
     Mse,

@@ -1,5 +1,5 @@
 /// The impurity that splits reduce.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::VariantArray)]
 pub enum Criterion {
     Gini,
     /// Shannon entropy, in bits.
@@ -8,5 +8,5 @@ pub enum Criterion {
 }
 
 impl Criterion {
-    pub const ALL: [Self; 3] = [Self::Gini, Self::Entropy, Self::SquaredError];
+    pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
 }

@@ -8,7 +8,7 @@ use rfcv_core::format::{self, Model};
 
 use crate::run::run_sized;
 
-/// Roughly what a byte costs to write or to read.
+/// Roughly the nanoseconds that a byte takes to write or to read.
 const NANOSECONDS_PER_BYTE: usize = 2;
 
 pub fn encode<'py>(

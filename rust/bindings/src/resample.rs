@@ -91,7 +91,7 @@ enum Rows<'py> {
     Wide(PyReadwriteArray1<'py, i64>),
 }
 
-/// Fills an array of NumPy's making, whose large allocations get huge pages.
+/// Lets NumPy allocate the array to be filled, because it asks for huge pages for large ones.
 #[pyfunction]
 fn select_rows(
     py: Python<'_>,

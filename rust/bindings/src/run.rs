@@ -40,7 +40,7 @@ fn start_pool(n_threads: usize) -> PyResult<Arc<ThreadPool>> {
     })
 }
 
-/// Threads that concurrent calls queue on, so that together they keep to one allowance.
+/// A pool that concurrent calls share, so that together they use at most its number of threads.
 #[pyclass(frozen, module = "rfcv._core")]
 #[derive(Clone)]
 pub struct SharedPool {
@@ -160,7 +160,8 @@ pub fn run_sized<T: Send>(
     job: impl FnOnce(&Monitor) -> Result<T> + Send,
 ) -> PyResult<T> {
     const WAKING: usize = 100_000;
-    // polars sends batches from all its threads at once; each must not bring a pool as large.
+    // polars sends batches from all its threads at once. If each had a full pool of its own, there
+    // would be far more threads than cores.
     let is_taken = |(owner, pool): &(u32, Arc<ThreadPool>)| {
         is_busy(pool) && pool.current_num_threads() == n_threads && *owner == std::process::id()
     };

@@ -52,7 +52,7 @@ impl Stream {
         }
     }
 
-    /// A Struct Series looks the same, and so must come inside a frame.
+    /// A Struct Series cannot be told from a frame, so the caller must wrap it in one.
     fn is_frame(&self) -> bool {
         self.schema.format() == "+s"
     }
@@ -123,7 +123,7 @@ impl<'a> Field<'a> {
 /// Every bit pattern must be a valid value of the type. In an array of any of [`Self::FORMATS`],
 /// the second buffer must hold one item of this type's size for each row.
 pub unsafe trait Plain: Copy {
-    /// The starts of the Arrow formats whose second buffer holds it.
+    /// The prefixes of the Arrow format strings whose second buffer holds this type.
     const FORMATS: &[&str];
 }
 

@@ -16,7 +16,7 @@ pub enum Kind {
     Duration {
         unit: u32,
     },
-    /// It had no values in training, so whatever it holds now is of no use.
+    /// The column had no values in training, so whatever it holds now is ignored.
     Empty,
 }
 

@@ -6,9 +6,10 @@ use super::{Feature, Key, MISSING, Outcomes, RankColumn, Ranks, Source, level_ke
 use crate::limits::{MAX_FEATURES, MAX_LEVELS, ensure_memory};
 use crate::{Monitor, Result, ensure, parallel, simd};
 
-/// Rows of ranks up to this many bytes serve every node well, and no columns are kept.
+/// If a row of ranks takes at most this many bytes, the ranks are stored by row only.
 const SHORT_ROW: usize = 2 * CACHE_LINE;
-/// Rows longer than this hold mostly features that a subtree never draws, and are not built.
+/// If a row takes more bytes than this, the ranks are stored by column only, because a subtree
+/// never draws most of its features.
 const LONG_ROW: usize = 32 * CACHE_LINE;
 /// The caches can be counted on to hold this many bytes for one thread.
 const CACHE_BYTES: usize = 1 << 21;
@@ -137,7 +138,8 @@ impl Dataset {
         }
     }
 
-    /// Whether reading so many features of so many rows fetches fewer cache lines by row.
+    /// Whether reading this many features of this many rows fetches fewer cache lines by row than
+    /// by column.
     #[inline(always)]
     pub(crate) fn is_faster_by_row(&self, n_rows: usize, n_features: usize) -> bool {
         let Some(table) = &self.by_row else { return false };

@@ -71,7 +71,7 @@ impl Shortcuts {
             return None;
         }
         let mut entries = vec![(Signature { words: [0; 4], len: usize::MAX }, UNSEEN)];
-        // A null's view is an empty text, and should not take the slow way.
+        // A null cell reads as an empty text, which should not need the slower hash map.
         if texts.first().is_none_or(|first| !first.is_empty()) {
             entries.push((Signature::of_text(b""), UNSEEN));
         }
@@ -94,7 +94,8 @@ impl Shortcuts {
         Some(Self { multiplier, shift, slots, entries })
     }
 
-    /// `None` for a text that is long, lost its slot to another, or is no level.
+    /// Returns `None` if the text is too long, is not a level, or shares its slot with a level that
+    /// took it.
     #[inline(always)]
     pub(super) fn key_of(&self, signature: Signature) -> Option<Key> {
         let position = self.slots[signature.slot(self.multiplier, self.shift)];

@@ -11,8 +11,9 @@ pub enum Floats<'a> {
 
 /// A table of feature columns, read in place.
 ///
-/// A source is read in the terms of a given [`Feature`], its own when training and the model's
-/// when predicting, so the same value gets the same key whatever type it arrives in.
+/// The [`Feature`] passed to `read` decides how cells become keys. Training passes the source's
+/// own, and prediction passes the model's, so a value gets the same key whatever type it arrives
+/// in.
 pub trait Source: Sync {
     fn n_rows(&self) -> usize;
 

@@ -5,8 +5,8 @@ use super::Outcomes;
 /// Weights are kept between `2^-EXPONENT` and `2^EXPONENT` where their range allows it. Their
 /// products with squared targets are then normal numbers.
 const EXPONENT: i32 = 330;
-/// Growth cannot scale a lighter weight up to a whole number. Only a weight below 10⁻³⁷⁹ of the
-/// heaviest is raised to this.
+/// This is the least weight that the grower can scale up to a whole number. Lighter weights are
+/// raised to it, which happens only below 10⁻³⁷⁹ of the heaviest.
 const LIGHTEST: f64 = 1e-280;
 const SMALLEST_FLOAT: f64 = f64::from_bits(1);
 
@@ -69,7 +69,7 @@ impl RelativeWeights {
     }
 }
 
-/// Whether `ratio` is a count, but for the rounding of the two weights that it came from.
+/// Whether `ratio` is a whole number, allowing for rounding in the two weights that were divided.
 fn is_whole(ratio: f64) -> bool {
     ratio <= f64::from(u32::MAX) && (ratio - ratio.round()).abs() <= 4.0 * f64::EPSILON * ratio
 }

@@ -16,9 +16,10 @@ pub enum Metric {
     Label(LabelMetric),
     #[strum(disabled)]
     Loss(ProbabilityLoss),
-    /// Of more than two classes, the mean over each against the rest.
+    /// With more than two classes, this is the mean of each class against the rest.
     RocAuc,
-    /// Of the positive class, or without one the mean over each class against the rest.
+    /// This scores the positive class. If none is named, it is the mean of each class against the
+    /// rest.
     AveragePrecision,
 }
 
@@ -38,7 +39,7 @@ pub enum LabelMetric {
     Kappa,
 }
 
-/// Of two classes, predict `class` from `probability` up.
+/// A rule for two classes: predict `class` if its probability is at least `probability`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Threshold {
     pub class: u32,
@@ -138,7 +139,7 @@ impl Classified<'_> {
             };
             Ok(Confusion::new(self.truth, &labels, self.n_classes, self.weights))
         });
-        // Of two classes, one ranks the rows as the other does, in reverse.
+        // With two classes, each ranks the rows in the reverse of the other's order.
         let ranked = match self.n_classes {
             2 => vec![self.positive.unwrap_or(1)],
             n_classes => (0..n_classes as u32).collect(),

@@ -93,8 +93,9 @@ impl Confusion {
         mean(seen.map(|tally| term(tally).unwrap_or(0.0)))
     }
 
-    /// The chance that independent draws from two margins differ. It is exactly 0 when both
-    /// lie on one class, and shares keep it finite under any weights.
+    /// The chance that two classes differ, if they are drawn independently from two margins of the
+    /// confusion matrix. It is exactly 0 if both margins hold only the same class. It is computed
+    /// from shares, so that no weights make it overflow.
     fn disagreement(&self, first: fn(&Tally) -> f64, second: fn(&Tally) -> f64) -> f64 {
         let totals = (self.sum(first), self.sum(second));
         self.sum(|tally| first(tally) / totals.0 * ((totals.1 - second(tally)) / totals.1))

@@ -106,7 +106,8 @@ impl ValueLoss {
             let (truth, predicted) = (moments(truth, weights), moments(predicted, weights));
             return truth.1 + predicted.1 + self.of(truth.0, predicted.0);
         }
-        // Each stretch between neighbouring values adds its length for the pairs that straddle it.
+        // A gap between neighbouring values adds its length once for each pair of a truth and a
+        // prediction that lie on opposite sides of it.
         let share = |row| weights.of(row) / weights.total();
         let mut points: Vec<_> = (0..truth.len())
             .flat_map(|row| [(truth[row], share(row), 0.0), (predicted[row], 0.0, share(row))])

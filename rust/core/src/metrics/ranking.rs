@@ -44,8 +44,8 @@ pub(super) struct Areas {
 
 impl Areas {
     pub fn new(truth: &[u32], probabilities: Probabilities, weights: Weights, class: u32) -> Self {
-        // Shares of the class's weight, roughly, so that products neither overflow nor vanish; a
-        // power of two, so that nothing is rounded.
+        // Weights are scaled so that the class weighs about 1, and products neither overflow nor
+        // vanish. The scale is a power of two, so nothing is rounded.
         let in_class = |(row, &code)| weights.of(row) * f64::from(code == class);
         let class_weight: f64 =
             if weights.are_equal() { 1.0 } else { truth.iter().enumerate().map(in_class).sum() };
@@ -86,7 +86,8 @@ fn sweep(
     }
 }
 
-/// Sorts the positive and the negative rows apart, so that no row carries its class, and merges.
+/// Sorts the positive and the negative rows separately, and then merges them, so that the sort need
+/// not move class labels.
 fn sweep_entries<T>(
     mut entries: Vec<T>,
     is_positive: impl Iterator<Item = bool>,

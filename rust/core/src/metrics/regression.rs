@@ -61,8 +61,8 @@ impl<'a> Regressed<'a> {
     }
 }
 
-/// The mean and variance. Values are taken from the first, so that an offset costs no precision
-/// and equal values have no variance at all.
+/// Returns the mean and variance. The first value is subtracted from all, so that a large offset
+/// costs no precision and equal values have a variance of exactly 0.
 pub(super) fn moments(values: &[f64], weights: Weights) -> (f64, f64) {
     let origin = values.first().copied().unwrap_or(f64::NAN);
     let mean = weights.mean(|row| values[row] - origin);

@@ -8,7 +8,7 @@ pub struct Weights<'a> {
     /// `None` if every row weighs one unit.
     given: Option<&'a [f64]>,
     unit: f64,
-    /// What turns a given weight into units.
+    /// The factor that converts a given weight to units.
     lift: f64,
     n_rows: usize,
     total: f64,
@@ -81,7 +81,8 @@ impl<'a> Weights<'a> {
     }
 }
 
-/// Several running sums, in a fixed order, so that no addition waits for the one before.
+/// Adds the terms in several running sums, so that no addition waits for the one before. The order
+/// is fixed, so the result is the same on every machine.
 #[inline]
 fn sum(n_terms: usize, term: impl Fn(usize) -> f64) -> f64 {
     const LANES: usize = 4;

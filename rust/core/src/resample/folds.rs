@@ -25,7 +25,8 @@ pub fn stratified_k_fold(strata: &[u32], n_folds: usize, rng: Option<Rng>) -> Re
     ensure_folds(n_folds, strata.len(), "rows")?;
     let mut blocks = Blocks::new(strata, n_folds)?;
     if rng.is_none() && blocks.smallest_stratum() >= n_folds {
-        // Strata that reach every fold may come in any order, and this one is scikit-learn's.
+        // If every stratum has a row for each fold, any order of strata is balanced. Taking them in
+        // order of appearance gives scikit-learn's folds.
         blocks.order_by_appearance();
     }
     Ok(blocks.deal((0..n_folds as u32).cycle().take(strata.len()).collect(), rng))

@@ -30,8 +30,8 @@ pub fn group_k_fold(
         let (mut loads, mut overlaps) = (vec![0; n_folds], vec![0.0; n_folds]);
         let bulk = |group| makeup.shares(group).map(|(_, share)| share).fold(0.0, f64::max);
         for group in largest_first(&sizes, bulk, rng) {
-            // The least overlap adds least to the squared shares. An empty fold has none, and
-            // wins a tie, so it is filled first.
+            // The group goes to the fold that holds least of its strata, which adds least to the
+            // sum of squared shares. The smaller fold wins a tie, so empty folds fill first.
             overlaps.fill(0.0);
             for (stratum, share) in makeup.shares(group) {
                 for (overlap, held) in overlaps.iter_mut().zip(&held[stratum * n_folds..]) {
@@ -59,8 +59,8 @@ pub fn group_k_fold(
     Ok(groups.iter().map(|&group| fold_of_group[group as usize]).collect())
 }
 
-/// Marks the rows of some random groups with 1 and the others with 0, as near to `n_drawn` rows
-/// and to each stratum's share as it comes. Each side has a group at least.
+/// Marks the rows of some random groups with 1 and the others with 0. It aims for `n_drawn` rows
+/// and for the same share of each stratum. Each side gets at least one group.
 pub fn group_holdout(
     groups: &[u32],
     strata: Option<&[u32]>,
@@ -77,7 +77,8 @@ pub fn group_holdout(
         None => Makeup::unstratified(&sizes),
     };
     let mut lacking = vec![n_drawn as f64 / groups.len() as f64; makeup.totals.len()];
-    // How much drawing a group would lower the sum of the squared shares that are lacking.
+    // `lacking` is the share of each stratum that is still to be drawn. A group's gain is how much
+    // drawing it would lower the sum of their squares.
     let gain = |group: usize, lacking: &[f64]| -> f64 {
         makeup.shares(group).map(|(stratum, share)| share * (2.0 * lacking[stratum] - share)).sum()
     };
@@ -102,8 +103,8 @@ fn present(sizes: &[u32]) -> impl Iterator<Item = usize> {
     (0..sizes.len()).filter(|&group| sizes[group] > 0)
 }
 
-/// Placing large groups first leaves the small ones to even things out. Chance scales each
-/// group's bulk by up to a half either way, so that repeats differ even if no two sizes tie.
+/// Orders the groups by `bulk`, largest first, which leaves the small ones to even things out. With
+/// an `rng`, each bulk is multiplied by 0.5 to 1.5, so that repeats differ.
 fn largest_first(
     sizes: &[u32],
     bulk: impl Fn(usize) -> f64,

@@ -1,4 +1,4 @@
-//! One draw of single rows.
+//! A random hold-out of rows, with no regard to groups.
 
 use super::strata::Blocks;
 use crate::rng::Rng;
@@ -23,7 +23,8 @@ pub fn holdout(
         return Ok((0..n_rows).rev().map(draw).collect());
     };
     ensure!(strata.len() == n_rows, "there must be one stratum for each row");
-    // Evenly spaced marks from a random start: any run of slots holds its share of them.
+    // The 1s are evenly spaced from a random start, so the run of slots that a stratum takes holds
+    // its share of them.
     let mut owed = rng.below(n_rows);
     let mark = |_| {
         owed += n_drawn;

@@ -1,4 +1,4 @@
-//! From each row's part to the rows of one split.
+//! Lists the rows of one split, given the part that each row is in.
 
 use std::ops::Range;
 
@@ -23,7 +23,8 @@ pub enum Selection {
     Outside(Range<u32>),
 }
 
-/// Fills `rows`, in ascending order, with those of the selected parts, which it must just hold.
+/// Writes the rows of the selected parts to `rows`, in ascending order. The length of `rows` must
+/// equal their number.
 pub fn select<T: From<u32>>(parts: &[u32], selection: Selection, rows: &mut [T]) -> Result<()> {
     // Parts often come in runs, and then most blocks are taken or skipped whole.
     const BLOCK: usize = 1024;
@@ -42,7 +43,8 @@ pub fn select<T: From<u32>>(parts: &[u32], selection: Selection, rows: &mut [T])
         if count == block.len() {
             slots.iter_mut().zip(start..).for_each(|(slot, row)| *slot = T::from(row));
         } else if count > 0 {
-            // Every row is written and only the selected are kept, so no branch is a guess.
+            // Every row is written, and the next overwrites it unless it is selected. That avoids
+            // an unpredictable branch.
             let mut next = 0;
             for (row, part) in (start..).zip(block) {
                 let Some(slot) = slots.get_mut(next) else { break };

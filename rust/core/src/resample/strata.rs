@@ -1,10 +1,12 @@
-//! Strata are codes in the order of their values, so classes and ranks are treated alike.
+//! Spreads each stratum evenly over the parts. A stratum is a class, or a rank of a continuous
+//! column. Either way, the codes are in the order of the values.
 
 use super::counts;
 use crate::Result;
 use crate::rng::Rng;
 
-/// The rows laid out stratum by stratum, as a line of slots to deal parts to.
+/// Divides the rows into blocks by stratum. The caller lists one part number for each row, evenly
+/// mixed. Each entry of that list is a *slot*, and each block takes the next run of slots.
 ///
 /// Neighbouring strata too small to be balanced alone share a block, within which the slots are
 /// shuffled. That stratifies a continuous column by rank, and still leaves room for chance.
@@ -53,7 +55,8 @@ impl<'a> Blocks<'a> {
         self.sizes = sizes;
     }
 
-    /// Gives each block the next run of `slots`, and its rows those parts: shuffled, or ascending.
+    /// Returns each row's part. A block's rows take the part numbers in its run of `slots`,
+    /// shuffled if there is an `rng`, and otherwise in ascending order.
     pub fn deal(&self, mut slots: Vec<u32>, mut rng: Option<Rng>) -> Vec<u32> {
         let mut cursors = Vec::with_capacity(self.sizes.len());
         let mut start = 0;

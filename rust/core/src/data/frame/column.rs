@@ -31,7 +31,7 @@ pub struct Column<'a> {
     chunks: Box<dyn Chunks + 'a>,
     /// The row after each chunk's last.
     ends: Vec<usize>,
-    /// Listing levels reads every row, so a caller that inspects them first does not pay twice.
+    /// Listing the levels reads every row, so the result is kept for the next caller.
     feature: OnceLock<Feature>,
 }
 

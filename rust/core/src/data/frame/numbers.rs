@@ -20,9 +20,9 @@ impl<T: Number> Cells for &[T] {
 /// Times or durations that arrive in another unit than their feature's.
 pub struct Ticks<'a> {
     pub counts: &'a [i64],
-    /// Nanoseconds in one of `counts`.
+    /// The unit of `counts`, in nanoseconds.
     pub tick: u32,
-    /// Nanoseconds in the feature's unit.
+    /// The feature's unit, in nanoseconds.
     pub unit: u32,
 }
 

@@ -7,7 +7,7 @@ use super::{Cells, Chunk};
 use crate::data::shortcuts::{MAX_INLINE, Signature, View};
 use crate::data::{Feature, Key, Levels, MISSING};
 
-/// Strings, as views.
+/// A chunk of strings in Arrow's string view layout.
 pub struct Texts<'a> {
     pub views: &'a [View],
     pub buffers: Vec<&'a [u8]>,
@@ -34,7 +34,7 @@ impl<'a> Texts<'a> {
         self.bytes(&self.views[row])
     }
 
-    /// Takes no branch on whether the text is inline, which in many columns is a coin toss.
+    /// This does not branch on whether the text is inline, which in many columns is unpredictable.
     #[inline(always)]
     fn signature(&self, view: &View) -> Option<Signature> {
         let [len, buffer, offset] = fields(view);
@@ -97,7 +97,7 @@ impl Cells for Texts<'_> {
 pub struct Dictionary<'a, T> {
     codes: &'a [T],
     texts: Texts<'a>,
-    /// The key of each text, among the first levels that they were read in.
+    /// The key of each text is cached here, with the levels that it was first looked up in.
     translation: OnceLock<(Arc<Levels>, Vec<Key>)>,
 }
 

@@ -101,6 +101,15 @@ def test_a_folds_model_is_the_model_of_its_rows(n_classes):
     assert np.array_equal(result.predictions["prediction"], alone.predict(X[rows]))
 
 
+def test_a_large_table_of_few_groups_is_not_calibrated_to_one_of_them():
+    rng = np.random.default_rng(0)
+    groups, x = np.arange(9000) % 10, rng.normal(size=9000)
+    y = x + np.linspace(-3, 3, 10)[groups] > 0
+    for seed in range(3):
+        model = AutoForestClassifier(random_state=seed).fit(x[:, None], y, groups=groups)
+        assert model.predict_proba(x[:, None])[:, 1].mean() == pytest.approx(0.5, abs=0.05)
+
+
 def test_weights_decide_between_rows_that_disagree():
     x = np.tile(np.linspace(-1, 1, 200), 2)[:, None]
     sign = np.repeat([1.0, -1.0], 200)

@@ -136,7 +136,8 @@ fn calibrated_hash(n_classes: usize, weighted: bool) -> Result<u64> {
 fn auto_hash(n_classes: usize, has_weights_and_groups: bool) -> Result<u64> {
     let (mut rng, monitor) = (Rng::new(1), Monitor::default());
     let (table, new_rows) = (Table::new(&mut rng), Table::new(&mut rng));
-    let mut outcomes = Outcomes { target: table.target(n_classes, &mut rng), weights: None, groups: None };
+    let mut outcomes =
+        Outcomes { target: table.target(n_classes, &mut rng), weights: None, groups: None };
     if has_weights_and_groups {
         outcomes.weights = Some((0..N_ROWS).map(|_| 0.1 + 3.0 * rng.unit()).collect());
         outcomes.groups = Some((0..N_ROWS).map(|_| rng.below(100) as u32).collect());

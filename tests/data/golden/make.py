@@ -43,6 +43,9 @@ def models(train):
     voters = {"voting": "hard", "threshold": {dt.date(2024, 1, 2): 0.3}}
     yield rfcv.RandomForestClassifier(**forests, **voters).fit(train, "due", "weight")
     yield rfcv.RandomForestRegressor(**forests, store_quantiles=True).fit(train, "amount", "weight")
+    yield rfcv.ExtraTreesClassifier(**forests, bootstrap=True, calibrate=True).fit(train, "grade")
+    yield rfcv.AutoForestClassifier(**shared).fit(train[:24], "due")
+    yield rfcv.AutoForestRegressor(**shared).fit(train[:12], "amount")
 
 
 if __name__ == "__main__":
@@ -61,6 +64,6 @@ if __name__ == "__main__":
             gives["predict_quantiles"] = model.predict_quantiles(rows, [0.1, 0.9]).tolist()
         if hasattr(model, "oob_"):
             gives["oob_metrics"] = model.oob_.metrics
-        else:
+        if hasattr(model, "cp_table_"):
             gives["xerror"] = model.cp_table_["xerror"].to_list()
         (folder / f"{name}.json").write_text(json.dumps(gives, default=str) + "\n")

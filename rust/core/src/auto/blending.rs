@@ -95,7 +95,7 @@ pub(super) fn weigh(scored: &Scored, votes: &[Votes<'_>], monitor: &Monitor) -> 
 }
 
 /// The link for the blend with those shares. It falls back toward the mean as far as chance could
-/// explain the blend's fit, so that a model of pure noise predicts a constant.
+/// explain the blend's fit, so that a model of pure noise predicts nearly a constant.
 pub(super) fn link(
     scored: &Scored,
     votes: &[Votes<'_>],
@@ -150,12 +150,14 @@ impl Scored {
         Link { slope, calibration: None }
     }
 
-    /// James and Stein's factor, from 0 to 1, for the covariance of predictions and targets.
+    /// James and Stein's factor, at most 1, for the covariance of predictions and targets.
     ///
     /// Its variance is summed by group, so that near-copies of a row count as one piece of evidence.
     fn trust_in(&self, predictions: &[f64]) -> f64 {
         /// The blend is the best of several tries, so chance explains more than one variance.
         const VARIANCES_BY_CHANCE: f64 = 2.0;
+        /// A little trust costs no accuracy, and keeps the order of the predictions.
+        const LEAST: f64 = 0.05;
         let (mut covariance, mut by_unit) = (0.0, vec![0.0; self.n_units]);
         let rows = predictions.chunks(self.width).zip(self.targets.chunks(self.width));
         for (((predicted, target), weight), &unit) in rows.zip(&self.weights).zip(&self.units) {
@@ -165,11 +167,11 @@ impl Scored {
             }
         }
         if covariance <= 0.0 {
-            return 0.0;
+            return LEAST;
         }
         let relative_variance: f64 =
             by_unit.iter().map(|sum| (sum / covariance) * (sum / covariance)).sum();
-        (1.0 - VARIANCES_BY_CHANCE * relative_variance).max(0.0)
+        (1.0 - VARIANCES_BY_CHANCE * relative_variance).max(LEAST)
     }
 }
 

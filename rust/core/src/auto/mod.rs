@@ -78,7 +78,7 @@ pub fn fit(
             Stage::grow(subsample, &candidates, Effort::RACE, steps.take(N_STEPS / 10), quiet)?;
         relative_errors = race.weights.relative_errors.clone();
         finalists = recipe::finalists(&candidates, &relative_errors);
-        let effort = Effort::of_large(table.n_rows());
+        let effort = Effort::of_large(&table);
         let ratio = table.n_rows() as f64 / subsample.n_rows() as f64;
         for &index in &finalists {
             candidates[index] = candidates[index].scaled_up(ratio, race.n_rounds(index), effort);

@@ -55,16 +55,16 @@ impl Effort {
         max_trees_per_chain: 150,
     };
 
-    /// On a large table, one fold of a few thousand rows is enough to score on.
-    pub fn of_large(n_rows: usize) -> Self {
-        let n_folds = (n_rows / 4000).clamp(8, 20);
-        Self {
-            n_trial_trees: 10,
-            n_final_trees: 100,
-            n_folds,
-            n_chains: 1,
-            max_trees_per_chain: 750,
-        }
+    /// On a large table, one fold of a few thousand rows is enough to score on. If the groups are
+    /// few, or a class is rare, it takes more chains to leave out enough of them.
+    pub fn of_large(table: &Table<'_, '_>) -> Self {
+        const ENOUGH_TO_SCORE: usize = 100;
+        const MAX_CHAINS: usize = 4;
+        let n_folds = (table.n_rows() / 4000).clamp(8, 20);
+        let n_chains = (ENOUGH_TO_SCORE * n_folds).div_ceil(table.n_informative());
+        let (n_folds, n_chains) =
+            if n_chains > MAX_CHAINS { (MAX_CHAINS, MAX_CHAINS) } else { (n_folds, n_chains) };
+        Self { n_trial_trees: 10, n_final_trees: 100, n_folds, n_chains, max_trees_per_chain: 750 }
     }
 
     /// A round grows a tree for each of `n_outputs`, so many outputs get fewer rounds.

@@ -109,6 +109,16 @@ impl<'a, 'job> Table<'a, 'job> {
         varies && self.n_units > 1
     }
 
+    /// How many separate pieces of evidence there are: the groups or rows, but no more than the
+    /// rows outside the largest class.
+    pub fn n_informative(&self) -> usize {
+        let classes = self.fitter.sample.labels().chunk_by(|a, b| a == b).map(<[u16]>::len);
+        match self.task() {
+            Task::Regression => self.n_units,
+            Task::Classification => self.n_units.min(self.n_rows() - classes.max().unwrap_or(0)),
+        }
+    }
+
     /// One output of the restated target of the row at `index`.
     #[inline(always)]
     pub fn target(&self, index: usize, output: usize) -> f64 {

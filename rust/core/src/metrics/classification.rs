@@ -8,19 +8,24 @@ use super::ranking::Areas;
 use super::{ProbabilityLoss, Score, Undefined, Weights};
 use crate::{Result, ensure};
 
-/// A metric of a classifier.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A metric of a classifier. The names of `Label` and `Loss` metrics parse as their own types.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
 pub enum Metric {
+    #[strum(disabled)]
     Label(LabelMetric),
+    #[strum(disabled)]
     Loss(ProbabilityLoss),
-    /// Of more than two classes, the mean over each against the rest.
+    /// With more than two classes, this is the mean of each class against the rest.
     RocAuc,
-    /// Of the positive class, or without one the mean over each class against the rest.
+    /// This scores the positive class. If none is named, it is the mean of each class against the
+    /// rest.
     AveragePrecision,
 }
 
 /// A metric of predicted labels.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
 pub enum LabelMetric {
     Accuracy,
     BalancedAccuracy,
@@ -34,7 +39,7 @@ pub enum LabelMetric {
     Kappa,
 }
 
-/// Of two classes, predict `class` from `probability` up.
+/// A rule for two classes: predict `class` if its probability is at least `probability`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Threshold {
     pub class: u32,
@@ -134,7 +139,7 @@ impl Classified<'_> {
             };
             Ok(Confusion::new(self.truth, &labels, self.n_classes, self.weights))
         });
-        // Of two classes, one ranks the rows as the other does, in reverse.
+        // With two classes, each ranks the rows in the reverse of the other's order.
         let ranked = match self.n_classes {
             2 => vec![self.positive.unwrap_or(1)],
             n_classes => (0..n_classes as u32).collect(),

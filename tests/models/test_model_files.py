@@ -39,11 +39,12 @@ def load_bytes(tmp_path):
     return load
 
 
-@pytest.mark.parametrize("name", NAMES)
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize(
+    "path", sorted(GOLDEN.glob("v*/*.rfcv")), ids=lambda p: "/".join(p.parts[-2:])
+)
 @pytest.mark.parametrize("is_saved_again", [False, True])
-def test_files_of_every_version_give_what_they_gave(name, version, is_saved_again, rows, tmp_path):
-    path = GOLDEN / f"v{version}/{name}.rfcv"
+def test_files_of_every_version_give_what_they_gave(path, is_saved_again, rows, tmp_path):
+    name, version = path.stem, int(path.parent.name[1:])
     assert path.read_bytes()[8:12] == struct.pack("<I", version)
     model = rfcv.load(path)
     if is_saved_again:

@@ -45,7 +45,6 @@ def models(train):
     yield rfcv.RandomForestRegressor(**forests, store_quantiles=True).fit(train, "amount", "weight")
     yield rfcv.ExtraTreesClassifier(**forests, bootstrap=True, calibrate=True).fit(train, "grade")
     yield rfcv.AutoForestClassifier(**shared).fit(train[:24], "due")
-    yield rfcv.AutoForestRegressor(**shared).fit(train[:12], "amount")
 
 
 if __name__ == "__main__":

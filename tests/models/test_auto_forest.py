@@ -110,6 +110,39 @@ def test_a_large_table_of_few_groups_is_not_calibrated_to_one_of_them():
         assert model.predict_proba(x[:, None])[:, 1].mean() == pytest.approx(0.5, abs=0.05)
 
 
+@pytest.mark.parametrize("cause", ["outlier", "heavy weight", "four groups", "one large group"])
+def test_a_few_rows_or_groups_cannot_flatten_the_model(cause):
+    rng = np.random.default_rng(0)
+    X, rows = rng.normal(size=(500, 2)), np.arange(500)
+    y = signal = 3 * X[:, 0] + X[:, 1]
+    roles = {}
+    if cause == "outlier":
+        y = np.where(rows == 7, 1e4, y)
+    elif cause == "heavy weight":
+        roles["sample_weight"] = np.where(rows == 7, 1e5, 1)
+    else:
+        roles["groups"] = rows % 4 if cause == "four groups" else rows == 0
+    model = AutoForestRegressor().fit(X, y, **roles)
+    assert np.median(np.abs(model.predict(X) - signal)) < 0.5 * np.median(np.abs(signal))
+    assert "plain random forest" in str(model)
+
+
+def test_features_without_values_give_the_mean():
+    X = np.full((50, 1), np.nan)
+    assert AutoForestRegressor().fit(X, np.arange(50.0)).predict(X) == pytest.approx(24.5, abs=1)
+
+
+@pytest.mark.parametrize(
+    "model", [AutoForestClassifier(), rfcv.RandomForestClassifier(calibrate=True)]
+)
+def test_many_classes_of_one_row_do_not_hide_the_others(model):
+    x = np.random.default_rng(0).uniform(0, 4, (70, 1))
+    y = np.where(np.arange(70) < 40, x[:, 0].astype(int), np.arange(70))
+    x[40:] += 4
+    proba = model.fit(x, y.astype(str)).predict_proba([[0.5], [1.5], [2.5], [3.5]])
+    assert proba[range(4), np.searchsorted(model.classes_, list("0123"))].min() > 0.8
+
+
 def test_weights_decide_between_rows_that_disagree():
     x = np.tile(np.linspace(-1, 1, 200), 2)[:, None]
     sign = np.repeat([1.0, -1.0], 200)

@@ -116,7 +116,7 @@ def _time_type(name: str, texts: list[str], advice: Advice) -> str | None:
     if is_non_iso.any():
         problem = (
             f"such as {listed(values.filter(is_non_iso).to_list(), 1)}, which are not ISO 8601, "
-            "so the order of day and month is not certain"
+            "so their format is not certain"
         )
         remedy = advice.to_time
     else:

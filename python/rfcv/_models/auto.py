@@ -112,6 +112,11 @@ class AutoForestRegressor(Regressor, AutoForest):
 
 
 def _describe_blend(fitted: Fitted) -> str:
+    if len(fitted.trials) == 1:
+        return (
+            "This is a plain random forest, since the data gave too little to choose by. Look for "
+            "an outlier, a heavy weight, a large group, or a target that hardly varies."
+        )
     shares: dict[str, float] = defaultdict(float)
     for trial in fitted.trials:
         shares[trial.kind] += trial.weight

@@ -95,7 +95,9 @@ class NoteWriter:
                 classes is not None,
             ),
             *_absent_classes(results, classes),
-            *_never_predicted(results, classes, never_predicted(data, errors)),
+            *_never_predicted(
+                results, classes, never_predicted(data, errors), self._learners[index]
+            ),
             *_undefined_metrics(results, self._scorer),
             *_leave_one_out(plan),
             *_out_of_bag(results, plan),
@@ -237,16 +239,20 @@ def _absent_classes(results: Sequence[FoldResult], classes: Labels | None) -> It
 
 
 def _never_predicted(
-    results: Sequence[FoldResult], classes: Labels | None, codes: Sequence[int]
+    results: Sequence[FoldResult], classes: Labels | None, codes: Sequence[int], learner: Learner
 ) -> Iterator[str]:
     """Leaves out the classes that some fold's training rows lack, which have their own note."""
     absent = {code for result in results for code in result.absent_classes}
     if classes is None or not (names := [classes.names[c] for c in codes if c not in absent]):
         return
     threshold = ", or set a threshold, chosen from thresholds()" * (len(classes) == 2)
+    model = learner.estimator
+    # A calibration undoes the effect of class_weight.
+    is_calibrated = isinstance(model, AutoForest) or getattr(model, "calibrate", False)
+    weights = "sample_weight" if is_calibrated else 'class_weight="balanced"'
     yield (
         f"The model never predicts the class{'es' * (len(names) > 1)} {listed(names, 5)}. To catch "
-        f'such rows, weight the classes, as with class_weight="balanced"{threshold}.'
+        f"such rows, weight the classes, as with {weights}{threshold}."
     )
 
 

@@ -73,7 +73,7 @@ pub fn fit(
 
     // A subsample can lose the few rows that differ, and then the whole table has to race.
     let (relative_errors, finalists, last_stage);
-    if let Some(subsample) = &subsample.filter(Table::allows_choice) {
+    if let Some(subsample) = &subsample.filter(Table::can_be_scored) {
         let race =
             Stage::grow(subsample, &candidates, Effort::RACE, steps.take(N_STEPS / 10), quiet)?;
         relative_errors = race.weights.relative_errors.clone();
@@ -132,7 +132,7 @@ fn without_repeats<'a>(
     Ok(Some((data.with_outcomes(outcomes)?, distinct)))
 }
 
-/// With a single group, or a constant target, nothing can be chosen.
+/// The model of a table that allows no choice.
 fn plain_forest(table: &Table<'_, '_>, monitor: &Monitor) -> Result<AutoForest> {
     let candidate = recipe::plain_forest(table);
     let params = candidate.params(table.task(), 100, table.seed)?;

@@ -37,7 +37,7 @@ pub(super) struct Effort {
 }
 
 impl Effort {
-    /// A small table is its own race, and every row of it is scored.
+    /// A small table is its own race, and every fold of it is scored.
     pub const SMALL: Self = Self {
         n_trial_trees: 40,
         n_final_trees: 300,
@@ -90,7 +90,7 @@ pub(super) fn plain_forest(table: &Table<'_, '_>) -> Candidate {
     Candidate {
         method: Method::Bagging,
         splitter: Splitter::Best,
-        max_features: tree.max_features,
+        max_features: tree.max_features.max(1),
         max_depth: None,
         min_samples_leaf: 1,
     }
@@ -160,14 +160,15 @@ impl Candidate {
     }
 
     /// The candidate for a table that has `ratio` times the rows of a race, in which it took
-    /// `n_rounds`. More rows bear deeper trees, and leave more to learn in the rounds allowed.
+    /// `n_rounds`. More rows bear deeper trees, and need more rounds. The learning rate is set
+    /// so that about the rounds allowed are needed.
     pub(super) fn scaled_up(self, ratio: f64, n_rounds: usize, effort: Effort) -> Self {
         let Method::Boosting { learning_rate } = self.method else { return self };
         let n_rounds_needed = n_rounds as f64 * ratio.sqrt();
-        let hurry = (n_rounds_needed / effort.max_trees_per_chain as f64).clamp(0.4, 2.0);
+        let rate_factor = (n_rounds_needed / effort.max_trees_per_chain as f64).clamp(0.4, 2.0);
         let extra_depth = ((1.3 * libm::log2(ratio)) as usize).min(4);
         Self {
-            method: Method::Boosting { learning_rate: learning_rate * hurry },
+            method: Method::Boosting { learning_rate: learning_rate * rate_factor },
             max_depth: self.max_depth.map(|depth| depth + extra_depth),
             min_samples_leaf: 10,
             ..self

@@ -27,8 +27,8 @@ pub(super) struct Table<'a, 'job> {
     values: Vec<f64>,
     /// The rows' weights, with a mean of 1.
     pub weights: Vec<f64>,
-    /// The position of each row's group in a random order, or else of the row itself. Without
-    /// groups, classes stay adjacent in that order.
+    /// A *unit* is a group, or a row if there are no groups. This holds the number of each row's
+    /// unit. The numbers are random, except that without groups each class has a run of them.
     units: Vec<u32>,
     n_units: usize,
 }
@@ -100,13 +100,34 @@ impl<'a, 'job> Table<'a, 'job> {
         Task::of_criterion(self.params.criterion)
     }
 
-    /// Whether rows can be left out, and have targets that differ.
+    /// Whether the squared error is spread over enough rows, or groups, to choose by.
+    ///
+    /// If an outlier, a heavy weight or one large group makes most of it, every choice would serve
+    /// that one alone, and the model would ignore the other rows.
     pub fn allows_choice(&self) -> bool {
+        const MIN_EFFECTIVE_UNITS: f64 = 5.0;
+        let mean = self.mean_target(0..self.n_rows());
+        let (mut weights, mut errors) = (vec![0.0; self.n_units], vec![0.0; self.n_units]);
+        let squares: f64 = mean.iter().map(|share| share * share).sum();
+        for (index, (&unit, &weight)) in self.units.iter().zip(&self.weights).enumerate() {
+            let error = match self.values.get(index) {
+                Some(value) => value * value,
+                None => 1.0 + squares - 2.0 * mean[usize::from(self.fitter.sample.labels()[index])],
+            };
+            weights[unit as usize] += weight;
+            errors[unit as usize] += weight * error;
+        }
+        self.can_be_scored()
+            && [weights, errors].iter().all(|parts| effective_count(parts) > MIN_EFFECTIVE_UNITS)
+    }
+
+    /// Whether there are features, rows that can be left out, and targets that differ.
+    pub fn can_be_scored(&self) -> bool {
         let varies = match self.task() {
             Task::Regression => self.scale > 0.0,
             Task::Classification => self.width > 1,
         };
-        varies && self.n_units > 1
+        varies && self.n_units > 1 && self.fitter.n_features() > 0
     }
 
     /// How many separate pieces of evidence there are: the groups or rows, but no more than the
@@ -192,6 +213,12 @@ impl<'a, 'job> Table<'a, 'job> {
         let kept = self.rows().iter().zip(order).filter(|&(_, position)| is_kept(position));
         kept.map(|(&row, _)| row).collect()
     }
+}
+
+/// Kish's effective number: how many equal parts would be as concentrated as these.
+fn effective_count(parts: &[f64]) -> f64 {
+    let total: f64 = parts.iter().sum();
+    1.0 / parts.iter().map(|part| (part / total) * (part / total)).sum::<f64>()
 }
 
 /// A random position for each item, among those of the run of equal labels that it is in.

@@ -44,6 +44,11 @@ impl<'a> Rows<'a> {
         let rows = rows.map(|((votes, &label), weight)| Row { votes, label: label.into(), weight });
         let mut kept: Vec<_> = rows.filter(|row| row.weight > 0.0).collect();
         let shares = shares(&kept, n_classes);
+        // No tree that left out a class's only row knows that class. Such a row would suggest that
+        // the votes are worse than those of the whole forest are.
+        let mut sizes = vec![0usize; n_classes];
+        kept.iter().for_each(|row| sizes[row.label] += 1);
+        kept.retain(|row| sizes[row.label] > 1);
         if !kept.iter().all(Row::has_votes) {
             kept = with_votes(&kept, n_classes);
         }

@@ -2,7 +2,7 @@
 
 mod common;
 
-use common::{cases, seeded};
+use common::{Case, cases, seeded};
 use ndarray::Axis;
 use proptest::prelude::*;
 use rfcv_core::Monitor;
@@ -10,11 +10,17 @@ use rfcv_core::data::{Dataset, Matrix, Outcomes, Scale, Target};
 use rfcv_core::forest::{Forest, Sample, Settings, Splitter};
 use rfcv_core::tree::Child;
 
+/// Adds tables too wide for the cache, in which the search looks up fewer values.
+fn cases_of_any_width() -> impl Strategy<Value = Case> {
+    let wide = cases().prop_map(|case| Case { n_rows: 600, n_features: 4000, ..case });
+    prop_oneof![20 => cases(), 1 => wide]
+}
+
 proptest! {
     #![proptest_config(seeded(100))]
 
     #[test]
-    fn each_leaf_holds_the_rows_that_the_thresholds_send_there(case in cases()) {
+    fn each_leaf_holds_the_rows_that_the_thresholds_send_there(case in cases_of_any_width()) {
         let params = Settings { splitter: Splitter::Random, ..case.settings(1) }.check().unwrap();
         let table = case.table();
         let tree = &table.fit(&params).trees[0];

@@ -25,7 +25,7 @@ impl Encoder {
             let mut ranks =
                 RankColumn::zeroed(keys.len(), levels.n_keys() as u32, keys.contains(&MISSING));
             ranks.scatter(keys.iter().map(|&key| key.max(0) as u32).enumerate());
-            return Ok((ranks, Distinct::Wide(Vec::new())));
+            return Ok((ranks, Distinct::none()));
         }
         let ranks = match self.rank_by_hashing(keys) {
             Some(ranks) => ranks,

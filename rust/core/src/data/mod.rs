@@ -17,7 +17,7 @@ mod watched;
 mod weights;
 
 pub use dataset::Dataset;
-pub(crate) use distinct::{Cutoff, WINDOW};
+pub(crate) use distinct::Descent;
 pub(crate) use key::float_of;
 pub use key::{Key, MISSING, Scale, Threshold, UNSEEN, level_key};
 pub use matrix::{Matrix, Number};

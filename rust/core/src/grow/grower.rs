@@ -118,8 +118,8 @@ impl Grower {
                 continue;
             };
             next += 1;
-            if let Some(split) = self.try_split(simd, context, node)? {
-                let [left, right] = self.accept(node, split);
+            if self.try_split(simd, context, node)? {
+                let [left, right] = self.accept(node);
                 self.enqueue(context, right);
                 self.enqueue(context, left);
             }
@@ -146,7 +146,8 @@ impl Grower {
         while self.splits.len() + 1 < max_leaves {
             for node in fresh.drain(..) {
                 if self.may_split(context, node)
-                    && let Some(split) = self.try_split(simd, context, node)?
+                    && self.try_split(simd, context, node)?
+                    && let Some(split) = self.splits.pop()
                 {
                     // Floats that are not negative order as their bits do.
                     ranking.push((split.decrease.to_bits(), Reverse(offers.len())));
@@ -154,7 +155,9 @@ impl Grower {
                 }
             }
             let Some((_, Reverse(best))) = ranking.pop() else { break };
-            fresh.extend(self.accept(offers[best].0, offers[best].1));
+            let (node, split) = offers[best];
+            self.splits.push(split);
+            fresh.extend(self.accept(node));
         }
         Ok(())
     }
@@ -171,26 +174,30 @@ impl Grower {
         may_be_impure & context.params.stopping.allows_split(depth as usize, (end - start) as usize)
     }
 
+    /// Appends the node's split to `self.splits`, and returns whether it has one.
     #[inline(always)]
     fn try_split<S: Simd>(
         &mut self,
         simd: S,
         context: &TreeContext<'_>,
         node: PendingNode,
-    ) -> Result<Option<GrownSplit>> {
-        let split =
-            self.splitter.split(simd, context, node.start as usize..node.end as usize, node.rng)?;
-        Ok(split
-            .filter(|split| split.decrease >= context.min_decrease * (1.0 - DECREASE_TOLERANCE)))
+    ) -> Result<bool> {
+        let (range, n_before) = (node.start as usize..node.end as usize, self.splits.len());
+        self.splitter.split(simd, context, range, node.rng, &mut self.splits)?;
+        let least = context.min_decrease * (1.0 - DECREASE_TOLERANCE);
+        let is_found = self.splits.get(n_before).is_some_and(|split| split.decrease >= least);
+        if !is_found {
+            self.splits.truncate(n_before);
+        }
+        Ok(is_found)
     }
 
-    /// Records a split, and returns the children.
+    /// Gives a node the last of `self.splits`, and returns the children.
     #[inline(always)]
-    fn accept(&mut self, node: PendingNode, split: GrownSplit) -> [PendingNode; 2] {
-        self.splits.push(split);
+    fn accept(&mut self, node: PendingNode) -> [PendingNode; 2] {
+        let n_left = self.splits[self.splits.len() - 1].n_left;
         self.nodes[node.index as usize].split = self.splits.len() as u32;
-        let (middle, depth, index) =
-            (node.start + split.n_left, node.depth + 1, self.nodes.len() as u32);
+        let (middle, depth, index) = (node.start + n_left, node.depth + 1, self.nodes.len() as u32);
         let left = PendingNode { end: middle, depth, index, rng: node.rng.stream(0), ..node };
         let right =
             PendingNode { start: middle, depth, index: index + 1, rng: node.rng.stream(1), ..node };

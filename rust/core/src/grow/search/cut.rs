@@ -18,6 +18,10 @@ pub trait CutSearch {
     /// The [`Padding::len`] rows whose ranks the search needs, for the node that holds `range`.
     fn rows<'a>(&self, rows: &'a NodeRows, range: Range<usize>) -> Rows<'a>;
 
+    /// Starts to fetch what the search will read about `features`, besides their ranks.
+    #[inline(always)]
+    fn prefetch(&self, _features: &[u32]) {}
+
     /// Offers `ranks` for the slot with this index, and returns whether the search takes them. It
     /// may decline ranks that are all equal.
     ///

@@ -5,11 +5,15 @@ use std::ops::Range;
 use crate::grow::params::{Splitter, TreeParams};
 use crate::rng::Rng;
 
+/// The order of up to this many features is faster to copy than to restore swap by swap.
+const FEW: usize = 128;
+
 /// Draws a node's features without replacement, in time that does not depend on their number.
 #[derive(Debug, Default)]
 pub struct FeatureDraw {
     /// The features that can be drawn. Between nodes they are in column order.
     order: Vec<u32>,
+    in_column_order: Vec<u32>,
     /// The index in `order` from which each of this node's draws was swapped to the front.
     picks: Vec<u32>,
     /// This is false if every cut of every feature is searched. The features are then taken in
@@ -21,6 +25,7 @@ impl FeatureDraw {
     pub fn start_tree(&mut self, features: &[u32], params: &TreeParams) {
         self.order.clear();
         self.order.extend_from_slice(features);
+        self.in_column_order.clone_from(&self.order);
         self.picks.resize(features.len(), 0);
         self.shuffled = params.max_features < features.len() || params.splitter == Splitter::Random;
     }
@@ -50,7 +55,9 @@ impl FeatureDraw {
     /// Undoes a node's draws, so that they cannot affect the next node's.
     #[inline(always)]
     pub fn put_back(&mut self, n_drawn: usize) {
-        if self.shuffled {
+        if self.shuffled && self.order.len() <= FEW {
+            self.order.copy_from_slice(&self.in_column_order);
+        } else if self.shuffled {
             for (next, &pick) in self.picks[..n_drawn].iter().enumerate().rev() {
                 self.order.swap(next, pick as usize);
             }

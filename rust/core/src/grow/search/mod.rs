@@ -108,6 +108,9 @@ impl NodeSplitter {
 
     pub fn start_tree(&mut self, context: &TreeContext<'_>) {
         self.workspace.start_tree(context);
+        if context.params.splitter == Splitter::Random {
+            self.random.start_tree(context.training.dataset);
+        }
     }
 
     #[inline(always)]
@@ -121,6 +124,8 @@ impl NodeSplitter {
 
     /// Splits the node that holds `range` of the rows, unless it has no allowed cut. In
     /// classification the node must hold more than one class.
+    ///
+    /// The split is appended to `splits`. Returning it would cost a copy that stalls the processor.
     #[inline(always)]
     pub fn split<S: Simd>(
         &mut self,
@@ -128,19 +133,31 @@ impl NodeSplitter {
         context: &TreeContext<'_>,
         range: Range<usize>,
         rng: Rng,
-    ) -> Result<Option<GrownSplit>> {
+        splits: &mut Vec<GrownSplit>,
+    ) -> Result<()> {
         match NodeSearch::choose(context, range.len()) {
-            NodeSearch::Pair => Ok(PairSearch::split(&mut self.workspace, context, range, rng)),
-            NodeSearch::SmallUpTo4 => self.split_small::<S, 4>(simd, context, range, rng),
-            NodeSearch::SmallUpTo8 => self.split_small::<S, 8>(simd, context, range, rng),
-            NodeSearch::SmallUpTo16 => self.split_small::<S, 16>(simd, context, range, rng),
-            NodeSearch::Small => self.split_small::<S, SMALL>(simd, context, range, rng),
-            NodeSearch::Large => self.split_large(simd, context, range, rng),
-            NodeSearch::RandomUpTo4 => self.split_random::<S, 4>(simd, context, range, rng),
-            NodeSearch::RandomUpTo8 => self.split_random::<S, 8>(simd, context, range, rng),
-            NodeSearch::RandomUpTo16 => self.split_random::<S, 16>(simd, context, range, rng),
-            NodeSearch::RandomSmall => self.split_random::<S, SMALL>(simd, context, range, rng),
-            NodeSearch::RandomLarge => self.split_random::<S, ANY_SIZE>(simd, context, range, rng),
+            NodeSearch::Pair => {
+                if let Some(split) = PairSearch::split(&mut self.workspace, context, range, rng) {
+                    splits.push(split);
+                }
+                Ok(())
+            }
+            NodeSearch::SmallUpTo4 => self.split_small::<S, 4>(simd, context, range, rng, splits),
+            NodeSearch::SmallUpTo8 => self.split_small::<S, 8>(simd, context, range, rng, splits),
+            NodeSearch::SmallUpTo16 => self.split_small::<S, 16>(simd, context, range, rng, splits),
+            NodeSearch::Small => self.split_small::<S, SMALL>(simd, context, range, rng, splits),
+            NodeSearch::Large => self.split_large(simd, context, range, rng, splits),
+            NodeSearch::RandomUpTo4 => self.split_random::<S, 4>(simd, context, range, rng, splits),
+            NodeSearch::RandomUpTo8 => self.split_random::<S, 8>(simd, context, range, rng, splits),
+            NodeSearch::RandomUpTo16 => {
+                self.split_random::<S, 16>(simd, context, range, rng, splits)
+            }
+            NodeSearch::RandomSmall => {
+                self.split_random::<S, SMALL>(simd, context, range, rng, splits)
+            }
+            NodeSearch::RandomLarge => {
+                self.split_random::<S, ANY_SIZE>(simd, context, range, rng, splits)
+            }
         }
     }
 
@@ -151,16 +168,19 @@ impl NodeSplitter {
         context: &TreeContext<'_>,
         range: Range<usize>,
         rng: Rng,
-    ) -> Result<Option<GrownSplit>> {
+        splits: &mut Vec<GrownSplit>,
+    ) -> Result<()> {
         run!(simd, simd => {
             let Workspace { rows, targets, .. } = &mut self.workspace;
             let mut search =
                 RandomSearch::<SIZE>::new(&mut self.random, &context.training, range.len(), rng);
             if !search.prepare(simd, rows, range.clone(), targets) {
-                return Ok(None);
+                return Ok(());
             }
-            let split = self.workspace.split(simd, search, context, range, rng)?;
-            Ok(split.map(|split| GrownSplit { drawn_threshold: self.random.threshold, ..split }))
+            if let Some(split) = self.workspace.split(simd, search, context, range, rng)? {
+                splits.push(GrownSplit { drawn_threshold: self.random.threshold, ..split });
+            }
+            Ok(())
         })
     }
 
@@ -171,17 +191,21 @@ impl NodeSplitter {
         context: &TreeContext<'_>,
         range: Range<usize>,
         rng: Rng,
-    ) -> Result<Option<GrownSplit>> {
+        splits: &mut Vec<GrownSplit>,
+    ) -> Result<()> {
         run!(simd, simd => {
             let Workspace { rows, targets, .. } = &mut self.workspace;
             let mut search = SmallSearch::<SIZE>::new(&mut self.small, range.len());
             if !search.prepare(simd, &context.training, rows, range.clone(), targets) {
-                return Ok(None);
+                return Ok(());
             }
             if context.training.weights.is_some() && targets.lightest < small::LIGHTEST {
-                return self.split_large(simd, context, range, rng);
+                return self.split_large(simd, context, range, rng, splits);
             }
-            self.workspace.split(simd, search, context, range, rng)
+            if let Some(split) = self.workspace.split(simd, search, context, range, rng)? {
+                splits.push(split);
+            }
+            Ok(())
         })
     }
 
@@ -192,14 +216,18 @@ impl NodeSplitter {
         context: &TreeContext<'_>,
         range: Range<usize>,
         rng: Rng,
-    ) -> Result<Option<GrownSplit>> {
+        splits: &mut Vec<GrownSplit>,
+    ) -> Result<()> {
         run!(simd, simd => {
             let Workspace { rows, targets, .. } = &mut self.workspace;
             let mut search = LargeSearch::new(&mut self.large, range.len(), context.monitor);
             if !search.prepare(simd, &context.training, rows, range.clone(), targets) {
-                return Ok(None);
+                return Ok(());
             }
-            self.workspace.split(simd, search, context, range, rng)
+            if let Some(split) = self.workspace.split(simd, search, context, range, rng)? {
+                splits.push(split);
+            }
+            Ok(())
         })
     }
 }

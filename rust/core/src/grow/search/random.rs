@@ -1,9 +1,8 @@
 //! The search of extra trees, which draws one cut of each feature and takes the best of those.
 //!
-//! A cut is drawn from the node's own values alone. The rows on its left become a set of bits,
-//! from which its totals are counted or summed, and the cuts are then scored one in each lane.
+//! A cut is drawn from the node's own values alone. The rows on its left become a set of bits.
+//! The cuts are then totalled and scored from those, one in each lane.
 
-use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
@@ -12,16 +11,20 @@ use super::cut::{Cut, CutSearch, Padding, Slot};
 use super::large::BITS;
 use super::targets::NodeTargets;
 use super::workspace::MAX_SLOTS;
-use crate::data::{Cutoff, Dataset, Feature, Key, Rows, WINDOW};
+use crate::data::{Dataset, Descent, Feature, Key, Rows};
 use crate::grow::buffer::Buffer;
 use crate::grow::criterion::{Channels, FORBIDDEN, Gain, with_gain};
 use crate::grow::input::TrainingSet;
-use crate::grow::lanes::{load, span, splat};
+use crate::grow::lanes::{MAX_LANES, ROUNDER, load, span, splat};
 use crate::grow::rows::{NodeRows, SMALL};
 use crate::rng::Rng;
+use crate::simd::prefetch;
 
 /// The `SIZE` of the search that takes nodes of any size.
 pub const ANY_SIZE: usize = usize::MAX;
+
+/// The distinct values of all features stay in the cache if there are at most this many.
+const CACHED_VALUES: usize = 1 << 17;
 
 // The rows of a small node must fit the bits of one word.
 const _: () = assert!(SMALL <= 64);
@@ -39,31 +42,29 @@ pub struct RandomSearch<'a, const SIZE: usize> {
 pub struct RandomScratch {
     /// The threshold of the best cut so far, if its feature is ordered.
     pub threshold: Key,
+    /// Whether looking up the value of a rank tends to miss the cache.
+    is_uncached: bool,
     cuts: Vec<DrawnCut>,
-    /// Bit `i` is set if a large node's row `i` is left of the cut that is being summed.
+    /// For each 64 rows in turn, a word for each slot, with a bit for each row left of its cut.
     left: Buffer<u64>,
-    /// The totals left of each slot's cut: its rows, its weight, and then its sum in each channel.
-    totals: Vec<[f64; MAX_SLOTS]>,
     /// A bit for each position of a categorical feature's levels.
     positions: Vec<u64>,
 }
 
-const COUNTS: usize = 0;
-const WEIGHTS: usize = 1;
-const CHANNELS: usize = 2;
+impl RandomScratch {
+    pub fn start_tree(&mut self, dataset: &Dataset) {
+        let n_values = (0..dataset.schema().len()).map(|feature| dataset.distinct(feature).len());
+        self.is_uncached = dataset.is_wide() || n_values.sum::<usize>() > CACHED_VALUES;
+        self.cuts.resize(MAX_SLOTS, DrawnCut::default());
+    }
+}
 
 #[derive(Clone, Copy, Debug, Default)]
 struct DrawnCut {
     /// The lowest and the highest rank in the node.
     span: [i32; 2],
-    /// How far across the node's values the cut lies, in units of 2^-64.
-    share: u64,
-    /// In a small node, a bit for each row that is left of the cut.
-    left: u64,
-    /// In a large node, the highest rank left of the cut is this or one of the `n_untried` after it.
-    last_left: i32,
-    n_untried: i32,
-    threshold: Key,
+    /// This leads to the highest rank left of the cut.
+    descent: Descent,
 }
 
 /// The stream from which a node draws its cuts. Streams 0 and 1 are its children's.
@@ -109,118 +110,148 @@ impl<'a, const SIZE: usize> RandomSearch<'a, SIZE> {
             rows.pad(simd, range.clone(), self.padding().len);
         }
         let (ids, tags) = (self.rows(rows, range.clone()).ids(), rows.tags_from(range.start));
-        let varies = targets.prepare(simd, self.training, ids, tags, self.n_rows, BITS);
-        self.scratch.cuts.resize(MAX_SLOTS, DrawnCut::default());
-        self.scratch.left.grow_to(self.n_rows / 64 + 2);
-        let n_totals = CHANNELS + targets.n_classes.max(1);
-        if self.scratch.totals.len() < n_totals {
-            self.scratch.totals.resize(n_totals, [0.0; MAX_SLOTS]);
-        }
+        let varies = if targets.needs_counts_only {
+            targets.count_classes(simd, tags, self.n_rows);
+            true
+        } else {
+            targets.prepare(simd, self.training, ids, tags, self.n_rows, BITS)
+        };
+        self.scratch.left.grow_to(self.n_rows.div_ceil(64) * MAX_SLOTS);
         varies
     }
 
-    /// Draws the cut of each slot, and finds out which rows or ranks are left of it.
+    /// Draws the cut of each slot, and finds the highest rank that is left of it.
     #[inline(always)]
     fn draw_cuts<S: Simd>(&mut self, simd: S, ranks: &[i32], slots: &[Slot]) {
         let Padding { len, stride, .. } = self.padding();
-        let RandomScratch { cuts, positions, .. } = &mut *self.scratch;
-        let dataset = self.training.dataset;
-        if SIZE <= SMALL && dataset.is_wide() {
-            for slot in slots {
-                for &rank in &ranks[slot.start..][..len] {
-                    dataset.prefetch_key(slot.feature as usize, rank as u32);
+        let RandomScratch { is_uncached, ref mut cuts, ref mut positions, .. } = *self.scratch;
+        let (dataset, cuts) = (self.training.dataset, &mut cuts[..MAX_SLOTS]);
+        // In the smallest nodes, looking up every row is faster than a long descent.
+        let picks = |[lowest, highest]: [i32; 2]| {
+            SIZE <= 4 || (SIZE <= 8 && is_uncached && highest - lowest > 256)
+        };
+        if is_uncached {
+            for (cut, slot) in cuts.iter().zip(slots) {
+                let distinct = dataset.distinct(slot.feature as usize);
+                if picks(cut.span) {
+                    ranks[slot.start..][..len]
+                        .iter()
+                        .for_each(|&rank| distinct.prefetch(rank as u32));
+                } else {
+                    distinct.prefetch_descent(cut.span);
                 }
             }
         }
-        let (mut rng, mut share, mut most_untried) = (self.rng, 0, 0);
-        for (cut, slot) in cuts.iter_mut().zip(slots) {
+        let (mut rng, mut share) = (self.rng, 0);
+        let (mut pending, mut n_pending) = ([0; MAX_SLOTS], 0);
+        for (index, (cut, slot)) in cuts.iter_mut().zip(slots).enumerate() {
             // A feature's second slot has the same cut, with the missing rows on its left.
             if slot.missing_right == Some(false) {
                 cut.span[0] += 1;
             } else {
                 share = rng.next_u64();
             }
-            let (feature, span) = (slot.feature as usize, cut.span);
-            let ranks = &ranks[slot.start..][..stride];
-            cut.share = share;
-            match dataset.schema()[feature] {
-                Feature::Ordered(scale) if SIZE <= SMALL => {
-                    cut.left =
-                        match dataset.distinct(feature).cutoff(scale, span, share, &ranks[..len]) {
-                            Cutoff::Rank(last_left) => bits_up_to(simd, ranks, last_left),
-                            Cutoff::Listed(left) => left,
-                        };
-                }
-                Feature::Ordered(scale) => {
-                    cut.threshold = dataset.distinct(feature).interpolate(scale, span, share);
-                    (cut.last_left, cut.n_untried) = (span[0], (span[1] - span[0] - 1).max(0));
-                    most_untried = most_untried.max(cut.n_untried);
-                }
-                Feature::Categorical(_) => {
-                    (cut.last_left, cut.n_untried) =
-                        (position_at(&ranks[..len], span, share, positions), 0);
-                    if SIZE <= SMALL {
-                        cut.left = bits_up_to(simd, ranks, cut.last_left);
-                    }
-                }
+            let (feature, ranks) = (slot.feature as usize, || &ranks[slot.start..][..len]);
+            let Feature::Ordered(scale) = dataset.schema()[feature] else {
+                cut.descent.rank = position_at(ranks(), cut.span, share, positions) as u32;
+                continue;
+            };
+            let distinct = dataset.distinct(feature);
+            let mut descent = distinct.descent(scale, cut.span, share);
+            if picks(cut.span) {
+                distinct.pick(ranks(), &mut descent);
+            } else {
+                distinct.descend(simd, &mut descent);
             }
+            cut.descent = descent;
+            pending[n_pending % MAX_SLOTS] = index as u8;
+            n_pending += usize::from(descent.tiers_left > 0);
         }
         self.rng = rng;
-        // The slots take turns at bisecting their ranks, so that their cache misses overlap.
-        while most_untried > WINDOW as i32 {
-            most_untried /= 2;
-            for (cut, slot) in cuts.iter_mut().zip(slots).filter(|(cut, _)| cut.n_untried > 0) {
-                let middle = cut.last_left + (cut.n_untried + 1) / 2;
-                let exceeds =
-                    dataset.distinct(slot.feature as usize).exceeds(middle, cut.threshold);
-                cut.last_left = select_unpredictable(exceeds, cut.last_left, middle);
-                cut.n_untried /= 2;
-            }
-        }
-        if most_untried > 0 {
-            for (cut, slot) in cuts.iter_mut().zip(slots).filter(|(cut, _)| cut.n_untried > 0) {
-                let untried = [cut.last_left, cut.span[1]];
-                cut.last_left =
-                    dataset.distinct(slot.feature as usize).last_up_to(untried, cut.threshold);
+        // The slots take turns, so that their cache misses overlap.
+        while n_pending > 0 {
+            for turn in 0..std::mem::take(&mut n_pending) {
+                let index = usize::from(pending[turn % MAX_SLOTS]) % MAX_SLOTS;
+                let descent = &mut cuts[index].descent;
+                let distinct = dataset.distinct(slots[index].feature as usize);
+                distinct.descend(simd, descent);
+                if SIZE <= SMALL && is_uncached && descent.tiers_left == 1 {
+                    // The last tier is the slow one, and seldom decides the side of any row.
+                    let ranks = &ranks[slots[index].start..][..stride];
+                    let [low, high] = descent.last_window();
+                    let undecided = bits_up_to(simd, ranks, low) ^ bits_up_to(simd, ranks, high);
+                    descent.tiers_left = u32::from(undecided << (64 - len) != 0);
+                }
+                if is_uncached {
+                    distinct.prefetch(descent.rank * u32::from(descent.tiers_left == 1));
+                }
+                pending[n_pending % MAX_SLOTS] = index as u8;
+                n_pending += usize::from(descent.tiers_left > 0);
             }
         }
     }
 
-    /// Fills in the totals of the rows that are left of a slot's cut.
+    /// Sets the bits of the rows that are left of each slot's cut.
     #[inline(always)]
-    fn sum_left<S: Simd>(&mut self, simd: S, targets: &NodeTargets, slot: usize, ranks: &[i32]) {
-        let RandomScratch { cuts, left, totals, .. } = &mut *self.scratch;
-        let (n_rows, cut) = (self.n_rows, &cuts[slot]);
-        let left = RowSet::<SIZE>(if SIZE <= SMALL {
-            std::slice::from_ref(&cut.left)
-        } else {
-            let (words, rest) = ranks.as_chunks::<64>();
-            for (bits, ranks) in left.iter_mut().zip(words) {
-                *bits = bits_up_to(simd, ranks, cut.last_left);
+    fn mark_left<S: Simd>(&mut self, simd: S, ranks: &[i32], slots: &[Slot]) {
+        let (stride, width) = (self.padding().stride, slots.len().next_multiple_of(MAX_LANES));
+        let RandomScratch { cuts, left, .. } = &mut *self.scratch;
+        let left = &mut left[..];
+        for (index, (cut, slot)) in cuts.iter().zip(slots).enumerate() {
+            let (words, rest) = ranks[slot.start..][..stride].as_chunks::<64>();
+            let last_left = cut.descent.rank as i32;
+            for (word, ranks) in words.iter().enumerate() {
+                left[word * width + index] = bits_up_to(simd, ranks, last_left);
             }
-            left[words.len()] = bits_up_to(simd, rest, cut.last_left);
-            left
-        });
-        let is_unweighted = targets.is_unweighted();
-        let count = left.count(0..n_rows);
-        totals[COUNTS][slot] = count;
-        if targets.channels() == Channels::Target {
-            totals[WEIGHTS][slot] =
-                if is_unweighted { count } else { left.sum(simd, &targets.weights, 0..n_rows) };
-            totals[CHANNELS][slot] = left.sum(simd, &targets.sums, 0..n_rows);
-            return;
+            if !rest.is_empty() {
+                left[words.len() * width + index] = bits_up_to(simd, rest, last_left);
+            }
         }
-        let mut weight = 0.0;
-        for (sums, run) in totals[CHANNELS..].iter_mut().zip(&targets.runs) {
-            let rows = run.start..run.end;
-            sums[slot] = if is_unweighted {
-                left.count(rows)
-            } else {
-                left.sum(simd, &targets.weights, rows)
+    }
+
+    /// The highest gain of the slots' cuts, and the first slot that has it.
+    #[inline(always)]
+    fn first_best<S: Simd>(
+        &self,
+        simd: S,
+        gain: impl Gain,
+        channels: Channels,
+        targets: &NodeTargets,
+        n_slots: usize,
+    ) -> (f64, usize) {
+        let (node, width) = (&targets.totals, n_slots.next_multiple_of(MAX_LANES));
+        let (mut best, mut first) = (FORBIDDEN, 0);
+        for at in (0..n_slots).step_by(S::f64s::LEN) {
+            let left = RowSets::<S, SIZE> { simd, words: &self.scratch.left[at..], width };
+            let count = left.count(0..self.n_rows);
+            let weights = (!targets.is_unweighted()).then_some(&targets.weights[..]);
+            let weight = match weights {
+                Some(weights) => left.sum(weights, 0..self.n_rows),
+                None => count,
             };
-            weight += sums[slot];
+            let mut terms = splat(simd, 0.0);
+            if channels == Channels::Target {
+                let sum = left.sum(&targets.sums, 0..self.n_rows);
+                terms = gain.term(simd, node, targets.sum, sum, weight);
+            } else {
+                for run in &targets.runs[usize::from(channels == Channels::SecondClass)..] {
+                    let sum = match weights {
+                        Some(weights) => left.sum(weights, run.start..run.end),
+                        None => left.count(run.start..run.end),
+                    };
+                    terms += gain.term(simd, node, run.weight, sum, weight);
+                }
+            }
+            let gains = gain.of_terms(simd, node, terms, weight);
+            let gains = node.if_allowed(simd, gains, weight, count);
+            let is_slot = S::mask64s::from_bitmask(simd, u64::MAX >> (64 - (n_slots - at)));
+            let gains = is_slot.select(gains, splat(simd, FORBIDDEN));
+            let top = gains.reduce_max();
+            let slot = at + gains.simd_eq(top).to_bitmask().trailing_zeros() as usize;
+            first = std::hint::select_unpredictable(top > best, slot, first);
+            best = if top > best { top } else { best };
         }
-        totals[WEIGHTS][slot] = weight;
+        (best, first)
     }
 }
 
@@ -237,6 +268,19 @@ impl<const SIZE: usize> CutSearch for RandomSearch<'_, SIZE> {
     #[inline(always)]
     fn rows<'a>(&self, rows: &'a NodeRows, range: Range<usize>) -> Rows<'a> {
         if SIZE <= SMALL { rows.padded(self.padding().len) } else { rows.ids(range) }
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, features: &[u32]) {
+        let dataset = self.training.dataset;
+        if dataset.is_wide() {
+            for &feature in features {
+                prefetch(&dataset.schema()[feature as usize]);
+                prefetch(dataset.distinct(feature as usize));
+                // This brings in the column's layout.
+                std::hint::black_box(dataset.ranks(feature as usize, false).n_ranks());
+            }
+        }
     }
 
     #[inline(always)]
@@ -265,65 +309,17 @@ impl<const SIZE: usize> CutSearch for RandomSearch<'_, SIZE> {
         slots: &[Slot],
         to_beat: f64,
     ) -> Cut {
-        let stride = self.padding().stride;
         self.draw_cuts(simd, ranks, slots);
-        for (index, slot) in slots.iter().enumerate() {
-            self.sum_left(simd, targets, index, &ranks[slot.start..][..stride]);
-        }
+        self.mark_left(simd, ranks, slots);
         let (gain, slot) = with_gain!(targets.criterion, targets.n_classes, (gain, channels) => {
-            self.scratch.first_best(simd, gain, channels, targets, slots.len())
+            self.first_best(simd, gain, channels, targets, slots.len())
         });
-        let DrawnCut { span, share, left, mut last_left, .. } = self.scratch.cuts[slot];
+        let descent = self.scratch.cuts[slot].descent;
         if gain > to_beat {
-            let Slot { start, feature, .. } = slots[slot];
-            self.scratch.threshold = threshold_at(self.training.dataset, feature, span, share);
-            if SIZE <= SMALL {
-                last_left = highest_of(
-                    simd,
-                    &ranks[start..][..stride],
-                    left & u64::MAX >> (64 - self.n_rows),
-                );
-            }
+            let distinct = self.training.dataset.distinct(slots[slot].feature as usize);
+            self.scratch.threshold = distinct.limit(descent);
         }
-        Cut { gain, slot, last_left }
-    }
-}
-
-impl RandomScratch {
-    /// The highest gain of the slots' cuts, and the first slot that has it.
-    #[inline(always)]
-    fn first_best<S: Simd>(
-        &self,
-        simd: S,
-        gain: impl Gain,
-        channels: Channels,
-        targets: &NodeTargets,
-        n_slots: usize,
-    ) -> (f64, usize) {
-        let (node, totals) = (&targets.totals, &self.totals);
-        let mut slots = S::f64s::from_fn(simd, |lane| lane as f64);
-        let (mut best, mut best_slots) = (splat(simd, FORBIDDEN), slots);
-        for at in (0..n_slots).step_by(S::f64s::LEN) {
-            let weight = load(simd, &totals[WEIGHTS], at);
-            let mut terms = splat(simd, 0.0);
-            if channels == Channels::Target {
-                terms =
-                    gain.term(simd, node, targets.sum, load(simd, &totals[CHANNELS], at), weight);
-            } else {
-                let classes = totals[CHANNELS..].iter().zip(&targets.runs);
-                for (sums, run) in classes.skip(usize::from(channels == Channels::SecondClass)) {
-                    terms += gain.term(simd, node, run.weight, load(simd, sums, at), weight);
-                }
-            }
-            let gains = gain.of_terms(simd, node, terms, weight);
-            let gains = node.if_allowed(simd, gains, weight, load(simd, &totals[COUNTS], at));
-            let is_better = gains.simd_gt(best) & slots.simd_lt(n_slots as f64);
-            best = is_better.select(gains, best);
-            best_slots = is_better.select(slots, best_slots);
-            slots += S::f64s::LEN as f64;
-        }
-        let top = best.reduce_max();
-        (top, best.simd_eq(top).select(best_slots, slots).reduce_min() as usize)
+        Cut { gain, slot, last_left: descent.rank as i32 }
     }
 }
 
@@ -336,17 +332,6 @@ fn bits_up_to<S: Simd>(simd: S, ranks: &[i32], last: i32) -> u64 {
             S::i32s::from_slice(simd, vector).simd_le(last).to_bitmask() << (index * S::i32s::LEN);
     }
     bits
-}
-
-/// The highest of the `ranks` whose bit is set.
-#[inline(always)]
-fn highest_of<S: Simd>(simd: S, ranks: &[i32], bits: u64) -> i32 {
-    let mut highest = S::i32s::splat(simd, 0);
-    for at in (0..ranks.len()).step_by(S::i32s::LEN) {
-        let higher = highest.max(load::<S, S::i32s>(simd, ranks, at));
-        highest = S::mask32s::from_bitmask(simd, bits >> at).select(higher, highest);
-    }
-    highest.reduce_max()
 }
 
 /// The position that lies `share / 2^64` of the way through those in `ranks`, leaving out the
@@ -373,42 +358,57 @@ fn position_at(ranks: &[i32], span: [i32; 2], share: u64, present: &mut Vec<u64>
     lowest + 64 * word as i32 + bits.trailing_zeros() as i32
 }
 
-/// A bit for each row of a node of at most `SIZE` rows.
+/// One set of rows in each lane, in a node of at most `SIZE` rows.
 #[derive(Clone, Copy)]
-struct RowSet<'a, const SIZE: usize>(&'a [u64]);
+struct RowSets<'a, S, const SIZE: usize> {
+    simd: S,
+    /// The bits of each 64 rows lie `width` words after those of the 64 before.
+    words: &'a [u64],
+    width: usize,
+}
 
-impl<const SIZE: usize> RowSet<'_, SIZE> {
-    /// The index of each word that overlaps `rows`, which is not empty, and its bits within them.
+impl<S: Simd, const SIZE: usize> RowSets<'_, S, SIZE> {
+    /// The indices of the words that overlap `rows`, which is not empty.
     #[inline(always)]
-    fn words(self, rows: Range<usize>) -> impl Iterator<Item = (usize, u64)> {
-        let (first, last) =
-            if SIZE <= SMALL { (0, 0) } else { (rows.start / 64, (rows.end - 1) / 64) };
-        (first..last + 1).map(move |word| {
-            let from = if word == first { u64::MAX << (rows.start % 64) } else { u64::MAX };
-            let to = if word == last { u64::MAX >> (63 - (rows.end - 1) % 64) } else { u64::MAX };
-            (word, self.0[word] & from & to)
-        })
+    fn words(rows: &Range<usize>) -> Range<usize> {
+        if SIZE <= SMALL { 0..1 } else { rows.start / 64..(rows.end - 1) / 64 + 1 }
+    }
+
+    /// The bits of one of those words that lie within `rows`.
+    #[inline(always)]
+    fn bits(self, word: usize, rows: &Range<usize>) -> S::u64s {
+        let from = u64::MAX << rows.start.saturating_sub(64 * word);
+        let to = u64::MAX >> (64 * word + 64).saturating_sub(rows.end);
+        load::<S, S::u64s>(self.simd, self.words, word * self.width) & (from & to)
     }
 
     #[inline(always)]
-    fn count(self, rows: Range<usize>) -> f64 {
-        self.words(rows).map(|(_, bits)| bits.count_ones()).sum::<u32>().into()
-    }
-
-    /// Adds the whole numbers in `values` over the set's members among `rows`.
-    #[inline(always)]
-    fn sum<S: Simd>(self, simd: S, values: &[f64], rows: Range<usize>) -> f64 {
-        let (lanes, zero) = (S::f64s::LEN, splat(simd, 0.0));
-        let mut total = zero;
-        for (word, bits) in self.words(rows) {
-            // Each word has a sum of its own, which need not wait for the word before.
-            let (values, mut sum) = (&values[64 * word..][..SIZE.clamp(lanes, 64)], zero);
-            for at in (0..values.len()).step_by(lanes) {
-                sum +=
-                    S::mask64s::from_bitmask(simd, bits >> at).select(load(simd, values, at), zero);
-            }
-            total += sum;
+    fn count(self, rows: Range<usize>) -> S::f64s {
+        let mut count = S::u64s::splat(self.simd, ROUNDER.to_bits());
+        for word in Self::words(&rows) {
+            count += self.bits(word, &rows).count_ones();
         }
-        total.reduce_sum()
+        S::f64s::from_bits(count) - ROUNDER
+    }
+
+    /// Adds the whole numbers in `values` over each set's members among `rows`.
+    #[inline(always)]
+    fn sum(self, values: &[f64], rows: Range<usize>) -> S::f64s {
+        let zero = splat(self.simd, 0.0);
+        // With four sums, an addition need not wait for the one before.
+        let mut sums = [zero; 4];
+        for word in Self::words(&rows) {
+            let len = if SIZE <= MAX_LANES { SIZE } else { (rows.end - 64 * word).min(64) };
+            let mut bits = self.bits(word, &rows);
+            for values in &values[64 * word..].as_chunks::<4>().0[..len.div_ceil(4)] {
+                for (row, sum) in sums.iter_mut().enumerate() {
+                    *sum += (bits & (1u64 << row))
+                        .simd_eq(0)
+                        .select(zero, splat(self.simd, values[row]));
+                }
+                bits >>= 4;
+            }
+        }
+        (sums[0] + sums[1]) + (sums[2] + sums[3])
     }
 }

@@ -7,7 +7,8 @@ use crate::grow::criterion::{Channels, Gain, NodeTotals, with_gain};
 use crate::grow::fixed_point::scale_to;
 use crate::grow::input::{Response, TrainingSet, TreeContext};
 use crate::grow::lanes::{MAX_LANES, ROUNDER, load, splat, store};
-use crate::grow::rows::{COUNT_BITS, COUNT_MASK, SMALL};
+use crate::grow::params::Splitter;
+use crate::grow::rows::{COUNT_MASK, SMALL};
 use crate::tree::Criterion;
 
 /// The rows of one class within a node.
@@ -36,6 +37,8 @@ pub struct NodeTargets {
     pub runs: Vec<ClassRun>,
     /// No row weighs less than this.
     pub lightest: f64,
+    /// Whether the tree draws its cuts, and classifies rows that each weigh 1.
+    pub needs_counts_only: bool,
     /// The factors by which the real weights and targets were multiplied.
     weight_scale: f64,
     target_scale: f64,
@@ -52,6 +55,7 @@ impl Default for NodeTargets {
             sum: 0.0,
             runs: Vec::new(),
             lightest: 1.0,
+            needs_counts_only: false,
             weight_scale: 1.0,
             target_scale: 1.0,
         }
@@ -65,6 +69,10 @@ impl NodeTargets {
         if let Response::Values(_) = context.training.response {
             self.sums.grow_to(len);
         }
+        self.needs_counts_only = context.params.splitter == Splitter::Random
+            && matches!(context.training.response, Response::Classes { .. })
+            && context.training.weights.is_none()
+            && context.drawn.tags.iter().all(|tag| tag & COUNT_MASK == 1);
         let min_rows = context.params.min_rows_leaf;
         self.totals.min_rows = (min_rows > 1).then_some(min_rows as f64);
         self.criterion = context.params.criterion;
@@ -124,6 +132,14 @@ impl NodeTargets {
         }
     }
 
+    /// Prepares a node of a tree that [needs counts only](Self::needs_counts_only), but leaves
+    /// `weights` unset.
+    #[inline(always)]
+    pub fn count_classes<S: Simd>(&mut self, simd: S, tags: &[u32], n_rows: usize) {
+        self.set_totals(n_rows as f64, n_rows);
+        self.find_runs(simd, tags, n_rows);
+    }
+
     /// Fills the first `len` of `self.sums`, and returns whether the rows' values differ.
     #[inline(always)]
     fn round_values<S: Simd>(
@@ -173,32 +189,28 @@ impl NodeTargets {
     /// `tags` has padding after the node's `n_rows`.
     #[inline(always)]
     fn find_runs<S: Simd>(&mut self, simd: S, tags: &[u32], n_rows: usize) {
-        // In a small node, a bit is set for each row that is the last of its class.
-        let mut lasts = 0;
-        if n_rows <= SMALL {
-            lasts = 1 << (n_rows - 1);
-            for at in (0..n_rows).step_by(S::u32s::LEN) {
-                let (tag, next): (S::u32s, S::u32s) =
-                    (load(simd, tags, at), load(simd, tags, at + 1));
-                lasts |= (tag ^ next).simd_gt(COUNT_MASK).to_bitmask() << at;
-            }
-        }
         self.runs.clear();
         let mut start = 0;
-        while start < n_rows {
-            let class = tags[start] >> COUNT_BITS;
-            let len = match n_rows {
-                ..=SMALL => (lasts >> start).trailing_zeros() as usize + 1,
-                _ => tags[start..n_rows].partition_point(|tag| tag >> COUNT_BITS == class),
-            };
-            let end = start + len;
-            let weight = if self.is_unweighted() {
-                len as f64
-            } else {
-                sum(simd, &self.weights[start..end])
-            };
-            self.runs.push(ClassRun { start, end, weight });
-            start = end;
+        for first in (0..n_rows).step_by(64) {
+            // A bit is set for each of the next 64 rows that is the last of its class.
+            let (len, mut lasts) = ((n_rows - first).min(64), 0);
+            for at in (0..len).step_by(S::u32s::LEN) {
+                let (tag, next): (S::u32s, S::u32s) =
+                    (load(simd, tags, first + at), load(simd, tags, first + at + 1));
+                lasts |= (tag ^ next).simd_gt(COUNT_MASK).to_bitmask() << at;
+            }
+            lasts &= u64::MAX >> (64 - len);
+            lasts |= u64::from(first + len == n_rows) << (len - 1);
+            while lasts != 0 {
+                let end = first + lasts.trailing_zeros() as usize + 1;
+                let weight = if self.is_unweighted() {
+                    (end - start) as f64
+                } else {
+                    sum(simd, &self.weights[start..end])
+                };
+                self.runs.push(ClassRun { start, end, weight });
+                (start, lasts) = (end, lasts & (lasts - 1));
+            }
         }
         self.n_classes = self.runs.len();
     }

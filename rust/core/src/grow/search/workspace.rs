@@ -116,6 +116,7 @@ impl Workspace {
         let by_row = training.dataset.is_faster_by_row(range.len(), features.len());
         self.ranks.grow_to(features.len() * stride);
         let rows = search.rows(&self.rows, range.clone());
+        search.prefetch(features);
         training.dataset.prefetch_columns(features, len);
         let packed = training.dataset.rows_to_unpack(features.len());
         let words = self.words.as_chunks_mut::<CHUNK>().0;

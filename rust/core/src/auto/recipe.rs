@@ -43,7 +43,7 @@ impl Effort {
         n_final_trees: 300,
         n_folds: 5,
         n_chains: 5,
-        max_trees_per_chain: 400,
+        max_trees_per_chain: 800,
     };
 
     /// The race on a subsample only has to rank the candidates.

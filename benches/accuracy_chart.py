@@ -24,13 +24,12 @@ def main():
             is_own = "forest" in name
             label, colour = (f"rfcv {name}", OWN) if is_own else (name, PEER)
             ax.plot(time, error, "o", color=colour, markersize=8)
-            ax.annotate(
-                label, (time, error), (0, 7), textcoords="offset points", ha="center", color=colour
-            )
+            ax.annotate(label, (time, error), (7, 2), textcoords="offset points", color=colour)
         ax.set(xscale="log", title=title, xlabel="fit time (CatBoost = 1)")
         ax.set_ylabel("held-out squared error (CatBoost = 1)")
         ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        ax.margins(0.15)
+        ax.margins(y=0.15)
+        ax.set_xlim(0.008, 3)
         ax.spines[["top", "right"]].set_visible(False)
     figure.savefig(DOCS / "images" / "accuracy.png", dpi=100)
 

@@ -153,7 +153,7 @@ fn auto_hash(n_classes: usize, has_weights_and_groups: bool) -> Result<u64> {
 
 #[test]
 fn auto_forests_are_frozen() {
-    const FROZEN: [u64; 2] = [0, 0];
+    const FROZEN: [u64; 2] = [0x15c9_c8b7_9618_9f87, 0x7234_3a57_c1e6_56b8];
     for &(level, _) in simd::available() {
         simd::choose(level).unwrap();
         let found = [auto_hash(0, true).unwrap(), auto_hash(3, false).unwrap()];

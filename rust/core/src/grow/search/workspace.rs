@@ -118,7 +118,17 @@ impl Workspace {
         let rows = search.rows(&self.rows, range.clone());
         search.prefetch(features);
         training.dataset.prefetch_columns(features, len);
-        let packed = training.dataset.rows_to_unpack(features.len());
+        // The two ways to read a feature each get a loop, since a branch between them would be
+        // mispredicted. A categorical feature cannot be unpacked, because its levels are reordered.
+        let (mut packed, mut to_unpack) = (training.dataset.rows_to_unpack(features.len()), 0u64);
+        if packed.is_some() {
+            for (index, &feature) in features.iter().enumerate() {
+                to_unpack |= u64::from(training.levels[feature as usize].is_none()) << index;
+            }
+            packed = training.dataset.rows_to_unpack(to_unpack.count_ones() as usize);
+            to_unpack *= u64::from(packed.is_some());
+        }
+        let to_gather = ((1 << features.len()) - 1) ^ to_unpack;
         let words = self.words.as_chunks_mut::<CHUNK>().0;
         let mut may_miss = 0;
         for start in (0..len).step_by(CHUNK) {
@@ -130,18 +140,15 @@ impl Workspace {
             let rows = rows.slice(start..len.min(start + CHUNK));
             if let Some(packed) = packed {
                 packed.gather_words(rows, words);
-            }
-            for (index, (&feature, ranks)) in
-                features.iter().zip(self.ranks.chunks_exact_mut(stride)).enumerate()
-            {
-                let ranks = &mut ranks[start..];
-                if let Some(packed) = packed
-                    && training.levels[feature as usize].is_none()
-                {
-                    packed.unpack(simd, feature as usize, words, rows.ids().len(), ranks);
-                    may_miss |= u64::from(packed.ranks(feature as usize).has_missing()) << index;
-                    continue;
+                for index in set_bits(to_unpack) {
+                    let (feature, ranks) =
+                        (features[index] as usize, &mut self.ranks[index * stride + start..]);
+                    packed.unpack(simd, feature, words, rows.ids().len(), ranks);
+                    may_miss |= u64::from(packed.ranks(feature).has_missing()) << index;
                 }
+            }
+            for index in set_bits(to_gather) {
+                let (feature, ranks) = (features[index], &mut self.ranks[index * stride + start..]);
                 if start == 0 {
                     self.levels.refresh(context, feature, &self.rows, range.clone());
                 }
@@ -240,4 +247,14 @@ fn place_missing(ranks: &mut [i32], copy: &mut [i32]) -> i32 {
         *copy = if rank == MISSING_RIGHT { lowest - 1 } else { rank };
     }
     lowest
+}
+
+/// The indices of the bits that are set, in ascending order.
+#[inline(always)]
+fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let index = (bits != 0).then_some(bits.trailing_zeros() as usize);
+        bits &= bits.wrapping_sub(1);
+        index
+    })
 }

@@ -11,8 +11,8 @@ use crate::{Monitor, Result};
 pub(super) struct Bagged<'a> {
     growth: Growth<'a>,
     pub votes: Vec<f64>,
-    /// The votes of the first half of the trial trees. They differ from those of all the trial trees by about as much as those
-    /// differ from the votes of an endless forest.
+    /// The votes of the first half of the trial trees. Their distance from the votes of all the
+    /// trial trees estimates how far those are from an endless forest's.
     pub earlier_votes: Vec<f64>,
 }
 

@@ -1,7 +1,5 @@
 //! The training rows as every candidate sees them.
 
-use foldhash::HashMap;
-
 use super::blending::{Scored, Votes};
 use super::recipe::Effort;
 use crate::data::{Gathered, Target};
@@ -57,19 +55,11 @@ impl<'a, 'job> Table<'a, 'job> {
         }
 
         let mut rng = Rng::new(seed).stream(u64::MAX);
-        let (units, n_units) = match &outcomes.groups {
+        let (units, n_units) = match sample.groups() {
             None => (shuffled_within_classes(sample.labels(), &mut rng), rows.len()),
-            Some(groups) => {
-                // Groups are numbered by first appearance, which no other row of the table affects.
-                let mut numbers = HashMap::default();
-                let mut units: Vec<u32> = Vec::with_capacity(rows.len());
-                for &row in rows {
-                    let next = numbers.len() as u32;
-                    units.push(*numbers.entry(groups[row as usize]).or_insert(next));
-                }
-                let order = shuffled_within_classes(&vec![0; numbers.len()], &mut rng);
-                units.iter_mut().for_each(|unit| *unit = order[*unit as usize]);
-                (units, numbers.len())
+            Some((groups, n_groups)) => {
+                let order = shuffled_within_classes(&vec![0; n_groups], &mut rng);
+                (groups.iter().map(|&group| order[group as usize]).collect(), n_groups)
             }
         };
         let width = fitter.output(&params).width();

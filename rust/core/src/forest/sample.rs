@@ -164,6 +164,15 @@ impl Sample {
         &self.classes
     }
 
+    /// The group of each of [`Self::rows`], numbered from 0, and how many groups there are. It is
+    /// `None` unless whole groups are drawn.
+    pub(crate) fn groups(&self) -> Option<(&[u32], usize)> {
+        match &self.scheme {
+            Scheme::Rows(_) => None,
+            Scheme::Groups { groups, n_groups, .. } => Some((groups, *n_groups)),
+        }
+    }
+
     pub(crate) fn weights(&self) -> &RelativeWeights {
         &self.weights
     }

@@ -4,6 +4,8 @@ import statistics
 import time
 from dataclasses import dataclass
 
+from workloads import SET_ASIDE
+
 N_THREADS = 2
 
 
@@ -44,15 +46,20 @@ def times(ratio, digits=1):
 
 
 class Table:
-    """A Markdown table."""
+    """A Markdown table. A dagger marks the row of a workload that is set aside."""
 
     def __init__(self, title, *columns):
-        self._lines, self._ratios = [f"\n### {title}\n"], []
+        self._lines, self._ratios, self._set_aside = [f"\n### {title}\n"], [], []
+        self._n_listed = 0
         self.row(*columns)
         self.row(*["---"] * len(columns))
 
-    def row(self, *cells):
-        self._lines.append(f"| {' | '.join(map(str, cells))} |")
+    def row(self, name, *cells):
+        if name in SET_ASIDE:
+            name += " †"
+            self._set_aside += self._ratios[self._n_listed :]
+        self._n_listed = len(self._ratios)
+        self._lines.append(f"| {' | '.join(map(str, [name, *cells]))} |")
 
     def ratio(self, peer, own):
         """Formats how many times less rfcv takes, and counts that towards the summary."""
@@ -62,5 +69,9 @@ class Table:
     def show(self):
         print(*self._lines, sep="\n", flush=True)
         if self._ratios:
-            mean, lowest = statistics.geometric_mean(self._ratios), min(self._ratios)
-            print(f"\nGeometric mean {times(mean)}, lowest {times(lowest)}.", flush=True)
+            apart = f" Set aside (†): {_summary(self._set_aside)}." if self._set_aside else ""
+            print(f"\nGeometric mean {_summary(self._ratios)}.{apart}", flush=True)
+
+
+def _summary(ratios):
+    return f"{times(statistics.geometric_mean(ratios))}, lowest {times(min(ratios))}"

@@ -11,8 +11,12 @@ from harness import N_THREADS
 from rfcv import _core
 
 SMALL = ["credit", "ames"]
-MAIN = [*SMALL, "diamonds", "flights", "friedman", "gauss", "fashion", "wide"]
-VALIDATED = [*SMALL, "diamonds", "flights", "friedman", "wide"]
+MORE = """Default attrition cells Chicago movies hpc_data NCI60 letter soybean Fertility dna wagepan
+Caravan email grants CPS1988 concrete Boston mtcars""".split()  # noqa: SIM905
+MAIN = [*SMALL, "diamonds", "flights", "friedman", "gauss", "fashion", "wide", *MORE]
+# Ten folds of the two others take intelex five minutes.
+VALIDATED = [name for name in MAIN if name not in ("gauss", "fashion")]
+TUNED = ["credit", "digits", "hpc_data", "concrete", "email", "Boston"]
 EXTRA_TREES = [*SMALL, "diamonds", "flights", "friedman", "gauss", "digits", "wide"]
 LARGE = ["flights", "friedman", "gauss"]
 FRAMES = ["credit", "ames", "lending_club", "diamonds", "flights"]
@@ -33,7 +37,6 @@ def sections(quick, only):
     import quality
     import settings
     import streaming
-    import survey
     import validation
     from workloads import load
 
@@ -48,7 +51,6 @@ def sections(quick, only):
         "settings": lambda: settings.other_settings(
             tables([*SMALL, "diamonds", "flights", "gauss"])
         ),
-        "survey": survey.survey,
         "quality": lambda: quality.quality(
             tables(["penguins", *FRAMES, "digits"]), 1 if quick else 3
         ),
@@ -57,7 +59,7 @@ def sections(quick, only):
         "levels": lambda: levels.levels(1 if quick else 3),
         "calibration": lambda: calibration.calibration(1 if quick else 3),
         "validation": lambda: validation.cross_validation(tables(VALIDATED)),
-        "tuning": lambda: validation.grid_search(tables(["credit", "digits"])),
+        "tuning": lambda: validation.grid_search(tables(TUNED)),
         "metrics": lambda: validation.splitters_and_metrics(n_rows),
         "interfaces": lambda: interfaces.overheads(tables([*FRAMES, "gauss"])),
         "threads": lambda: interfaces.threads(tables(LARGE)),

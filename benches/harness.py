@@ -4,9 +4,13 @@ import statistics
 import time
 from dataclasses import dataclass
 
-from workloads import SET_ASIDE
-
 N_THREADS = 2
+
+# No change to the code is tried on these workloads, so they show what others can expect.
+SET_ASIDE = {
+    *["attrition", "cells", "Chicago", "movies", "soybean", "wagepan", "email", "Boston", "mtcars"],
+    *["reviews", "reviews, word pairs"],
+}
 
 
 @dataclass(frozen=True)

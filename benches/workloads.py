@@ -122,12 +122,6 @@ TEXTS = {
     "reviews, word pairs": (_reviews, _PAIRS),
 }
 
-# No change to the code is tried on these, so they show what other tables can expect.
-SET_ASIDE = {
-    *["attrition", "cells", "Chicago", "movies", "soybean", "wagepan", "email", "Boston", "mtcars"],
-    *["reviews", "reviews, word pairs"],
-}
-
 
 def _shuffled(target):
     """An order of the rows, their targets in it, and whether those are classes."""

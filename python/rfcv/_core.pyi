@@ -62,6 +62,12 @@ class Source:
         """None unless it is a plain, aligned 2-D array of native numbers that suits `layout`."""
 
     @staticmethod
+    def from_csr(
+        starts: NDArray[np.uintp], columns: NDArray[np.int32], values: object, layout: Layout
+    ) -> Source | None:
+        """None unless `layout` is all numbers, and `values` are floats or 64-bit integers."""
+
+    @staticmethod
     def from_arrow(parts: Sequence[object], layout: Layout) -> Source:
         """The columns of polars frames and Series, side by side."""
 

@@ -6,9 +6,10 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from rfcv import _checks, _core
-from rfcv._data.containers import Table, as_table, select, with_names
+from rfcv._data.containers import Table, as_table, is_sparse, select, with_names
 from rfcv._data.conversion import as_series
 from rfcv._data.roles import Data
+from rfcv._data.sparse import column_of
 from rfcv._fitted import Fitted, importance_frame, prediction_column, proba_columns
 from rfcv._runtime import Progress, progress_bar, row_progress
 from rfcv._scoring.scorer import Scorer
@@ -44,7 +45,9 @@ def partial_dependence(
     X = as_table(select(X, schema.names) if schema.names and isinstance(X, pl.LazyFrame) else X)
     source = fitted.source(X, model)
     if values is None:
-        column = as_series(schema.as_read(X)[:, index], "X")
+        features = schema.as_read(X)
+        cells = column_of(features, index) if is_sparse(features) else features[:, index]
+        column = as_series(cells, "X")
         values = column.gather(_core.grid_rows(forest, source, index, min(size, len(column))))
     shown = as_series(values, "values")
     grid = fitted.source_of_values(shown, index)

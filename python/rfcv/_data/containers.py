@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 # pandas is optional, so its frames cannot be named in a type.
 Table: TypeAlias = Any
-"""A polars DataFrame or LazyFrame, a 2-D array, a list of rows, or a pandas DataFrame."""
+"""A polars DataFrame or LazyFrame, a dense or sparse matrix, a list of rows, or a pandas DataFrame."""
 
 ColumnLike: TypeAlias = str | pl.Expr | pl.Series | ArrayLike
 """A column's name, an expression, or the values themselves."""
@@ -73,7 +73,9 @@ def is_pandas(value: object, *classes: str) -> bool:
 
 
 def is_sparse(X: object) -> bool:
-    return hasattr(X, "tocsr")
+    """Whether `X` is one of SciPy's sparse matrices or arrays, without importing SciPy."""
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and bool(sparse.issparse(X))
 
 
 def as_table(X: Table) -> Table:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from rfcv._data.containers import Advice, Table, as_table, column_names, is_pandas, is_sparse
 from rfcv._data.dtypes import is_text, read_times
+from rfcv._data.sparse import Sparse, as_csr
 
 Vector: TypeAlias = NDArray[Any] | pl.Series
 """One column's values."""
@@ -28,8 +29,11 @@ _TIMES = (dt.date, dt.time, dt.timedelta)
 def as_columns(
     X: Table, names: Sequence[str], dates: Collection[str] = ()
 ) -> NDArray[Any] | pl.DataFrame:
-    """Converts a table to a 2-D array if it holds one numeric type, or else to a polars frame."""
-    if isinstance(X, pl.DataFrame):
+    """Converts a table to a 2-D array if it holds one numeric type, or else to a polars frame.
+
+    A sparse matrix stays as it is.
+    """
+    if isinstance(X, pl.DataFrame) or is_sparse(X):
         return X
     if isinstance(X, np.ndarray):
         return X if is_numeric(X) else as_frame(X, names, dates)
@@ -53,10 +57,14 @@ def as_frame(X: Table, names: Sequence[str], dates: Collection[str] = ()) -> pl.
     return pl.DataFrame(dict(zip(names, map(convert, columns, names), strict=True)))
 
 
-def as_matrix(X: Table) -> NDArray[Any]:
-    """Converts anything but a frame to a 2-D array, with a numeric dtype if it holds numbers."""
+def as_matrix(X: Table) -> NDArray[Any] | Sparse:
+    """Converts anything but a frame to a 2-D array, with a numeric dtype if it holds numbers.
+
+    A sparse matrix stays sparse.
+    """
     if is_sparse(X):
-        raise TypeError("sparse input is not supported; pass X.toarray()")
+        _check_matrix(X)
+        return as_csr(X)
     if hasattr(X, "columns") and column_names(X) is None:
         # As an array it would lose its names, and be matched by position.
         kind = f"{type(X).__module__.partition('.')[0]} {type(X).__name__}"
@@ -68,13 +76,7 @@ def as_matrix(X: Table) -> NDArray[Any]:
         array = np.asarray(X)
     except ValueError as error:
         raise ValueError("the rows of X differ in length; fill the gaps with None") from error
-    if array.ndim != 2:
-        raise ValueError(
-            f"X must have rows and columns, but its shape is {array.shape}. Reshape your data "
-            "with X.reshape(-1, 1) for one feature or X.reshape(1, -1) for one row, or make "
-            "a frame of it with pl.DataFrame(X)"
-        )
-    _refuse_complex(array, "X")
+    _check_matrix(array)
     if isinstance(X, list | tuple) and (array.dtype.kind in "USmM" or _may_have_rounded(array)):
         # NumPy gives all cells one type, which turns numbers into text or times, or rounds them.
         array = np.array([list(row) for row in X], object)
@@ -260,6 +262,16 @@ def refuse_rows(count: int, what: str, problem: str) -> None:
         raise ValueError(
             f"{what} is {problem} in {count:,} row{'s' * (count > 1)}; mend those, or drop them"
         )
+
+
+def _check_matrix(array: NDArray[Any] | Sparse) -> None:
+    if array.ndim != 2:
+        raise ValueError(
+            f"X must have rows and columns, but its shape is {array.shape}. Reshape your data "
+            "with X.reshape(-1, 1) for one feature or X.reshape(1, -1) for one row, or make "
+            "a frame of it with pl.DataFrame(X)"
+        )
+    _refuse_complex(array, "X")
 
 
 def _as_array(values: Any, what: str) -> NDArray[Any]:

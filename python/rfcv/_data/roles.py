@@ -21,6 +21,7 @@ from rfcv._data.containers import (
     column_names,
     count_rows,
     is_pandas,
+    is_sparse,
     listed,
     polars_errors,
     require_columns,
@@ -286,6 +287,7 @@ def _as_list(selection: Selection, parameter: str) -> list[Any]:
 
 def _expand(selector: pl.Expr, X: Table, names: Sequence[str], parameter: str) -> list[str]:
     with polars_errors(parameter):
+        X = X[:0].toarray() if is_sparse(X) else X
         frame = X if isinstance(X, pl.DataFrame | pl.LazyFrame) else as_frame(X, names)
         found = frame.lazy().select(selector).collect_schema().names()
     if not selector.meta.is_column_selection():

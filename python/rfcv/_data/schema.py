@@ -20,6 +20,7 @@ from rfcv._data.containers import (
     as_table,
     column_names,
     is_pandas,
+    is_sparse,
     listed,
     refuse_lazy,
     select,
@@ -42,9 +43,10 @@ from rfcv._data.dtypes import (
     unsupported_type,
 )
 from rfcv._data.labels import spell
+from rfcv._data.sparse import Sparse, source_of
 
-Features: TypeAlias = NDArray[Any] | pl.DataFrame
-"""The features alone, in the schema's order: an array of native numbers, or a polars frame."""
+Features: TypeAlias = "NDArray[Any] | Sparse | pl.DataFrame"
+"""The features alone, in the schema's order: native numbers, dense or sparse, or a polars frame."""
 
 Respelled: TypeAlias = Mapping[int, Mapping[str, str]] | None
 """For each feature, a map from other spellings of its levels to the spellings in training."""
@@ -158,6 +160,8 @@ class Schema:
 
     def read(self, columns: Features, advice: Advice, respelled: Respelled = None) -> _core.Source:
         """Converts the result of `columns` for the core. A frame may be changed in place."""
+        if is_sparse(columns):
+            return source_of(columns, self._layout)
         if isinstance(columns, np.ndarray):
             numbers = columns.view(np.uint8) if columns.dtype == bool else columns
             if (source := _from_array(numbers, self._layout)) is not None:
@@ -283,7 +287,7 @@ def infer(
     if (
         positions == range(X.shape[1])
         and not categorical
-        and isinstance(X, np.ndarray)
+        and (isinstance(X, np.ndarray) or is_sparse(X))
         and is_numeric(X)
     ):
         # Naming each column of a wide array would take as long as encoding it.
@@ -297,7 +301,7 @@ def infer(
     feature_names = [names[index] for index in positions]
     subset = None if feature_names == names else tuple(positions)
     columns = as_columns(_at_positions(X, given_names, subset), feature_names)
-    if isinstance(columns, np.ndarray):
+    if not isinstance(columns, pl.DataFrame):
         dtypes = (name_of_numpy(columns.dtype),) * len(positions)
     else:
         dtypes = tuple(map(_feature_type, columns.get_columns()))
@@ -324,7 +328,7 @@ def spell_left_out(left_out: Mapping[str, str]) -> str:
 def _at_positions(X: Table, names: list[str] | None, positions: Sequence[int] | None) -> Table:
     if names is not None:
         return select(X, names if positions is None else [names[index] for index in positions])
-    return X if positions is None else X[:, positions]
+    return X if positions is None else as_matrix(X[:, list(positions)])
 
 
 def _feature_type(column: pl.Series) -> str:

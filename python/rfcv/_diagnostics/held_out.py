@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from rfcv._data.containers import Table, column_names, select
+from rfcv._data.containers import Table, column_names, is_sparse, select
 from rfcv._data.conversion import as_matrix, position_names
 from rfcv._data.roles import Data
 from rfcv._data.targets import Target
@@ -125,6 +125,7 @@ def repeated_rows(columns: Columns, data: Data) -> Repeats | None:
     notable = _NOTABLE_SHARE * len(rows) / 2
     if not columns.names or _n_repeats(y) < notable:
         return None
+    columns = columns.for_comparing_rows()
     first = np.sort(columns.read_all(rows[:: 1 + len(rows) // _ROWS_TRIED_FIRST]))
     n_ties = ((first[:, 1:] == first[:, :-1]) | np.isnan(first[:, 1:])).sum(axis=1)
     compared: list[int] = []
@@ -193,6 +194,9 @@ def copies_in_test(train: Data, test: Data) -> Copies | None:
     train_columns, test_columns = Columns(X), Columns(X_test)
     if len(train_columns.names) != len(test_columns.names):
         return None
+    if is_sparse(X) != is_sparse(X_test):
+        return None
+    train_columns, test_columns = (c.for_comparing_rows() for c in (train_columns, test_columns))
     positions, kept = range(len(train_columns.names)), rows_with_weight(train.n_rows, train.weights)
     identifiers = [index for index in positions if _is_identifier(train_columns.read(index, kept))]
     for ignored in ([], identifiers) if identifiers else ([],):

@@ -20,6 +20,7 @@ from rfcv._data.containers import (
     column_names,
     count_rows,
     is_pandas,
+    is_sparse,
     listed,
     refuse_lazy,
     select,
@@ -196,10 +197,10 @@ def _empty_rows(X: Table, y: Vector, read: Sequence[str]) -> NDArray[np.intp]:
         is_complete = isinstance(column, pl.Series) and not column.has_nulls()
         is_missing = np.zeros(0, np.bool_) if is_complete else is_missing_in(column)
     rows = np.flatnonzero(is_missing)
-    if len(rows) == 0 or len(rows) == len(y):
+    if len(rows) == 0 or len(rows) == len(y) or is_sparse(X):
         return rows[:0]
     part, names = take(X, rows), column_names(X)
-    # Another library's estimator may take documents or sparse matrices, which have no such rows.
+    # Another library's estimator may take documents, which have no such rows.
     with contextlib.suppress(TypeError, ValueError):
         if is_pandas(part, "DataFrame"):
             part = as_frame(part, names or [])

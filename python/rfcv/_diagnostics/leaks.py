@@ -9,15 +9,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from rfcv._data.containers import Table, column_names, take
+from rfcv._data.containers import Table, column_names, is_sparse, take
 from rfcv._data.conversion import as_matrix, from_numpy, from_pandas, is_numeric, position_names
 from rfcv._data.roles import Data
+from rfcv._data.sparse import column_of, hashed_columns
 from rfcv._data.targets import Target
 from rfcv._types import Floats
 
 Rows = NDArray[np.integer[Any]]
 
-# Another library's estimator may take documents, sparse matrices or any objects.
+# Another library's estimator may take documents, or any objects.
 _UNREADABLE = (TypeError, ValueError, pl.exceptions.PolarsError)
 # A float64 holds 53 of a hash's 64 bits exactly.
 _BITS_BEYOND_A_FLOAT = 11
@@ -29,6 +30,8 @@ _MIN_SHARE_OF_VALUES_KEPT = 0.9
 _MAX_ROWS = 50_000
 _ROWS_SCREENED = 128
 _CLASSES_SCREENED = 32
+# A sparse column that is zero in nearly all of a balanced sample cannot give the target away.
+_MIN_SHARE_FILLED = 1 / 16
 
 # A column is reported if its `_roughness` is within these limits. The limit for numbers means an
 # R² of 0.99. The limit for classes is below the 0.08 of the petals in Fisher's irises, which are
@@ -59,13 +62,28 @@ class Columns:
         self.table = X
         self.names = names or own_names or position_names(X.shape[1])
         # Arrays of numbers stay out of polars, which hangs in a forked process.
-        self._is_numeric = isinstance(X, np.ndarray) and is_numeric(X)
+        self._is_numeric = is_sparse(X) or (isinstance(X, np.ndarray) and is_numeric(X))
+
+    def for_comparing_rows(self) -> Columns:
+        """Columns in which the same rows are equal. Those of a sparse matrix are too many to read."""
+        return Columns(hashed_columns(self.table)) if is_sparse(self.table) else self
 
     def read(self, index: int, rows: Rows | None) -> Floats:
         """One column in the given rows, or in all of them."""
         if self._is_numeric:
-            return np.asarray(_take(self.table[:, index], rows), np.float64)
+            X = self.table
+            column = column_of(X, index) if is_sparse(X) else X[:, index]
+            return np.asarray(_take(column, rows), np.float64)
         return _as_floats(self._series(index, rows))
+
+    def screen(self, rows: Rows) -> tuple[Rows, Floats]:
+        """The positions of the columns that could tell a few rows apart, and `read_all` of those."""
+        if not is_sparse(self.table):
+            return np.arange(len(self.names)), self.read_all(rows)
+        sample = self.table[rows]
+        n_filled = np.bincount(sample.indices, minlength=len(self.names))
+        positions = np.flatnonzero(n_filled >= _MIN_SHARE_FILLED * len(rows))
+        return positions, np.asarray(sample[:, positions].toarray().T, np.float64)
 
     def read_all(self, rows: Rows) -> Floats:
         """Every column in a few rows, with shape (columns, rows)."""
@@ -126,17 +144,17 @@ def giveaways(columns: Columns, data: Data, is_time: bool) -> Giveaways:
     rows, classifies = shuffled(kept)[:_MAX_ROWS], data.target.classes is not None
     y, groups = data.target.values[rows], data.group_codes
     sample = _balanced_sample(y, _CLASSES_SCREENED if classifies else _ROWS_SCREENED)
-    cells = columns.read_all(rows[sample])
+    positions, cells = columns.screen(rows[sample])
 
     if classifies and (is_empty := np.isnan(cells)).any():
         is_suspect = _marks_a_class(is_empty, y[sample], _SCREENING_TOLERANCE, 1)
-        for index in np.flatnonzero(is_suspect).tolist():
+        for index in positions[is_suspect].tolist():
             marks = np.isnan(columns.read(index, rows))[np.newaxis]
             if _marks_a_class(marks, y, _TOLERANCE, _MIN_EVIDENCE).item():
                 found.by_presence.append(columns.names[index])
 
     roughness = _roughness(cells, y[sample], classifies, None, 1)
-    for index in np.flatnonzero(roughness <= _SCREENING_LIMIT).tolist():
+    for index in positions[roughness <= _SCREENING_LIMIT].tolist():
         x = columns.read(index, rows)
         # Time splits test on later rows, about which a date or a row's number tells nothing.
         if is_time:

@@ -14,6 +14,7 @@ from rfcv._data.containers import (
     as_table,
     column_names,
     count_rows,
+    is_sparse,
     listed,
     names_of,
     refuse_lazy,
@@ -241,7 +242,7 @@ def _ranks(X: Table, names: Sequence[str], order: Any) -> Floats:
     """
     shown = [names[index] for index in order]
     part = as_matrix(X)[:, order] if column_names(X) is None else select(X, shown, "the plot")
-    columns = as_columns(part, shown)
+    columns = as_columns(part.toarray() if is_sparse(part) else part, shown)
     frame = as_frame(columns, shown) if isinstance(columns, np.ndarray) else columns
     ranks = np.full(frame.shape[::-1], np.nan)
     for row, column in zip(ranks, frame, strict=True):

@@ -38,12 +38,14 @@
 //! ```
 
 pub mod auto;
+mod buffer;
 pub mod data;
 mod error;
 pub mod explain;
 pub mod forest;
 pub mod format;
 mod grow;
+mod lanes;
 pub mod limits;
 pub mod metrics;
 mod monitor;

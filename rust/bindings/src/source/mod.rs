@@ -1,12 +1,13 @@
-//! NumPy arrays and polars frames as the core's [`Source`], without a copy.
+//! NumPy arrays, sparse matrices and polars frames as the core's [`Source`], without a copy.
 
 mod array;
 mod arrow;
 mod borrowed;
 mod columns;
 mod layout;
+mod sparse;
 
-use numpy::PyArray1;
+use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use rfcv_core::data::frame::Frame;
@@ -26,6 +27,16 @@ impl PySource {
     #[staticmethod]
     fn from_array(array: &Bound<'_, PyAny>, layout: &PyLayout) -> Option<Self> {
         array::source(array, layout)
+    }
+
+    #[staticmethod]
+    fn from_csr(
+        starts: PyReadonlyArray1<'_, usize>,
+        columns: &Bound<'_, PyArray1<i32>>,
+        values: &Bound<'_, PyAny>,
+        layout: &PyLayout,
+    ) -> PyResult<Option<Self>> {
+        sparse::source(starts.as_array().to_vec(), columns, values, layout).transpose()
     }
 
     #[staticmethod]

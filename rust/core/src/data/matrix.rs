@@ -4,7 +4,7 @@ use super::{Feature, Floats, Key, Scale, Source, UNSEEN};
 use crate::{Result, simd};
 
 /// A primitive that a cell can be.
-pub trait Number: Copy + Default + Send + Sync {
+pub trait Number: Copy + Default + PartialEq + Send + Sync {
     /// The scale that keeps all of `values` apart.
     fn scale(values: impl Iterator<Item = Self>) -> Scale;
 
@@ -117,6 +117,24 @@ impl<T: Number> Source for Matrix<'_, T> {
 
     fn floats(&self, row: usize) -> Option<Floats<'_>> {
         T::as_floats(self.0.row(row).to_slice()?)
+    }
+
+    fn list_row(&self, schema: &[Feature], row: usize, cells: &mut Vec<(u32, Key)>) {
+        const RUN: usize = 16;
+        let values = self.0.row(row);
+        for start in (0..schema.len()).step_by(RUN) {
+            let run = values.as_slice().and_then(|values| values[start..].first_chunk::<RUN>());
+            if run.is_none_or(|run| {
+                run.iter().fold(false, |any, &value| any | (value != T::default()))
+            }) {
+                for column in (start..schema.len().min(start + RUN))
+                    .filter(|&column| values[column] != T::default())
+                {
+                    let key = self.key(column, &schema[column], row);
+                    cells.extend((key != 0).then_some((column as u32, key)));
+                }
+            }
+        }
     }
 
     fn read_row(&self, schema: &[Feature], row: usize, keys: &mut [Key]) {

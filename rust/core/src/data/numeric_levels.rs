@@ -14,13 +14,16 @@ use crate::Result;
 pub struct NumericLevels<S> {
     source: S,
     marked: Arc<[bool]>,
+    /// The marked columns, in order.
+    columns: Vec<usize>,
 }
 
 impl<S: Source> NumericLevels<S> {
     /// `marked` says, for each column, whether its numbers are levels.
     pub fn new(source: S, marked: Arc<[bool]>) -> Self {
         assert_eq!(marked.len(), source.n_features());
-        Self { source, marked }
+        let columns = (0..marked.len()).filter(|&column| marked[column]).collect();
+        Self { source, marked, columns }
     }
 }
 
@@ -65,6 +68,22 @@ impl<S: Source> Source for NumericLevels<S> {
                 }
             }
         }
+    }
+
+    /// No level has the key 0, so every cell of a marked column counts as stored.
+    fn n_stored(&self) -> Option<usize> {
+        Some(self.source.n_stored()? + self.columns.len() * self.n_rows())
+    }
+
+    fn list_row(&self, schema: &[Feature], row: usize, cells: &mut Vec<(u32, Key)>) {
+        let first = cells.len();
+        self.source.list_row(schema, row, cells);
+        let mut own = cells.split_off(first);
+        own.retain(|&(column, _)| !self.marked[column as usize]);
+        let key_of = |column: usize| self.key(column, &schema[column], row);
+        own.extend(self.columns.iter().map(|&column| (column as u32, key_of(column))));
+        own.sort_by_key(|&(column, _)| column);
+        cells.extend(own.into_iter().filter(|&(_, key)| key != 0));
     }
 }
 

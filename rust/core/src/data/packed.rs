@@ -16,7 +16,6 @@ macro_rules! unpack {
         }
     };
 }
-pub(crate) use unpack;
 
 impl Packed {
     pub fn new(values: &[u32]) -> Self {

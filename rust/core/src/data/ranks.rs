@@ -3,12 +3,19 @@
 
 use std::ops::Range;
 
-use fearless_simd::prelude::*;
+use fearless_simd::{i32x4, prelude::*};
 
+use crate::lanes::{load, store, transpose};
 use crate::limits::ensure_memory;
 use crate::{Monitor, Result, parallel, simd};
 
 pub const CACHE_LINE: usize = 64;
+/// Packed rows are read this many bytes at a time, which is four words.
+const QUAD: usize = 16;
+
+/// The `SIZE` of a kernel that takes any number of rows, padded to whole vectors. A kernel of a
+/// smaller `SIZE` takes exactly so many, and repeats them in any further lanes.
+pub const ANY_SIZE: usize = usize::MAX;
 
 /// Row numbers that are all below a known bound, so that a gather need not check each one.
 #[derive(Clone, Copy, Debug)]
@@ -18,11 +25,9 @@ pub(crate) struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
+    #[cfg(test)]
     pub fn new(ids: &'a [u32]) -> Self {
-        Self {
-            ids,
-            bound: simd::run!(_ => ids.iter().fold(0, |max, &id| id.max(max))) as usize + 1,
-        }
+        Self { ids, bound: ids.iter().max().map_or(0, |&max| max as usize + 1) }
     }
 
     /// # Safety
@@ -41,6 +46,22 @@ impl<'a> Rows<'a> {
     #[inline(always)]
     pub fn slice(self, range: Range<usize>) -> Self {
         Self { ids: &self.ids[range], ..self }
+    }
+
+    /// The rows for one vector of `lanes`, from index `at` on.
+    #[inline(always)]
+    fn lanes<const SIZE: usize>(self, at: usize, lanes: usize) -> impl Fn(usize) -> usize {
+        let ids = &self.ids[at..at + lanes.min(SIZE)];
+        move |lane| ids[lane % SIZE] as usize
+    }
+
+    /// The elements of `values` for one vector of rows, from index `at` on.
+    #[inline(always)]
+    pub fn pick<S: Simd, const SIZE: usize>(self, simd: S, values: &[f64], at: usize) -> S::f64s {
+        assert!(self.bound <= values.len());
+        let row = self.lanes::<SIZE>(at, S::f64s::LEN);
+        // SAFETY: the row is below `bound`.
+        S::f64s::from_fn(simd, |lane| unsafe { *values.get_unchecked(row(lane)) })
     }
 }
 
@@ -81,27 +102,24 @@ impl Ranks<'_> {
         u32::from_le_bytes(*word.expect("the row exists")) >> shift & mask
     }
 
-    /// Writes the rank of each of `rows` to the front of `ranks`.
+    /// Passes each vector of the ranks of `rows` to `visit`, after the index of its first row.
     #[inline(always)]
-    pub fn gather(self, rows: Rows<'_>, ranks: &mut [i32]) {
+    pub fn gather<S: Simd, const SIZE: usize>(
+        self,
+        simd: S,
+        rows: Rows<'_>,
+        mut visit: impl FnMut(usize, S::i32s),
+    ) {
         let Field { offset, stride, shift, mask, n_rows, .. } = *self.field;
         assert!(rows.bound <= n_rows as usize);
         let first = self.bytes.as_ptr().wrapping_add(offset as usize);
-        let rank_of = |row: u32| {
-            // SAFETY: `row < rows.bound <= n_rows`, and the invariant on `bytes`.
-            let word =
-                unsafe { first.add(row as usize * stride as usize).cast::<u32>().read_unaligned() };
-            (u32::from_le(word) >> shift & mask) as i32
-        };
-        let (row_fours, last_rows) = rows.ids.as_chunks::<4>();
-        let (rank_fours, last_ranks) = ranks[..rows.ids.len()].as_chunks_mut::<4>();
-        for (ranks, rows) in rank_fours.iter_mut().zip(row_fours) {
-            for (rank, &row) in ranks.iter_mut().zip(rows) {
-                *rank = rank_of(row);
-            }
-        }
-        for (rank, &row) in last_ranks.iter_mut().zip(last_rows) {
-            *rank = rank_of(row);
+        for at in (0..rows.ids.len()).step_by(S::i32s::LEN) {
+            let row = rows.lanes::<SIZE>(at, S::i32s::LEN);
+            // SAFETY: the row is below `rows.bound <= n_rows`, and the invariant on `bytes`.
+            let words = S::u32s::from_fn(simd, |lane| unsafe {
+                u32::from_le(first.add(row(lane) * stride as usize).cast::<u32>().read_unaligned())
+            });
+            visit(at, (words >> shift & mask).cast_signed());
         }
     }
 }
@@ -163,11 +181,21 @@ impl RankColumn {
 /// fetched for one feature is then in the cache for all others, and for the whole subtree.
 #[derive(Debug)]
 pub(crate) struct RankRows {
+    /// Invariant: `n_quads` times [`QUAD`] bytes follow the start of every row.
     bytes: Box<[u8]>,
     fields: Vec<Field>,
-    /// Each 32 bits of a row that are in use, as if they were a feature.
-    words: Vec<Field>,
+    bits: Vec<Bits>,
+    n_quads: usize,
     stride: usize,
+}
+
+/// Where a feature's rank lies among a row's words. It may reach into the word after `word`.
+#[derive(Clone, Copy, Debug)]
+struct Bits {
+    word: u32,
+    /// How far the first word is shifted down, and the next one up.
+    shifts: [u32; 2],
+    mask: u32,
 }
 
 impl RankRows {
@@ -193,9 +221,9 @@ impl RankRows {
         };
         let n_rows = columns[0].field.n_rows as usize;
         ensure_memory(n_rows * stride, "use fewer rows or columns")?;
-        let mut bytes: Box<[u8]> = vec![0; n_rows * stride + CACHE_LINE + 3].into();
+        let mut bytes: Box<[u8]> = vec![0; n_rows * stride + CACHE_LINE + QUAD].into();
         let aligned = bytes.as_ptr().addr().wrapping_neg() % CACHE_LINE;
-        let field = |(column, (start, width)): (&RankColumn, (usize, usize))| {
+        let field = |(column, &(start, width)): (&RankColumn, &(usize, usize))| {
             // No word reaches past its row, into another cache line or another thread's block.
             let offset = (start / 8).min(stride - 4);
             let (shift, mask) = ((start - 8 * offset) as u32, u32::MAX >> (32 - width));
@@ -207,15 +235,13 @@ impl RankRows {
                 ..column.field
             }
         };
-        let fields: Vec<Field> = columns.iter().zip(bit_spans).map(field).collect();
-        // The last word of the last row may reach into the three spare bytes.
-        let word = |index: usize| Field {
-            offset: (aligned + 4 * index) as u32,
-            shift: 0,
-            mask: u32::MAX,
-            ..fields[0]
-        };
-        let words = (0..n_bits.div_ceil(32)).map(word).collect();
+        let fields: Vec<Field> = columns.iter().zip(&bit_spans).map(field).collect();
+        let bits = bit_spans.iter().zip(&fields).map(|(&(start, _), field)| {
+            let down = start as u32 % 32;
+            // No rank has 32 bits, so a shift by 31 leaves nothing within the mask.
+            Bits { word: start as u32 / 32, shifts: [down, 31.min(32 - down)], mask: field.mask }
+        });
+        let bits = bits.collect();
 
         let block_rows = ((1 << 15) / stride).max(CACHE_LINE);
         let blocks = bytes[aligned..][..n_rows * stride].chunks_mut(block_rows * stride);
@@ -231,7 +257,7 @@ impl RankRows {
             }
             monitor.check()
         })?;
-        Ok(Some(Self { bytes, fields, words, stride }))
+        Ok(Some(Self { bytes, fields, bits, n_quads: n_bits.div_ceil(8 * QUAD), stride }))
     }
 
     #[inline(always)]
@@ -250,39 +276,70 @@ impl RankRows {
         Ranks { bytes: &self.bytes, field: &self.fields[feature] }
     }
 
-    /// The number of 32-bit words that hold a row's ranks.
+    /// The number of reads that [`Self::gather_words`] takes for each row.
     #[inline(always)]
-    pub fn n_words(&self) -> usize {
-        self.words.len()
+    pub fn n_quads(&self) -> usize {
+        self.n_quads
     }
 
-    /// Writes each word of `rows` to the front of its own block of `blocks`.
+    /// The number of lists in the buffer that [`Self::gather_words`] fills. The last is spare.
     #[inline(always)]
-    pub fn gather_words<const BLOCK: usize>(&self, rows: Rows<'_>, blocks: &mut [[i32; BLOCK]]) {
-        for (field, block) in self.words.iter().zip(blocks) {
-            Ranks { bytes: &self.bytes, field }.gather(rows, block);
+    pub fn n_lists(&self) -> usize {
+        4 * self.n_quads + 1
+    }
+
+    /// Lists the first word of each of `rows`, then the second of each, and so on. Each list starts
+    /// `pitch` elements of `words` after the one before.
+    #[inline(always)]
+    pub fn gather_words<S: Simd, const SIZE: usize>(
+        &self,
+        simd: S,
+        rows: Rows<'_>,
+        words: &mut [i32],
+        pitch: usize,
+    ) {
+        assert!(rows.bound <= self.fields[0].n_rows as usize);
+        let (start, stride) = (self.fields[0].offset as usize, self.stride);
+        for quad in 0..self.n_quads {
+            let first = self.bytes.as_ptr().wrapping_add(start + quad * QUAD);
+            let lists = &mut words[4 * quad * pitch..][..4 * pitch];
+            for at in (0..rows.ids.len()).step_by(S::i32s::LEN) {
+                let row = rows.lanes::<SIZE>(at, S::i32s::LEN);
+                let vectors = transpose(
+                    simd,
+                    #[inline(always)]
+                    |lane| {
+                        let offset = row(lane) * stride;
+                        // SAFETY: the row is below `rows.bound <= n_rows`, and the invariant on `bytes`.
+                        let quad = unsafe { first.add(offset).cast::<[i32; 4]>().read_unaligned() };
+                        i32x4::load_array(simd, quad)
+                    },
+                );
+                for (list, vector) in vectors.into_iter().enumerate() {
+                    let vector =
+                        if cfg!(target_endian = "big") { vector.swap_bytes() } else { vector };
+                    store(vector, lists, list * pitch + at);
+                }
+            }
         }
     }
 
-    /// Fills the vectors that hold the first `len` of `ranks` with one feature of the rows in
-    /// `blocks`, which has one block more than [`Self::gather_words`] wrote.
+    /// Does what [`Ranks::gather`] does, for the first `len` rows whose words were gathered.
     #[inline(always)]
-    pub fn unpack<S: Simd, const BLOCK: usize>(
+    pub fn unpack<S: Simd>(
         &self,
         simd: S,
         feature: usize,
-        blocks: &[[i32; BLOCK]],
+        (words, pitch): (&[i32], usize),
         len: usize,
-        ranks: &mut [i32],
+        mut visit: impl FnMut(usize, S::i32s),
     ) {
-        let Field { offset, shift, mask, .. } = self.fields[feature];
-        let bit = 8 * (offset - self.words[0].offset) + shift;
-        let (blocks, shift, lanes) = (&blocks[bit as usize / 32..][..2], bit % 32, S::i32s::LEN);
-        for at in (0..len).step_by(lanes) {
-            let low = S::i32s::from_slice(simd, &blocks[0][at..at + lanes]).cast_unsigned();
-            let high = S::i32s::from_slice(simd, &blocks[1][at..at + lanes]).cast_unsigned();
-            let unpacked = (low >> shift | high << 1 << (31 - shift)) & mask;
-            unpacked.cast_signed().store_slice(&mut ranks[at..at + lanes]);
+        let Bits { word, shifts: [down, up], mask } = self.bits[feature];
+        let (lows, highs) = words[word as usize * pitch..][..2 * pitch].split_at(pitch);
+        for at in (0..len).step_by(S::i32s::LEN) {
+            let (low, high): (S::i32s, S::i32s) = (load(simd, lows, at), load(simd, highs, at));
+            let ranks = (low.cast_unsigned() >> down | high.cast_unsigned() << up) & mask;
+            visit(at, ranks.cast_signed());
         }
     }
 }
@@ -304,17 +361,19 @@ mod tests {
             };
             let columns: Vec<_> = widths.iter().map(column).collect();
             let by_row = RankRows::new(&columns, usize::MAX, &Monitor::default()).unwrap().unwrap();
-            let ids = [99, 0, 50, 99, 1];
-            let mut blocks = vec![[-1; 16]; by_row.n_words() + 1];
-            by_row.gather_words(Rows::new(&ids), &mut blocks);
+            let ids: Vec<u32> = (0..32).map(|index| 99 - index * 33 % 100).collect();
+            let rows = Rows::new(&ids);
+            let mut words = vec![-1; 32 * by_row.n_lists()];
+            simd::run!(simd => by_row.gather_words::<_, ANY_SIZE>(simd, rows, &mut words, 32));
             for (feature, &width) in widths.iter().enumerate() {
-                let mut unpacked = [0; 16];
-                simd::run!(simd => by_row.unpack(simd, feature, &blocks, 5, &mut unpacked));
-                prop_assert_eq!(&unpacked[..5], ids.map(|row| stored(width, row) as i32));
+                let expected: Vec<_> = ids.iter().map(|&row| stored(width, row) as i32).collect();
+                let mut found = [0; 32];
+                simd::run!(simd => by_row.unpack(simd, feature, (&words, 32), 32, |at, ranks| store(ranks, &mut found, at)));
+                prop_assert_eq!(&found[..], &expected);
                 for ranks in [columns[feature].ranks(), by_row.ranks(feature)] {
-                    let mut gathered = [0; 5];
-                    ranks.gather(Rows::new(&ids), &mut gathered);
-                    prop_assert_eq!(gathered, ids.map(|row| stored(width, row) as i32));
+                    let mut found = [0; 32];
+                    simd::run!(simd => ranks.gather::<_, ANY_SIZE>(simd, rows, |at, ranks| store(ranks, &mut found, at)));
+                    prop_assert_eq!(&found[..], &expected);
                     prop_assert_eq!(ranks.get(99), stored(width, 99));
                 }
             }

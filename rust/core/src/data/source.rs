@@ -1,6 +1,6 @@
 use std::ops::Range;
 
-use super::{Feature, Key};
+use super::{Feature, Key, Scale};
 use crate::Result;
 
 #[derive(Clone, Copy, Debug)]
@@ -42,6 +42,18 @@ pub trait Source: Sync {
         (0..).zip(keys).for_each(|(column, key)| *key = self.key(column, &schema[column], row));
     }
 
+    /// The number of cells that a sparse table stores. All its other cells are zero.
+    fn n_stored(&self) -> Option<usize> {
+        None
+    }
+
+    /// Appends the column and the key of each of a row's cells whose key is not 0, in order. A
+    /// sparse table reads only the cells that it stores, so `schema` must [suit it](suits_sparse).
+    fn list_row(&self, schema: &[Feature], row: usize, cells: &mut Vec<(u32, Key)>) {
+        let keys = (0..).zip(schema).map(|(column, feature)| self.key(column, feature, row));
+        cells.extend((0..).zip(keys).filter(|&(_, key)| key != 0));
+    }
+
     /// Reads `rows` of each of `columns`; those of column `c` go to `keys[c * stride..]`.
     fn read_tile(
         &self,
@@ -60,6 +72,13 @@ pub trait Source: Sync {
             );
         }
     }
+}
+
+/// Whether zero has the key 0 in every ordered feature, as it has in all but those of huge integers.
+pub fn suits_sparse(schema: &[Feature]) -> bool {
+    !schema.iter().any(
+        |feature| matches!(feature, Feature::Ordered(Scale::Integer { origin }) if *origin != 0),
+    )
 }
 
 /// Passes all of a column's keys to `visit`, a block at a time.

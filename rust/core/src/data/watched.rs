@@ -53,4 +53,18 @@ impl<S: Source> Source for Watched<S> {
             sighted.store(true, Relaxed);
         }
     }
+
+    fn n_stored(&self) -> Option<usize> {
+        self.source.n_stored()
+    }
+
+    fn list_row(&self, schema: &[Feature], row: usize, cells: &mut Vec<(u32, Key)>) {
+        let first = cells.len();
+        self.source.list_row(schema, row, cells);
+        for &(column, key) in &cells[first..] {
+            if key == UNSEEN && matches!(schema[column as usize], Feature::Categorical(_)) {
+                self.sightings.0[column as usize].store(true, Relaxed);
+            }
+        }
+    }
 }

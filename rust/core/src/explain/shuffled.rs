@@ -10,10 +10,10 @@ use crate::data::{Key, Source};
 use crate::forest::Forest;
 use crate::limits::ensure_memory;
 use crate::parallel::{self, chunks, side_by_side};
-use crate::predict::{self, Voter};
+use crate::predict::Voter;
 use crate::rng::Rng;
 use crate::tree::Tree;
-use crate::{Monitor, Result, ensure};
+use crate::{Monitor, Result, ensure, simd};
 
 const REMEDY: &str = "use fewer rows";
 
@@ -200,7 +200,10 @@ impl Chunk<'_> {
         let mut intact = vec![0; n_rows * n_outputs];
         let mut changes = vec![0; self.keys.len() * n_outputs];
         for voter in forest.predictor().voters() {
-            predict::prefetch(voter.tree, n_rows * self.n_repeats);
+            if 16 * n_rows * self.n_repeats >= voter.tree.n_splits() {
+                simd::prefetch_all(voter.tree.split_nodes());
+                voter.tree.leaves().prefetch();
+            }
             detours.find(voter.tree, self, progress.monitor)?;
             for (sums, &leaf) in intact.chunks_mut(n_outputs).zip(&detours.own_leaves) {
                 add_leaf(voter, leaf, per_unit, sums);

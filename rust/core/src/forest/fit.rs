@@ -43,7 +43,7 @@ impl Fitter {
             let Feature::Categorical(all) = feature else { return Ok(()) };
             let mut present = vec![false; all.n_keys()];
             let ranks = dataset.ranks(column, false);
-            sample.rows().iter().for_each(|&row| present[ranks.get(row) as usize] = true);
+            sample.rows().iter().for_each(|&row| present[ranks(row) as usize] = true);
             let kept =
                 (level_key(0) as u32..).zip(all.texts()).filter(|&(key, _)| present[key as usize]);
             let keys = levels.insert(kept.clone().map(|(key, _)| key).collect::<Vec<_>>());
@@ -54,11 +54,17 @@ impl Fitter {
         })?;
         let has_value = |&feature: &u32| {
             let ranks = dataset.ranks(feature as usize, false);
-            !ranks.has_missing() || sample.rows().iter().any(|&row| ranks.get(row) != 0)
+            !dataset.has_missing(feature as usize)
+                || sample.rows().iter().any(|&row| ranks(row) != 0)
         };
         let features = (0..schema.len() as u32).filter(has_value).collect();
         let rows = rows.map(<[u32]>::to_vec);
-        Ok(Self { rows, sample, schema: schema.into(), features, levels })
+        let schema = if levels.iter().all(Option::is_none) {
+            Arc::clone(dataset.schema())
+        } else {
+            schema.into()
+        };
+        Ok(Self { rows, sample, schema, features, levels })
     }
 
     /// The number of features that trees can draw.

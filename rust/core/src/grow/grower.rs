@@ -6,11 +6,11 @@ use std::collections::BinaryHeap;
 use fearless_simd::Simd;
 
 use super::input::{DrawnRows, Response, TrainingSet, TreeContext};
-use super::node::{GrownNode, GrownSplit};
+use super::node::{GrownNode, GrownSplit, PendingNode};
 use super::pack::Packer;
 use super::params::{StoppingRule, TreeParams};
 use super::rows::COUNT_BITS;
-use super::search::{NodeSplitter, SIZE_CLASSES, size_class};
+use super::search::{Found, NodeSplitter, SIZE_CLASSES, round_size, size_class};
 use crate::rng::Rng;
 use crate::tree::Tree;
 use crate::{Monitor, Result, simd};
@@ -18,17 +18,6 @@ use crate::{Monitor, Result, simd};
 /// A decrease in impurity may fall short of `min_impurity_decrease` by this share. It comes from
 /// rounded weights and targets, and one that meets the limit exactly must not fail by rounding.
 const DECREASE_TOLERANCE: f64 = 1e-6;
-
-/// A node that is waiting to be split.
-#[derive(Clone, Copy, Debug)]
-struct PendingNode {
-    start: u32,
-    end: u32,
-    depth: u32,
-    /// The node's index in [`Grower::nodes`].
-    index: u32,
-    rng: Rng,
-}
 
 /// Grows one tree after another, reusing its memory.
 #[derive(Debug, Default)]
@@ -42,6 +31,7 @@ pub(crate) struct Grower {
     /// `queues[c + 1]` holds the pending nodes of size class `c`. `queues[0]` takes the nodes that
     /// may not be split, so that queuing a node needs no branch.
     queues: [Vec<PendingNode>; SIZE_CLASSES.len() + 2],
+    found: Vec<Found>,
 }
 
 impl Grower {
@@ -73,6 +63,7 @@ impl Grower {
         let context = TreeContext::new(*training, *params, &drawn, rng, monitor);
         self.splitter.start_tree(&context);
         self.queues.iter_mut().for_each(Vec::clear);
+        self.found.clear();
         self.splits.clear();
         self.nodes.clear();
         let end = drawn.rows.len() as u32;
@@ -89,8 +80,7 @@ impl Grower {
     }
 
     /// Splits large nodes depth first, which keeps their rows in the cache. Small nodes wait until
-    /// a few have gathered, and are then split one size class after another, which keeps the
-    /// processor's branches predictable.
+    /// some have gathered, and are then split in rounds, one size class after another.
     #[inline(always)]
     fn grow_depth_first<S: Simd>(
         &mut self,
@@ -99,36 +89,45 @@ impl Grower {
         root: PendingNode,
     ) -> Result<()> {
         const LARGE: usize = SIZE_CLASSES.len() + 1;
-        const ENOUGH: usize = 16;
+        /// Small nodes get their turn once so many large ones have been split.
+        const TURN: usize = 24;
+        // While more nodes will come, a round waits until it can fill a few vectors.
+        let worth_a_round = 16usize.div_ceil(context.params.max_features.max(1));
         self.enqueue(context, root);
-        let (mut class, mut next) = (LARGE, 0);
+        let (mut class, mut n_large) = (LARGE, 0);
         loop {
-            let entry = match class {
-                LARGE if self.queues[LARGE - 1].len() < ENOUGH => self.queues[LARGE].pop(),
-                LARGE => None,
-                0 if self.queues[LARGE].is_empty() => return Ok(()),
-                0 => None,
-                _ => self.queues[class].get(next).copied(),
+            let (is_last_turn, n_waiting) =
+                (self.queues[LARGE].is_empty(), self.queues[class].len());
+            let n_taken = match class {
+                0 if is_last_turn => return Ok(()),
+                0 => 0,
+                LARGE => n_waiting.min(usize::from(n_large < TURN)),
+                _ if n_waiting < worth_a_round && !is_last_turn => 0,
+                _ => n_waiting.min(round_size(SIZE_CLASSES[class - 1])),
             };
-            let Some(node) = entry else {
-                if class < LARGE {
-                    self.queues[class].clear();
-                }
-                (class, next) = (class.checked_sub(1).unwrap_or(LARGE), 0);
+            if n_taken == 0 {
+                self.queues[0].clear();
+                (class, n_large) = (class.checked_sub(1).unwrap_or(LARGE), 0);
                 continue;
-            };
-            next += 1;
-            if self.try_split(simd, context, node)? {
-                let [left, right] = self.accept(node);
+            }
+            n_large += 1;
+            let mut found = std::mem::take(&mut self.found);
+            let queue = &mut self.queues[class];
+            self.splitter.split(simd, context, &queue[n_waiting - n_taken..], &mut found)?;
+            queue.truncate(n_waiting - n_taken);
+            for (node, split) in found.iter().filter(|(_, split)| is_enough(context, split)) {
+                let [left, right] = self.accept(*node, split);
                 self.enqueue(context, right);
                 self.enqueue(context, left);
             }
+            found.clear();
+            self.found = found;
         }
     }
 
     #[inline(always)]
     fn enqueue(&mut self, context: &TreeContext<'_>, node: PendingNode) {
-        let class = size_class((node.end - node.start) as usize) + 1;
+        let class = size_class(node.n_rows()) + 1;
         self.queues[class * usize::from(self.may_split(context, node))].push(node);
     }
 
@@ -145,9 +144,11 @@ impl Grower {
         let (mut offers, mut ranking, mut fresh) = (Vec::new(), BinaryHeap::new(), vec![root]);
         while self.splits.len() + 1 < max_leaves {
             for node in fresh.drain(..) {
-                if self.may_split(context, node)
-                    && self.try_split(simd, context, node)?
-                    && let Some(split) = self.splits.pop()
+                if self.may_split(context, node) {
+                    self.splitter.split(simd, context, &[node], &mut self.found)?;
+                }
+                if let Some((_, split)) =
+                    self.found.pop().filter(|(_, split)| is_enough(context, split))
                 {
                     // Floats that are not negative order as their bits do.
                     ranking.push((split.decrease.to_bits(), Reverse(offers.len())));
@@ -156,8 +157,7 @@ impl Grower {
             }
             let Some((_, Reverse(best))) = ranking.pop() else { break };
             let (node, split) = offers[best];
-            self.splits.push(split);
-            fresh.extend(self.accept(node));
+            fresh.extend(self.accept(node, &split));
         }
         Ok(())
     }
@@ -174,30 +174,13 @@ impl Grower {
         may_be_impure & context.params.stopping.allows_split(depth as usize, (end - start) as usize)
     }
 
-    /// Appends the node's split to `self.splits`, and returns whether it has one.
+    /// Gives a node its split, and returns the children.
     #[inline(always)]
-    fn try_split<S: Simd>(
-        &mut self,
-        simd: S,
-        context: &TreeContext<'_>,
-        node: PendingNode,
-    ) -> Result<bool> {
-        let (range, n_before) = (node.start as usize..node.end as usize, self.splits.len());
-        self.splitter.split(simd, context, range, node.rng, &mut self.splits)?;
-        let least = context.min_decrease * (1.0 - DECREASE_TOLERANCE);
-        let is_found = self.splits.get(n_before).is_some_and(|split| split.decrease >= least);
-        if !is_found {
-            self.splits.truncate(n_before);
-        }
-        Ok(is_found)
-    }
-
-    /// Gives a node the last of `self.splits`, and returns the children.
-    #[inline(always)]
-    fn accept(&mut self, node: PendingNode) -> [PendingNode; 2] {
-        let n_left = self.splits[self.splits.len() - 1].n_left;
+    fn accept(&mut self, node: PendingNode, split: &GrownSplit) -> [PendingNode; 2] {
+        self.splits.push(*split);
         self.nodes[node.index as usize].split = self.splits.len() as u32;
-        let (middle, depth, index) = (node.start + n_left, node.depth + 1, self.nodes.len() as u32);
+        let (middle, depth, index) =
+            (node.start + split.n_left, node.depth + 1, self.nodes.len() as u32);
         let left = PendingNode { end: middle, depth, index, rng: node.rng.stream(0), ..node };
         let right =
             PendingNode { start: middle, depth, index: index + 1, rng: node.rng.stream(1), ..node };
@@ -209,4 +192,10 @@ impl Grower {
         }));
         [left, right]
     }
+}
+
+/// Whether a split lowers the impurity as far as the tree asks.
+#[inline(always)]
+fn is_enough(context: &TreeContext<'_>, split: &GrownSplit) -> bool {
+    split.decrease >= context.min_decrease * (1.0 - DECREASE_TOLERANCE)
 }

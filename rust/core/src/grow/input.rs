@@ -3,7 +3,7 @@
 use super::params::TreeParams;
 use super::rows::{COUNT_BITS, COUNT_MASK};
 use crate::Monitor;
-use crate::data::Dataset;
+use crate::data::{Dataset, DenseRanks};
 use crate::rng::Rng;
 
 /// The data that all the trees of one model share.
@@ -74,6 +74,22 @@ impl DrawnRows {
         }
         self.rows.truncate(len);
         self.tags.truncate(len);
+    }
+}
+
+/// A [`TreeContext`] whose dataset has these dense ranks.
+#[derive(Clone, Copy)]
+pub struct DenseContext<'a> {
+    pub tree: &'a TreeContext<'a>,
+    pub dense: &'a DenseRanks,
+}
+
+impl<'a> std::ops::Deref for DenseContext<'a> {
+    type Target = TreeContext<'a>;
+
+    #[inline(always)]
+    fn deref(&self) -> &TreeContext<'a> {
+        self.tree
     }
 }
 

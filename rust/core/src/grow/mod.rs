@@ -9,12 +9,10 @@
 //! A node's random numbers depend only on its path from the root, and no other state passes
 //! between nodes. The order in which nodes are split therefore changes nothing.
 
-mod buffer;
 mod criterion;
 mod fixed_point;
 mod grower;
 mod input;
-mod lanes;
 mod leaf;
 mod levels;
 mod node;

@@ -1,6 +1,9 @@
 //! The structure of a tree while it grows. It holds no leaf values.
 
+use std::ops::Range;
+
 use crate::data::Key;
+use crate::rng::Rng;
 
 /// The rank that missing rows are given when they are tried on the right of every cut.
 pub const MISSING_RIGHT: i32 = i32::MAX;
@@ -13,6 +16,29 @@ pub struct GrownNode {
     pub depth: u32,
     /// This is one more than the index of the node's split, or 0 in a leaf.
     pub split: u32,
+}
+
+/// A node that is waiting to be split.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PendingNode {
+    pub start: u32,
+    pub end: u32,
+    pub depth: u32,
+    /// The index of its [`GrownNode`].
+    pub index: u32,
+    pub rng: Rng,
+}
+
+impl PendingNode {
+    #[inline(always)]
+    pub fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+
+    #[inline(always)]
+    pub fn n_rows(self) -> usize {
+        (self.end - self.start) as usize
+    }
 }
 
 /// A split by which a node's rows have been partitioned.

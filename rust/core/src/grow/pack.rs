@@ -6,7 +6,7 @@ use super::levels::LevelOrders;
 use super::node::{GrownNode, GrownSplit, MISSING_RIGHT};
 use super::params::{LevelOrdering, Splitter, StoppingRule};
 use super::rows::NodeRows;
-use crate::data::{Feature, Key, Packed, UNSEEN, level_key};
+use crate::data::{Feature, Key, Layout, Packed, UNSEEN, level_key};
 use crate::tree::{LevelOrder, Rule, Split, Tree, TreeBuilder};
 use crate::{Result, simd};
 
@@ -47,10 +47,11 @@ impl Packer {
             self.thresholds.resize(splits.len(), 0);
             for (index, (key, split)) in self.thresholds.iter_mut().zip(splits).enumerate() {
                 if context.params.splitter == Splitter::Best
+                    && let Layout::Dense(dense) = training.dataset.layout()
                     && let Some(ahead) = splits.get(index + SPLITS_AHEAD)
                 {
                     for rank in ahead.neighbours {
-                        training.dataset.prefetch_key(ahead.feature as usize, rank as u32);
+                        dense.distinct(ahead.feature as usize).prefetch(rank as u32);
                     }
                 }
                 *key = threshold(context, split);
@@ -262,10 +263,7 @@ fn listed<'a>(
     let go_right = split.left_heavier;
     keys.clear();
     keys.extend(
-        if go_right { right } else { left }
-            .iter()
-            .map(|&row| column.get(row))
-            .filter(|&key| key != 0),
+        if go_right { right } else { left }.iter().map(|&row| column(row)).filter(|&key| key != 0),
     );
     keys.sort_unstable();
     keys.dedup();

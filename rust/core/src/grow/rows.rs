@@ -5,26 +5,25 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
-use super::lanes::{MAX_LANES, before, load, store};
 use crate::data::Rows;
+use crate::lanes::{MAX_LANES, before, load, store};
 
 /// A row's *tag* holds the number of times that it was drawn in this many low bits, and its class
 /// in the bits above them.
 pub const COUNT_BITS: u32 = 18;
 pub const COUNT_MASK: u32 = (1 << COUNT_BITS) - 1;
 
-/// Nodes up to this size are searched without a histogram.
-pub const SMALL: usize = 64;
+/// No search pads a node by more rows than this.
+pub const MOST_PADDING: usize = 128;
 
 /// The number and the tag of each row. Rows start in class order and partitions are stable, so the
 /// rows of one class are adjacent in every node.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct NodeRows {
-    /// Invariant: every element of `ids`, `spare_ids` and `padded`, padding included, is below
-    /// `bound`. `fill` checks what enters, and every other method only moves elements or writes 0.
+    /// Invariant: every element of `ids` and `spare_ids`, padding included, is below `bound`.
+    /// `fill` checks what enters, and every other method only moves elements or writes 0.
     ids: Vec<u32>,
     spare_ids: Vec<u32>,
-    padded: [u32; SMALL],
     bound: usize,
     tags: Vec<u32>,
     spare_tags: Vec<u32>,
@@ -40,26 +39,12 @@ pub struct Sides {
     pub left_heavier: bool,
 }
 
-impl Default for NodeRows {
-    fn default() -> Self {
-        Self {
-            ids: Vec::new(),
-            spare_ids: Vec::new(),
-            padded: [0; SMALL],
-            bound: 1,
-            tags: Vec::new(),
-            spare_tags: Vec::new(),
-        }
-    }
-}
-
 impl NodeRows {
     /// Starts a tree on these rows of a table of `n_rows`.
     pub fn fill(&mut self, ids: &[u32], tags: &[u32], n_rows: usize) {
         assert!((ids.iter().fold(0, |max, &id| id.max(max)) as usize) < n_rows);
-        let len = ids.len() + SMALL + 2 * MAX_LANES;
+        let len = ids.len() + MOST_PADDING + 2 * MAX_LANES;
         self.bound = n_rows;
-        self.padded.fill(0);
         let buffers = [
             (&mut self.ids, ids),
             (&mut self.tags, tags),
@@ -85,22 +70,21 @@ impl NodeRows {
         &self.tags[start..]
     }
 
-    /// Copies a small node's rows, and repeats its first row up to `len`.
+    /// Copies a node's rows, and repeats its first row up to `len`, in whole vectors.
     #[inline(always)]
     pub fn pad<S: Simd>(&mut self, simd: S, range: Range<usize>, len: usize) {
-        let first = S::u32s::splat(simd, self.ids[range.start]);
+        let (ids, padded) = (&self.ids[range.start..], &mut self.spare_ids[..]);
+        let first = S::u32s::splat(simd, ids[0]);
         for at in (0..len).step_by(S::u32s::LEN) {
-            let ids = before(simd, at, range.len())
-                .select(load(simd, &self.ids, range.start + at), first);
-            store(ids, &mut self.padded, at);
+            store(before(simd, at, range.len()).select(load(simd, ids, at), first), padded, at);
         }
     }
 
-    /// The rows that `pad` last copied.
+    /// The rows that `pad` last copied. A partition overwrites them.
     #[inline(always)]
     pub fn padded(&self, len: usize) -> Rows<'_> {
-        // SAFETY: the invariant on `padded`.
-        unsafe { Rows::new_unchecked(&self.padded[..len], self.bound) }
+        // SAFETY: the invariant on `spare_ids`.
+        unsafe { Rows::new_unchecked(&self.spare_ids[..len], self.bound) }
     }
 
     /// Puts the two rows at `start` in the order of their ranks.
@@ -116,38 +100,47 @@ impl NodeRows {
 
     /// Moves the rows of `range` whose rank is at most `last_left` before the others, in order.
     #[inline(always)]
-    pub fn partition<S: Simd>(
+    pub fn partition<S: Simd, const SIZE: usize>(
         &mut self,
         simd: S,
         range: Range<usize>,
         ranks: &[i32],
         last_left: i32,
     ) -> Sides {
-        let (n_rows, lanes) = (range.len(), S::u32s::LEN);
+        let (n_rows, lanes) = (range.len().min(SIZE), S::u32s::LEN);
+        let (spare_ids, spare_tags) = (&mut self.spare_ids[..], &mut self.spare_tags[..]);
         let (ids, tags) = (&mut self.ids[range.start..], &mut self.tags[range.start..]);
         // Storing whole vectors overwrites the next node's first rows, so those are saved here.
         let following: [S::u32s; 2] = [load(simd, ids, n_rows), load(simd, tags, n_rows)];
         let (mut below, mut above) = (S::i32s::splat(simd, 0), S::i32s::splat(simd, i32::MAX));
         let (zero, mut balance) = (S::u32s::splat(simd, 0), S::u32s::splat(simd, 0));
         let (mut n_left, mut n_right) = (0, 0);
-        for at in (0..n_rows).step_by(lanes) {
-            let rank: S::i32s = load(simd, ranks, at);
-            let (id, tag): (S::u32s, S::u32s) = (load(simd, ids, at), load(simd, tags, at));
-            let (live, low) = (before(simd, at, n_rows), rank.simd_le(last_left));
-            let (left, right) = (live & low, live & !low);
-            below = left.select(below.max(rank), below);
-            above = right.select(above.min(rank), above);
-            balance += left.select(tag & COUNT_MASK, zero) - right.select(tag & COUNT_MASK, zero);
-            store(id.compress(left), ids, n_left);
-            store(tag.compress(left), tags, n_left);
-            store(id.compress(right), &mut self.spare_ids, n_right);
-            store(tag.compress(right), &mut self.spare_tags, n_right);
-            n_left += left.to_bitmask().count_ones() as usize;
-            n_right += right.to_bitmask().count_ones() as usize;
+        macro_rules! move_rows {
+            ($at:expr, $n_live:expr, $live:expr) => {{
+                let rank: S::i32s = load(simd, ranks, $at);
+                let (id, tag): (S::u32s, S::u32s) = (load(simd, ids, $at), load(simd, tags, $at));
+                let (live, high) = ($live, rank.simd_gt(last_left));
+                let (left, right) = (live & !high, live & high);
+                below = below.max(left.select(rank, S::i32s::splat(simd, 0)));
+                above = above.min(right.select(rank, S::i32s::splat(simd, i32::MAX)));
+                balance +=
+                    left.select(tag & COUNT_MASK, zero) - right.select(tag & COUNT_MASK, zero);
+                store(id.compress(left), ids, n_left);
+                store(tag.compress(left), tags, n_left);
+                store(id.compress(right), spare_ids, n_right);
+                store(tag.compress(right), spare_tags, n_right);
+                let n_moved = right.to_bitmask().count_ones() as usize;
+                (n_left, n_right) = (n_left + $n_live - n_moved, n_right + n_moved);
+            }};
         }
-        for at in (0..n_right).step_by(lanes) {
-            store::<S, S::u32s>(load(simd, &self.spare_ids, at), ids, n_left + at);
-            store::<S, S::u32s>(load(simd, &self.spare_tags, at), tags, n_left + at);
+        let last = (n_rows - 1).min(SIZE - 1) / lanes * lanes;
+        for at in (0..last).step_by(lanes) {
+            move_rows!(at, lanes, S::mask32s::splat(simd, true));
+        }
+        move_rows!(last, n_rows - last, before(simd, last, n_rows));
+        for at in (0..if SIZE <= lanes { 1 } else { n_right }).step_by(lanes) {
+            store::<S, S::u32s>(load(simd, spare_ids, at), ids, n_left + at);
+            store::<S, S::u32s>(load(simd, spare_tags, at), tags, n_left + at);
         }
         store(following[0], ids, n_rows);
         store(following[1], tags, n_rows);
@@ -164,6 +157,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::data::ANY_SIZE;
     use crate::simd::run;
 
     proptest! {
@@ -178,7 +172,7 @@ mod tests {
 
             let mut rows = NodeRows::default();
             rows.fill(&ids, &ids, ids.len());
-            let sides = run!(simd => rows.partition(simd, start..start + n_rows, &ranks, last_left));
+            let sides = run!(simd => rows.partition::<_, ANY_SIZE>(simd, start..start + n_rows, &ranks, last_left));
             prop_assert_eq!(sides.n_left, n_left);
             prop_assert_eq!(rows.ids(0..ids.len()).ids(), &expected[..]);
             prop_assert_eq!(&rows.tags_from(0)[..ids.len()], &expected[..]);

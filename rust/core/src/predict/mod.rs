@@ -8,13 +8,15 @@
 //!   the prediction.
 //! - [`Predictor`] puts these together for a whole model.
 //!
-//! Only the private modules `tile` and `walk` know how rows and trees are laid out in memory
-//! while they are walked, so a different layout changes no caller.
+//! Only the private modules `tile`, `sparse_tile`, `walk` and `one_row` know how rows and trees are
+//! laid out in memory while they are walked, so a different layout changes no caller.
 
 mod blend;
 mod calibration;
+mod one_row;
 mod predictor;
 mod row_set;
+mod sparse_tile;
 mod tile;
 mod traversal;
 mod votes;
@@ -30,5 +32,4 @@ pub use traversal::used_features;
 pub(crate) use traversal::{Block, Reached, Selection, Traversal, check_width};
 pub use votes::{Aggregation, Voter};
 pub use walk::TILE_ROWS;
-pub(crate) use walk::prefetch;
 pub(crate) use walker::Walker;

@@ -1,6 +1,7 @@
 //! Prediction by all of a model's trees.
 
-use super::walk::leaves_of_row;
+use super::one_row::leaves_of_row;
+use super::sparse_tile::SparseTile;
 use super::{Aggregation, Blend, Calibration, Traversal, Voter, check_width};
 use crate::data::{Feature, Floats, Key, Number, Scale, Source, read_in_blocks};
 use crate::limits::ensure_memory;
@@ -54,7 +55,9 @@ impl<'a> Predictor<'a> {
         if source.n_rows() <= FEW_ROWS {
             self.vote_row_by_row(source, false, 0, &mut sums);
             self.finish(&mut sums);
-        } else if is_very_wide {
+        } else if is_very_wide
+            && (source.n_stored().is_none() || !SparseTile::suits(source, self.schema))
+        {
             let all_floats = self.schema.iter().all(|feature| *feature == FLOAT);
             let parts = (0..).step_by(FEW_ROWS).zip(sums.chunks_mut(FEW_ROWS * width));
             parallel::map(parts, |(first_row, sums)| {

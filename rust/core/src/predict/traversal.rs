@@ -8,12 +8,13 @@
 use std::ops::Range;
 
 use super::RowSet;
+use super::sparse_tile::SparseTile;
 use super::tile::{ALL_ROWS, STREAMING_SPLITS, Tile};
-use super::walk::{self, TILE_ROWS};
+use super::walk::{TILE_ROWS, Walks};
 use crate::data::{Feature, Source};
 use crate::parallel::{self, chunks};
 use crate::tree::Tree;
-use crate::{Monitor, Result, ensure};
+use crate::{Monitor, Result, ensure, simd};
 
 /// This many rows for each split node make up for the cost of fetching a tree.
 const ROWS_PER_SPLIT: usize = 4;
@@ -28,6 +29,8 @@ pub(crate) struct Traversal<'a> {
     monitor: &'a Monitor,
     /// The features that the trees split on. No other column is read.
     features: Vec<u32>,
+    /// Whether each block is one [`SparseTile`].
+    is_sparse: bool,
     tile_rows: usize,
     block_rows: usize,
     /// Blocks that have none of these rows are skipped.
@@ -49,15 +52,20 @@ impl<'a> Traversal<'a> {
         check_width(source, schema)?;
         let n_rows = source.n_rows();
         let n_splits = trees.clone().map(Tree::n_splits).max().unwrap_or(0);
-        let tile_rows = Tile::rows_for(schema.len());
+        let is_sparse = SparseTile::suits(source, schema);
+        let tile_rows = if is_sparse { TILE_ROWS } else { Tile::rows_for(schema.len()) };
         let n_keys = if n_splits > STREAMING_SPLITS { MANY_KEYS } else { FEW_KEYS };
-        let most_rows = (n_keys / schema.len()).min(ROWS_PER_SPLIT * n_splits).max(tile_rows);
+        let most_rows = match is_sparse {
+            true => tile_rows,
+            false => (n_keys / schema.len()).min(ROWS_PER_SPLIT * n_splits).max(tile_rows),
+        };
         let n_blocks = n_rows.div_ceil(most_rows).max(1).next_multiple_of(parallel::n_threads());
         Ok(Self {
             source,
             schema,
             monitor,
-            features: used_features(trees, schema.len()),
+            features: if is_sparse { Vec::new() } else { used_features(trees, schema.len()) },
+            is_sparse,
             tile_rows,
             block_rows: n_rows.div_ceil(n_blocks).max(1),
             wanted_rows: 0..n_rows,
@@ -100,7 +108,14 @@ impl<'a> Traversal<'a> {
         let jobs = jobs.filter(|(rows, _)| rows.start < end && start < rows.end);
         let new_worker = || {
             (
-                Block { traversal: self, rows: 0..0, tiles: Vec::new(), leaves: [0; TILE_ROWS] },
+                Block {
+                    traversal: self,
+                    rows: 0..0,
+                    tiles: Vec::new(),
+                    sparse: SparseTile::default(),
+                    walks: Box::default(),
+                    leaves: [0; TILE_ROWS],
+                },
                 scratch(),
             )
         };
@@ -117,6 +132,8 @@ pub(crate) struct Block<'a> {
     traversal: &'a Traversal<'a>,
     rows: Range<usize>,
     tiles: Vec<Tile>,
+    sparse: SparseTile,
+    walks: Box<Walks>,
     /// The leaf of each row of the tile that was walked last.
     leaves: [u32; TILE_ROWS],
 }
@@ -130,15 +147,34 @@ impl Block<'_> {
     fn read(&mut self, rows: Range<usize>) {
         let Traversal { source, schema, ref features, tile_rows, .. } = *self.traversal;
         self.rows = rows.clone();
+        if self.traversal.is_sparse {
+            return self.sparse.read(source, schema, rows);
+        }
         self.tiles.resize_with(rows.len().div_ceil(tile_rows), Tile::default);
         for (tile, rows) in self.tiles.iter_mut().zip(chunks(rows, tile_rows)) {
             tile.read(source, schema, features, rows);
         }
     }
 
+    fn n_tiles(&self) -> usize {
+        self.rows.len().div_ceil(self.traversal.tile_rows)
+    }
+
+    /// Fetches the whole tree into the cache, if `n_rows` are enough to visit much of it.
+    fn prefetch(&self, tree: &Tree, n_rows: usize) {
+        if 16 * n_rows >= tree.n_splits() {
+            if self.traversal.is_sparse {
+                simd::prefetch_all(tree.split_nodes());
+            } else if let Some(compact) = tree.compact(self.traversal.schema) {
+                simd::prefetch_all(compact.nodes());
+            }
+            tree.leaves().prefetch();
+        }
+    }
+
     /// Makes `selection` hold those of the block's rows that are in `set`.
     pub fn select(&self, set: &RowSet, selection: &mut Selection) {
-        selection.0.resize(self.tiles.len(), (0, [0; TILE_ROWS]));
+        selection.0.resize(self.n_tiles(), (0, [0; TILE_ROWS]));
         let tiles = chunks(self.rows(), self.traversal.tile_rows);
         for ((len, list), rows) in selection.0.iter_mut().zip(tiles) {
             *len = set.list(rows, list);
@@ -165,10 +201,10 @@ impl Block<'_> {
         let is_small = |tree: &Tree| ROWS_PER_SPLIT * tree.n_splits() <= tile_rows;
         let mut first = 0;
         for run in trees.chunk_by(|tree, next| is_small(tree) && is_small(next)) {
-            for tile in 0..self.tiles.len() {
+            for tile in 0..self.n_tiles() {
                 for (index, tree) in (first..).zip(run) {
                     if tile == 0 {
-                        walk::prefetch(tree, self.rows.len());
+                        self.prefetch(tree, self.rows.len());
                     }
                     visit(index, self.walk_tile(tile, tree, None)?);
                 }
@@ -196,8 +232,8 @@ impl Block<'_> {
         selection: Option<&Selection>,
         mut visit: impl FnMut(Reached<'_>),
     ) -> Result<()> {
-        walk::prefetch(tree, selection.map_or(self.rows.len(), Selection::n_rows));
-        for tile in 0..self.tiles.len() {
+        self.prefetch(tree, selection.map_or(self.rows.len(), Selection::n_rows));
+        for tile in 0..self.n_tiles() {
             visit(self.walk_tile(tile, tree, selection)?);
         }
         Ok(())
@@ -211,10 +247,15 @@ impl Block<'_> {
         selection: Option<&'s Selection>,
     ) -> Result<Reached<'s>> {
         self.traversal.monitor.check()?;
-        let tile = &mut self.tiles[index];
-        let rows = selection.map_or(&ALL_ROWS[..tile.n_rows()], |rows| rows.of_tile(index));
-        tile.leaves(tree, rows, &mut self.leaves);
-        let first_row = index * self.traversal.tile_rows;
+        let Traversal { schema, tile_rows, is_sparse, .. } = *self.traversal;
+        let first_row = index * tile_rows;
+        let all_rows = &ALL_ROWS[..tile_rows.min(self.rows.len() - first_row)];
+        let rows = selection.map_or(all_rows, |rows| rows.of_tile(index));
+        if is_sparse {
+            self.sparse.leaves(tree, rows, &mut self.leaves);
+        } else if !rows.is_empty() {
+            self.tiles[index].leaves(tree, schema, rows, &mut self.walks, &mut self.leaves);
+        }
         Ok(Reached { tile: index, first_row, rows, leaves: &self.leaves })
     }
 }

@@ -1,226 +1,248 @@
-//! The fast walk: many rows down one tree, or one row down many trees, without branches.
+//! The fast walk: many rows down one tree in its compact layout, without branches.
 //!
-//! A step reads a split node, compares a key, and follows a link. The steps of different rows are
-//! interleaved so that their loads overlap, and rows that have arrived drop out every few steps.
+//! All rows first take the tests of the tree's top together. From there, one pass fetches each
+//! row's node and the next its short key, so no load waits for another. The rest of a step is done
+//! in vectors, and rows that have arrived drop out every few steps.
 //!
-//! Nodes and keys are read without bounds checks. That is sound because `TreeBuilder` makes every
-//! link the offset of a split node and lists every feature that a node reads, and because
-//! [`leaves_of_rows`] checks that the keys cover those features.
+//! Nodes and keys are read without bounds checks. That is sound by the invariant of [`Compact`],
+//! and because [`Walks::leaves_of_rows`] checks that the keys cover the rows and the features.
 #![allow(unsafe_code)]
 
-use crate::data::{Key, MISSING};
+use fearless_simd::prelude::*;
+
+use crate::data::{SHORT_LIMIT, ShortKey};
+use crate::lanes::{MAX_LANES, before, load, store};
 use crate::simd;
-use crate::tree::{SplitNode, Tree};
+use crate::tree::{Compact, Tree};
 
 /// The most rows that one call walks.
 pub const TILE_ROWS: usize = 1024;
+/// The keys of this many rows in one column lie side by side, as a *line*.
+pub(super) const LINE: usize = 32;
 
-/// A tree of more split nodes than this spills from the fastest cache, and is worth prefetching.
-const CACHED_SPLITS: usize = 2000;
-/// Rows are stepped this many at a time.
-const GROUP: usize = 4;
 /// Rows that have arrived leave the list after this many steps.
-const PASSES: usize = 4;
-/// One row goes down this many trees at a time.
-const TREES: usize = 128;
+const STEPS: usize = 2;
 
-// A row's index in a tile is a `u16`, and a tree's index in its group is a `u8`.
-const _: () = assert!(TILE_ROWS <= 1 << u16::BITS && TREES <= 1 << u8::BITS);
-// The lists of live rows divide into whole groups.
-const _: () = assert!(TILE_ROWS.is_multiple_of(GROUP));
-// `step` subtracts this flag from a key, to turn the lowest key into the highest.
-const _: () = assert!(SplitNode::MISSING_RIGHT == 1 && MISSING == Key::MIN);
-
-/// The keys of a few rows. The key of feature `f` in row `r` is `keys[f * stride + r]`. If the
-/// tree has a level order for a feature, that feature holds positions instead of keys.
+/// The short keys of a few rows. For each [`LINE`] rows, there is a line of each column in turn.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Keys<'a> {
-    pub keys: &'a [Key],
-    pub stride: usize,
+pub(super) struct ShortKeys<'a> {
+    pub keys: &'a [ShortKey],
+    pub n_columns: usize,
+    /// Without missing values, a feature's two columns are the same, and only one is stored.
     pub has_missing: bool,
 }
 
-/// Takes one step from the split node at word `at`, and returns whether the row goes right and the
-/// link that it takes.
-///
-/// # Safety
-/// `words` is a tree's first split node, and `at` its root or a link that this function returned,
-/// which `TreeBuilder` makes the offset of a split node.
-#[inline(always)]
-unsafe fn step<const HAS_MISSING: bool, const MASKS: bool>(
-    words: *const u32,
-    at: u32,
-    key_of: impl Fn(usize) -> Key,
-) -> (bool, u32) {
-    // SAFETY: as the caller promises. `SplitNode` is aligned as `u32` is.
-    let SplitNode { links: [left, right], tag, operand } =
-        unsafe { *words.add(at as usize).cast::<SplitNode>() };
-    let key = key_of((tag >> SplitNode::FLAG_BITS) as usize);
-    // Missing is the lowest key. Taking 1 from both sides wraps it round to the highest.
-    let wrap = if HAS_MISSING { Key::from(tag & SplitNode::MISSING_RIGHT) } else { 0 };
-    let (mut value, mut threshold) = (key.wrapping_sub(wrap), operand.wrapping_sub(wrap));
-    if MASKS {
-        // If the node has a mask, `is_mask` is all ones, and the key's bit is compared with 0.
-        let is_mask = Key::from((tag << (31 - SplitNode::MASK.ilog2())) as i32 >> 31);
-        value ^= (value ^ (operand.wrapping_shr(key as u32) & 1)) & is_mask;
-        threshold &= !is_mask;
-    }
-    (value > threshold, std::hint::select_unpredictable(value > threshold, right, left))
+type List = [u32; TILE_ROWS + MAX_LANES];
+
+/// The rows that have not arrived. The lanes after the last take row 0 down from node 0.
+#[derive(Debug)]
+#[repr(C, align(64))]
+pub(super) struct Walks {
+    rows: List,
+    /// The index of each row's node, or, between the passes of a step, of its left child.
+    nodes: List,
+    thresholds: List,
+    /// The index of the key that each row's node tests.
+    keys: List,
+    /// The rows that have arrived, and the thresholds of their leaves.
+    arrived: List,
+    leaves: List,
+    /// For each row, a bit for each exit of the top that it cannot reach.
+    ruled_out: List,
+    /// The indices in these lists at which the short key equalled the threshold.
+    undecided: Vec<usize>,
 }
 
-/// The leaf at which a walk ended. `link` is the offset of its last split node, plus 1 if it went
-/// right: split node `i` has leaf `i` on its left and leaf `i + 1` on its right.
-#[inline(always)]
-fn leaf_of(link: u32) -> u32 {
-    link / SplitNode::WORDS + link % SplitNode::WORDS
-}
-
-/// Whether the fast walk applies. It needs a split node, and cannot search a list of levels.
-pub(super) fn is_branch_free(tree: &Tree) -> bool {
-    tree.n_splits() > 0 && !tree.has_flag(SplitNode::LISTED)
-}
-
-/// Fetches the whole tree into the cache, if `n_rows` are enough to visit much of it.
-pub(crate) fn prefetch(tree: &Tree, n_rows: usize) {
-    if 16 * n_rows >= tree.n_splits() {
-        simd::prefetch_all(tree.split_nodes());
-        tree.leaves().prefetch();
+impl Default for Walks {
+    fn default() -> Self {
+        let [rows, nodes, thresholds, keys, arrived, leaves, ruled_out] = [[0; _]; _];
+        Self { rows, nodes, thresholds, keys, arrived, leaves, ruled_out, undecided: Vec::new() }
     }
 }
 
-fn reads_within(tree: &Tree, n_keys: usize, stride: usize) -> bool {
-    tree.features().last().is_some_and(|&last| (last as usize + 1) * stride <= n_keys)
+/// Where a link leads.
+#[derive(Clone, Copy)]
+struct Links {
+    column_shift: u32,
+    child_mask: u32,
+    /// The distance from one line of a column to its next.
+    line_pitch: u32,
 }
 
-/// Writes the leaf that each of `rows` reaches to `leaves[row]`.
-pub(super) fn leaves_of_rows(
-    tree: &Tree,
-    keys: Keys<'_>,
-    rows: &[u16],
-    leaves: &mut [u32; TILE_ROWS],
-) {
-    assert!(
-        is_branch_free(tree)
-            && reads_within(tree, keys.keys.len(), keys.stride)
-            && rows.len() <= TILE_ROWS
-    );
-    assert!(usize::from(rows.iter().fold(0, |max, &row| row.max(max))) < keys.stride);
-    // SAFETY: the tree has split nodes, and the assertions above put every key it reads in range.
-    unsafe {
-        match (keys.has_missing, tree.has_flag(SplitNode::MASK)) {
-            (false, false) => walk_rows::<false, false>(tree, keys, rows, leaves),
-            (true, false) => walk_rows::<true, false>(tree, keys, rows, leaves),
-            (false, true) => walk_rows::<false, true>(tree, keys, rows, leaves),
-            (true, true) => walk_rows::<true, true>(tree, keys, rows, leaves),
-        }
-    }
-    simd::run!(_ => leaves[..keys.stride.min(TILE_ROWS)].iter_mut().for_each(|leaf| *leaf = leaf_of(*leaf)));
-}
-
-/// # Safety
-/// As for [`walk_rows_with`].
-#[inline(always)]
-unsafe fn walk_rows<const HAS_MISSING: bool, const MASKS: bool>(
-    tree: &Tree,
-    keys: Keys<'_>,
-    rows: &[u16],
-    links: &mut [u32; TILE_ROWS],
-) {
-    // SAFETY: as the caller promises.
-    simd::run!(_ => unsafe {
-        match tree.n_splits() > CACHED_SPLITS {
-            true => walk_rows_with::<HAS_MISSING, MASKS, true>(tree, keys, rows, links),
-            false => walk_rows_with::<HAS_MISSING, MASKS, false>(tree, keys, rows, links),
-        }
-    });
-}
-
-/// Writes the word of each row's last link to `links[row]`.
-///
-/// # Safety
-/// The tree has a split node, and `keys` holds each of `rows` for each of the tree's features.
-#[inline(always)]
-unsafe fn walk_rows_with<const HAS_MISSING: bool, const MASKS: bool, const PREFETCH: bool>(
-    tree: &Tree,
-    keys: Keys<'_>,
-    rows: &[u16],
-    links: &mut [u32; TILE_ROWS],
-) {
-    let (words, first_key, stride) =
-        (tree.split_nodes().as_ptr().cast::<u32>(), keys.keys.as_ptr(), keys.stride);
-    let advance = |at: u32, row: u16| {
-        // SAFETY: `at` is the root or a link, and `row` is 0 or one of `rows`. The read is
-        // volatile only to keep the compiler from using vector gathers, which are slower.
-        let (right, next) = unsafe {
-            step::<HAS_MISSING, MASKS>(words, at, |feature| {
-                first_key.add(row.into()).add(feature * stride).read_volatile()
-            })
+impl Walks {
+    /// Writes the leaf that each of `rows` reaches to `leaves[row]`. Where short keys do not
+    /// decide, `goes_right` is asked about the stored split node and the row.
+    pub fn leaves_of_rows(
+        &mut self,
+        (tree, compact): (&Tree, &Compact),
+        keys: ShortKeys<'_>,
+        rows: &[u16],
+        goes_right: impl Fn(usize, usize) -> bool,
+        leaves: &mut [u32; TILE_ROWS],
+    ) {
+        let (n_keys, line_pitch) = (keys.keys.len(), keys.n_columns * LINE);
+        let n_rows = n_keys / line_pitch * LINE;
+        let n_features = keys.n_columns >> u32::from(keys.has_missing);
+        assert!(tree.features().last().is_some_and(|&last| (last as usize) < n_features));
+        assert!(n_keys <= u32::MAX as usize && n_rows <= TILE_ROWS && rows.len() <= TILE_ROWS);
+        let links = Links {
+            column_shift: compact.child_bits() + u32::from(!keys.has_missing),
+            child_mask: (1 << compact.child_bits()) - 1,
+            line_pitch: line_pitch as u32,
         };
-        if PREFETCH {
-            simd::prefetch(words.wrapping_add(next as usize + 2));
-        }
-        (right, next)
-    };
-    // A row is live until it reaches a leaf. Entries past the live ones are stale but still valid
-    // rows and links, so the last group need not be full.
-    let (mut live_rows, mut live_nodes) = ([0; TILE_ROWS], [tree.root_link(); TILE_ROWS]);
-    live_rows[..rows.len()].copy_from_slice(rows);
-    let mut n_live = rows.len();
-    while n_live > 0 {
-        for _ in 1..PASSES {
-            let groups = live_nodes.as_chunks_mut::<GROUP>().0[..n_live.div_ceil(GROUP)].iter_mut();
-            for (split_nodes, rows) in groups.zip(live_rows.as_chunks::<GROUP>().0) {
-                for lane in 0..GROUP {
-                    split_nodes[lane] = advance(split_nodes[lane], rows[lane]).1;
+        simd::run!(simd => {
+            assert!(usize::from(rows.iter().fold(0, |max, &row| row.max(max))) < n_rows);
+            // The top tests every row, which does not pay if few of them are wanted.
+            if 6 * rows.len() >= n_rows {
+                self.test_top(simd, compact, keys, links.column_shift);
+            } else {
+                self.ruled_out[..n_rows].fill(u32::MAX);
+            }
+            for (node, &row) in self.nodes.iter_mut().zip(rows) {
+                *node = compact.exit(self.ruled_out[usize::from(row) % TILE_ROWS]);
+            }
+            self.rows.iter_mut().zip(rows).for_each(|(own, &row)| *own = row.into());
+            let (mut n_live, mut n_arrived) = (rows.len(), 0);
+            self.nodes[n_live..][..MAX_LANES].fill(0);
+            for step in (0..STEPS).cycle() {
+                // SAFETY: every node is an exit, 0, or a link's child or its sibling. Every row is 0
+                // or one of `rows`, whose keys the assertions above put in range for every column.
+                unsafe {
+                    if step == 0 {
+                        n_live = self.fetch_nodes::<_, true>(simd, compact, links, n_live, &mut n_arrived);
+                    } else {
+                        self.fetch_nodes::<_, false>(simd, compact, links, n_live, &mut n_arrived);
+                    }
+                    if n_live == 0 {
+                        break;
+                    }
+                    self.compare_keys(simd, keys.keys, n_live);
+                }
+                for index in self.undecided.drain(..) {
+                    // Only a split node's threshold can equal a key, and the row has gone left.
+                    let (left, row) = (&mut self.nodes[index], self.rows[index]);
+                    *left += u32::from(goes_right(*left as usize / 2, row as usize));
                 }
             }
-        }
-        let mut n_kept = 0;
-        for index in 0..n_live.min(TILE_ROWS) {
-            let (at, row) = (live_nodes[index], live_rows[index]);
-            let (right, next) = advance(at, row);
-            links[usize::from(row) % TILE_ROWS] = at + u32::from(right);
-            (live_rows[n_kept % TILE_ROWS], live_nodes[n_kept % TILE_ROWS]) = (row, next);
-            n_kept += usize::from(next != at);
-        }
-        n_live = n_kept;
+            for (&row, &leaf) in self.arrived[..n_arrived].iter().zip(&self.leaves) {
+                leaves[row as usize % TILE_ROWS] = leaf - SHORT_LIMIT as u32;
+            }
+        });
     }
-}
 
-/// Calls `visit` with the index of each tree, in order, and the leaf that one row reaches in it.
-#[inline(always)]
-pub(super) fn leaves_of_row(
-    trees: &[Tree],
-    key_of: impl Fn(usize) -> Key + Copy,
-    mut visit: impl FnMut(usize, usize),
-) {
-    for (first, group) in (0..).step_by(TREES).zip(trees.chunks(TREES)) {
-        let mut live = [(std::ptr::null(), 0, 0u8); TREES];
-        let mut links = [0; TREES];
-        let mut n_live = 0;
-        for (index, tree) in group.iter().enumerate() {
-            if is_branch_free(tree) & tree.orders().is_empty() {
-                live[n_live] =
-                    (tree.split_nodes().as_ptr().cast::<u32>(), tree.root_link(), index as u8);
-                n_live += 1;
-            } else {
-                links[index] = tree.walk(tree.root(), key_of) as u32 * SplitNode::WORDS;
+    #[inline(always)]
+    fn test_top<S: Simd>(
+        &mut self,
+        simd: S,
+        compact: &Compact,
+        keys: ShortKeys<'_>,
+        column_shift: u32,
+    ) {
+        let (lanes, zero) = (S::i32s::LEN, S::u32s::splat(simd, 0));
+        let all_lines = keys.keys.as_chunks::<LINE>().0.chunks_exact(keys.n_columns);
+        for (lines, ruled_out) in all_lines.zip(self.ruled_out.as_chunks_mut::<LINE>().0) {
+            let (mut exits, mut undecided) = ([zero; LINE / 4], S::mask32s::splat(simd, false));
+            for top in compact.top() {
+                let line = &lines[(top.node.link() >> column_shift) as usize];
+                let left_exits = S::u32s::splat(simd, top.left_exits);
+                for (index, exits) in exits[..LINE / lanes].iter_mut().enumerate() {
+                    let keys: S::i32s = load(simd, line, index * lanes);
+                    *exits |= keys.simd_gt(top.node.threshold()).select(left_exits, zero);
+                    undecided |= keys.simd_eq(top.node.threshold());
+                }
+            }
+            for (index, &exits) in exits[..LINE / lanes].iter().enumerate() {
+                store(undecided.select(!zero, exits), ruled_out, index * lanes);
             }
         }
-        while n_live > 0 {
-            let mut n_kept = 0;
-            for entry in 0..n_live.min(TREES) {
-                let (words, at, index) = live[entry];
-                // SAFETY: `words` is a tree's first split node, and `at` its root or a link.
-                let (right, next) = unsafe { step::<true, true>(words, at, key_of) };
-                links[usize::from(index) % TREES] = at + u32::from(right);
-                live[n_kept % TREES] = (words, next, index);
-                n_kept += usize::from(next != at);
+    }
+
+    /// Fetches the nodes of the first `n_live` rows. If `DROPS`, those at a leaf are moved to
+    /// `arrived`. Returns how many remain.
+    ///
+    /// # Safety
+    /// Up to a whole vector, `self.nodes` holds indices of the nodes of `compact`.
+    #[inline(always)]
+    unsafe fn fetch_nodes<S: Simd, const DROPS: bool>(
+        &mut self,
+        simd: S,
+        compact: &Compact,
+        links: Links,
+        n_live: usize,
+        n_arrived: &mut usize,
+    ) -> usize {
+        let (nodes, mut n_kept) = (compact.nodes().as_ptr(), 0);
+        for at in (0..n_live.min(TILE_ROWS)).step_by(S::u32s::LEN) {
+            let indices = &self.nodes[at..at + S::u32s::LEN];
+            // SAFETY: as the caller promises.
+            let node = |lane: usize| unsafe {
+                (&raw const (*nodes.add(indices[lane] as usize)).0).read_volatile()
+            };
+            let (low, high) = (
+                S::u64s::from_fn(simd, node),
+                S::u64s::from_fn(simd, |lane| node(S::u64s::LEN + lane)),
+            );
+            let (mut threshold, mut link) =
+                low.bitcast::<S::u32s>().deinterleave(high.bitcast::<S::u32s>());
+            if cfg!(target_endian = "big") {
+                (threshold, link) = (link, threshold);
             }
-            n_live = n_kept;
+            let (mut row, mut to): (S::u32s, _) = (load(simd, &self.rows, at), at);
+            if DROPS {
+                let (live, is_split) =
+                    (before(simd, at, n_live), threshold.cast_signed().simd_lt(SHORT_LIMIT));
+                let (stays, arrives) = (live & is_split, live & !is_split);
+                store(row.compress(arrives), &mut self.arrived, TILE_ROWS.min(*n_arrived));
+                store(threshold.compress(arrives), &mut self.leaves, TILE_ROWS.min(*n_arrived));
+                *n_arrived += arrives.to_bitmask().count_ones() as usize;
+                (row, threshold, link) =
+                    (row.compress(stays), threshold.compress(stays), link.compress(stays));
+                to = TILE_ROWS.min(n_kept);
+                n_kept += stays.to_bitmask().count_ones() as usize;
+                store(row, &mut self.rows, to);
+            }
+            let line = (row >> LINE.ilog2()) * links.line_pitch
+                + (link >> links.column_shift << LINE.ilog2());
+            store(line + (row & (LINE as u32 - 1)), &mut self.keys, to);
+            store(threshold, &mut self.thresholds, to);
+            store(link & links.child_mask, &mut self.nodes, to);
         }
-        for (index, &link) in links[..group.len()].iter().enumerate() {
-            visit(first + index, leaf_of(link) as usize);
+        if DROPS {
+            // The lanes after the last row go left from a leaf's threshold, to node 0.
+            for (list, value) in [
+                (&mut self.rows, 0),
+                (&mut self.keys, 0),
+                (&mut self.nodes, 0),
+                (&mut self.thresholds, SHORT_LIMIT as u32),
+            ] {
+                store(S::u32s::splat(simd, value), list, n_kept);
+            }
+        }
+        n_kept
+    }
+
+    /// Moves each of the first `n_live` rows to its node's right child, if its key is above the
+    /// threshold.
+    ///
+    /// # Safety
+    /// Up to a whole vector, `self.keys` holds indices of `keys`.
+    #[inline(always)]
+    unsafe fn compare_keys<S: Simd>(&mut self, simd: S, keys: &[ShortKey], n_live: usize) {
+        for at in (0..n_live.min(TILE_ROWS)).step_by(S::u32s::LEN) {
+            let indices = &self.keys[at..at + S::u32s::LEN];
+            // SAFETY: as the caller promises. The reads here and above are volatile only to keep the
+            // compiler from using vector gathers, which are slower.
+            let key = S::i32s::from_fn(simd, |lane| unsafe {
+                keys.as_ptr().add(indices[lane] as usize).read_volatile()
+            });
+            let threshold = load::<S, S::u32s>(simd, &self.thresholds, at).cast_signed();
+            let left: S::u32s = load(simd, &self.nodes, at);
+            store(key.simd_gt(threshold).select(left + 1, left), &mut self.nodes, at);
+            let mut undecided = key.simd_eq(threshold).to_bitmask();
+            while undecided != 0 {
+                self.undecided.push(at + undecided.trailing_zeros() as usize);
+                undecided &= undecided - 1;
+            }
         }
     }
 }

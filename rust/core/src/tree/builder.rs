@@ -124,6 +124,7 @@ impl TreeBuilder {
             orders,
             lists: std::mem::take(&mut self.lists),
             leaves: self.leaves.finish(),
+            compact: Default::default(),
         };
         self.split_nodes.clear();
         tree

@@ -1,6 +1,7 @@
 //! One CART tree: its nodes, its leaves and its pruning.
 
 mod builder;
+mod compact;
 mod criterion;
 mod importance;
 mod leaves;
@@ -14,6 +15,7 @@ mod stored;
 mod summary;
 
 pub use builder::TreeBuilder;
+pub(crate) use compact::{Compact, ShortOrder};
 pub use criterion::Criterion;
 pub(crate) use importance::{impurity_importance, weighted_importance};
 pub use leaves::{ClassShare, LeafValue, Leaves};

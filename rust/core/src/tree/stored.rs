@@ -1,4 +1,4 @@
-//! The stored tree, which is also the layout that prediction walks.
+//! The stored tree, which is also the layout that a single row walks.
 //!
 //! Split nodes and leaves are each numbered from left to right, so split node `i` lies between
 //! leaves `i` and `i + 1`. A child that is a leaf therefore needs no link of its own. Its link
@@ -6,7 +6,8 @@
 //! to stop.
 
 use super::Leaves;
-use crate::data::{Key, MISSING, Packed, unpack};
+use super::compact::CompactCell;
+use crate::data::{Key, MISSING, Packed};
 use crate::limits::{MAX_FEATURES, MAX_ROWS};
 
 /// How a split node sends a row left or right.
@@ -60,13 +61,6 @@ impl LevelOrder {
     pub fn position(&self, key: Key) -> Key {
         if key == MISSING { MISSING } else { self.positions.get(key as usize).into() }
     }
-
-    /// Replaces each key with its position.
-    pub fn replace_keys(&self, keys: &mut [Key]) {
-        unpack!(&self.positions, positions => for key in keys {
-            *key = positions.get(*key as usize).map_or(MISSING, |&position| position.into());
-        });
-    }
 }
 
 /// A [`Split`] and the links to its children, packed into 20 bytes.
@@ -115,6 +109,7 @@ pub struct Tree {
     /// The keys of each [`Rule::Listed`], and whether they go right.
     pub(super) lists: Vec<(Vec<u32>, bool)>,
     pub(super) leaves: Leaves,
+    pub(super) compact: CompactCell,
 }
 
 impl Tree {

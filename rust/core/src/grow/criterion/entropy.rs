@@ -2,8 +2,8 @@
 
 use fearless_simd::prelude::*;
 
-use super::gain::{Bucket, Gain, NodeTotals};
-use crate::grow::lanes::{ln, splat};
+use super::gain::{Bucket, Gain, NodeTotals, Part};
+use crate::lanes::{ln, splat};
 
 /// A term's rounding error, as a share of `T`, is below this. Its logarithms are at most 36 in
 /// size and are right to 1e-15 of that, and their factors add up to `T`.
@@ -23,22 +23,15 @@ fn divergence<S: Simd>(simd: S, a: S::f64s, b: S::f64s) -> S::f64s {
 
 impl Gain for Entropy {
     #[inline(always)]
-    fn term<S: Simd>(
-        self,
-        simd: S,
-        node: &NodeTotals,
-        total: f64,
-        left: S::f64s,
-        weight: S::f64s,
-    ) -> S::f64s {
-        let share = total / node.weight;
-        let (right, right_weight) = (splat(simd, total) - left, splat(simd, node.weight) - weight);
-        divergence(simd, left, weight * share) + divergence(simd, right, right_weight * share)
+    fn term<S: Simd>(self, simd: S, sum: Part<S>, weight: Part<S>) -> S::f64s {
+        let share = sum.whole / weight.whole;
+        divergence(simd, sum.left, weight.left * share)
+            + divergence(simd, sum.right(), weight.right() * share)
     }
 
     /// Rounding can leave the sum just below zero.
     #[inline(always)]
-    fn of_terms<S: Simd>(self, _: S, _: &NodeTotals, terms: S::f64s, _: S::f64s) -> S::f64s {
+    fn of_terms<S: Simd>(self, terms: S::f64s, _: Part<S>) -> S::f64s {
         terms.max(0.0)
     }
 
@@ -63,7 +56,8 @@ impl Gain for Entropy {
         ];
         let mut bound = splat(simd, 0.0);
         for (left, weight) in corners {
-            bound = bound.max(self.term(simd, node, total, left, weight));
+            let (sum, weight) = (Part::of(simd, left, total), Part::of(simd, weight, node.weight));
+            bound = bound.max(self.term(simd, sum, weight));
         }
         bound + total * TERM_ERROR
     }

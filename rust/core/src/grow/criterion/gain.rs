@@ -5,7 +5,7 @@
 
 use fearless_simd::prelude::*;
 
-use crate::grow::lanes::splat;
+use crate::lanes::splat;
 
 /// The gain of a cut that the limits forbid. Every other cut has a gain of at least zero.
 pub const FORBIDDEN: f64 = -1.0;
@@ -16,24 +16,11 @@ pub const FORBIDDEN: f64 = -1.0;
 /// are swapped. The vector methods score one cut or bucket in each lane. They must be
 /// `#[inline(always)]`, to be compiled for the caller's instruction level.
 pub trait Gain: Copy {
-    /// One channel's term, for cuts whose `L` is `left` and whose `w` is `weight`.
-    fn term<S: Simd>(
-        self,
-        simd: S,
-        node: &NodeTotals,
-        total: f64,
-        left: S::f64s,
-        weight: S::f64s,
-    ) -> S::f64s;
+    /// One channel's term, given its sums `L` and `T`, and the weights `w` and `W`.
+    fn term<S: Simd>(self, simd: S, sum: Part<S>, weight: Part<S>) -> S::f64s;
 
     /// The gain of cuts whose terms add up to `terms`.
-    fn of_terms<S: Simd>(
-        self,
-        simd: S,
-        node: &NodeTotals,
-        terms: S::f64s,
-        weight: S::f64s,
-    ) -> S::f64s;
+    fn of_terms<S: Simd>(self, terms: S::f64s, weight: Part<S>) -> S::f64s;
 
     /// An upper bound on [`term`](Self::term) for every cut inside a bucket, whatever the order
     /// of its rows. A bound that is too high costs time, and one that is too low loses cuts.
@@ -63,6 +50,32 @@ pub trait Gain: Copy {
     /// it ranks splits as the gain does, but needs no whole numbers. `scale` is a power of two
     /// near `1 / W`, with which a product of tiny weights can be kept from vanishing.
     fn purity(self, sum: f64, weight: f64, scale: f64) -> f64;
+}
+
+/// A quantity summed over the rows left of each lane's cut, and over the lane's whole node.
+#[derive(Clone, Copy)]
+pub struct Part<S: Simd> {
+    pub left: S::f64s,
+    pub whole: S::f64s,
+}
+
+impl<S: Simd> Part<S> {
+    /// For cuts that are all of one node.
+    #[inline(always)]
+    pub fn of(simd: S, left: S::f64s, whole: f64) -> Self {
+        Self { left, whole: splat(simd, whole) }
+    }
+
+    #[inline(always)]
+    pub fn right(self) -> S::f64s {
+        self.whole - self.left
+    }
+
+    /// What the lesser side has.
+    #[inline(always)]
+    pub fn least(self) -> S::f64s {
+        self.left.min(self.right())
+    }
 }
 
 /// What is known about one channel in a bucket without looking at the bucket's rows.

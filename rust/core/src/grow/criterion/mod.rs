@@ -10,7 +10,7 @@ mod gain;
 mod squares;
 
 pub use entropy::Entropy;
-pub use gain::{Bucket, FORBIDDEN, Gain, NodeTotals};
+pub use gain::{Bucket, FORBIDDEN, Gain, NodeTotals, Part};
 pub use squares::Squares;
 
 /// The channels over which a node's gain is summed.

@@ -3,8 +3,8 @@
 
 use fearless_simd::prelude::*;
 
-use super::gain::{Bucket, Gain, NodeTotals};
-use crate::grow::lanes::splat;
+use super::gain::{Bucket, Gain, NodeTotals, Part};
+use crate::lanes::splat;
 
 /// The deviation is a difference of rounded products as large as `W * T`, so its error is a share
 /// of that product. A bound and the cut it is compared with round about 12 times, by 2^-53 each.
@@ -21,39 +21,20 @@ pub struct Squares;
 /// Computes `D` as `L (W - w) - (T - L) w`. Swapping the sides negates this form exactly, even
 /// after rounding, so mirrored cuts tie.
 #[inline(always)]
-fn deviation<S: Simd>(
-    simd: S,
-    node: &NodeTotals,
-    total: f64,
-    left: S::f64s,
-    weight: S::f64s,
-) -> S::f64s {
-    left * (splat(simd, node.weight) - weight) - (splat(simd, total) - left) * weight
+fn deviation<S: Simd>(sum: Part<S>, weight: Part<S>) -> S::f64s {
+    sum.left * weight.right() - sum.right() * weight.left
 }
 
 impl Gain for Squares {
     #[inline(always)]
-    fn term<S: Simd>(
-        self,
-        simd: S,
-        node: &NodeTotals,
-        total: f64,
-        left: S::f64s,
-        weight: S::f64s,
-    ) -> S::f64s {
-        let deviation = deviation(simd, node, total, left, weight);
+    fn term<S: Simd>(self, _: S, sum: Part<S>, weight: Part<S>) -> S::f64s {
+        let deviation = deviation(sum, weight);
         deviation * deviation
     }
 
     #[inline(always)]
-    fn of_terms<S: Simd>(
-        self,
-        simd: S,
-        node: &NodeTotals,
-        terms: S::f64s,
-        weight: S::f64s,
-    ) -> S::f64s {
-        terms / (weight * (splat(simd, node.weight) - weight))
+    fn of_terms<S: Simd>(self, terms: S::f64s, weight: Part<S>) -> S::f64s {
+        terms / (weight.left * weight.right())
     }
 
     /// `D` goes from `D₀` to `D₁` across the bucket, and its upward steps add up to the rise `R`.
@@ -67,8 +48,10 @@ impl Gain for Squares {
         total: f64,
         Bucket { weights, lefts, rise }: Bucket<S>,
     ) -> S::f64s {
-        let start = deviation(simd, node, total, lefts[0], weights[0]);
-        let end = deviation(simd, node, total, lefts[1], weights[1]);
+        let start =
+            deviation(Part::of(simd, lefts[0], total), Part::of(simd, weights[0], node.weight));
+        let end =
+            deviation(Part::of(simd, lefts[1], total), Part::of(simd, weights[1], node.weight));
         let farthest = (start + rise).max(rise - end) + node.weight * total * DEVIATION_ERROR;
         farthest * farthest
     }

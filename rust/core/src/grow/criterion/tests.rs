@@ -2,8 +2,8 @@ use std::ops::Range;
 
 use proptest::prelude::*;
 
-use super::{Bucket, Entropy, Gain, NodeTotals, Squares};
-use crate::grow::lanes::splat;
+use super::{Bucket, Entropy, Gain, NodeTotals, Part, Squares};
+use crate::lanes::splat;
 use crate::simd::run;
 
 /// A node with one channel: each row's weight and its sum, in the order of some feature.
@@ -22,8 +22,8 @@ impl Node {
     fn gain(&self, gain: impl Gain, cut: usize) -> f64 {
         let ((node, total), [weight, left]) = (self.totals(), self.left_of(cut));
         run!(simd => {
-            let term = gain.term(simd, &node, total, splat(simd, left), splat(simd, weight));
-            gain.of_terms(simd, &node, term, splat(simd, weight))[0]
+            let weight = Part::of(simd, splat(simd, weight), node.weight);
+            gain.of_terms(gain.term(simd, Part::of(simd, splat(simd, left), total), weight), weight)[0]
         })
     }
 

@@ -6,28 +6,30 @@ mod sums;
 
 use std::ops::Range;
 
+use fearless_simd::prelude::*;
+
 use self::order::LevelStats;
 use self::sums::LevelSums;
-use super::buffer::Buffer;
 use super::input::{TrainingSet, TreeContext};
 use super::params::LevelOrdering;
 use super::rows::NodeRows;
-use crate::data::{RankColumn, Ranks, Rows, UNSEEN};
+use crate::buffer::Buffer;
+use crate::data::{Feature, UNSEEN};
+use crate::lanes::{load, look_up, store};
 use crate::simd;
 
-/// A categorical feature whose levels have been given positions, counted from 1.
+/// The position of each of the dataset's keys for one feature. Missing has 0, and levels count from 1.
 #[derive(Debug)]
-struct OrderedFeature {
-    /// The position of each row's level, or 0 if the row is missing.
-    ranks: RankColumn,
-    /// The position of each of the dataset's keys.
-    positions: Buffer<u32>,
+struct Positions {
+    all: Vec<u32>,
+    /// The first positions again, which serve a vector at a time if there are no more.
+    first: [u8; 16],
 }
 
 /// The current order of each categorical feature. A feature is ordered only once it is drawn.
 #[derive(Debug, Default)]
 pub struct LevelOrders {
-    ordered: Vec<Option<Box<OrderedFeature>>>,
+    ordered: Vec<Option<Box<Positions>>>,
     /// Whether each feature must be ordered before it is next searched.
     stale: Vec<bool>,
     sums: LevelSums,
@@ -58,16 +60,25 @@ impl LevelOrders {
         }
     }
 
-    /// The ranks by which a feature is searched, once it has been refreshed.
+    /// The rank by which a feature is searched, given the dataset's, once it has been refreshed.
     #[inline(always)]
-    pub fn ranks<'a>(
-        &'a self,
-        training: &TrainingSet<'a>,
-        feature: u32,
-        by_row: bool,
-    ) -> Ranks<'a> {
-        let plain = training.dataset.ranks(feature as usize, by_row);
-        self.ordered[feature as usize].as_deref().map_or(plain, |ordered| ordered.ranks.ranks())
+    pub fn position(&self, feature: u32, rank: u32) -> u32 {
+        self.ordered[feature as usize]
+            .as_ref()
+            .map_or(rank, |positions| positions.all[rank as usize])
+    }
+
+    /// Applies [`Self::position`] to whole vectors of ranks.
+    #[inline(always)]
+    pub fn replace_keys<S: Simd>(&self, simd: S, feature: u32, ranks: &mut [i32]) {
+        let Some(positions) = &self.ordered[feature as usize] else { return };
+        if positions.all.len() <= positions.first.len() {
+            for ranks in ranks.chunks_exact_mut(S::i32s::LEN) {
+                store(look_up(simd, &positions.first, load(simd, ranks, 0)), ranks, 0);
+            }
+        } else {
+            ranks.iter_mut().for_each(|rank| *rank = positions.all[*rank as usize] as i32);
+        }
     }
 
     /// The position of each of the dataset's keys, if one order holds for the whole tree.
@@ -75,7 +86,7 @@ impl LevelOrders {
         self.ordered[feature]
             .as_ref()
             .filter(|_| !self.stale[feature])
-            .map(|ordered| &ordered.positions[..])
+            .map(|positions| &positions.all[..])
     }
 
     #[cold]
@@ -88,29 +99,23 @@ impl LevelOrders {
     ) {
         let (training, ordering) = (&context.training, context.params.level_ordering);
         let (ids, tags, by_row) = match ordering {
-            LevelOrdering::PerNode => (rows.ids(range.clone()), rows.tags_from(range.start), true),
-            LevelOrdering::PerTree => {
-                (Rows::new(&context.drawn.rows), &context.drawn.tags[..], false)
+            LevelOrdering::PerNode => {
+                (rows.ids(range.clone()).ids(), rows.tags_from(range.start), true)
             }
+            LevelOrdering::PerTree => (&context.drawn.rows[..], &context.drawn.tags[..], false),
         };
+        let Feature::Categorical(levels) = &training.dataset.schema()[feature] else { return };
         let column = training.dataset.ranks(feature, by_row);
-        let OrderedFeature { ranks, positions } =
-            &mut **self.ordered[feature].get_or_insert_with(|| {
-                let ranks = RankColumn::zeroed(
-                    training.dataset.n_rows(),
-                    column.n_ranks(),
-                    column.has_missing(),
-                );
-                Box::new(OrderedFeature { ranks, positions: Buffer::default() })
-            });
-        positions.grow_to(column.n_ranks() as usize);
+        let Positions { all: positions, first } = &mut **self.ordered[feature]
+            .get_or_insert_with(|| Box::new(Positions { all: Vec::new(), first: [0; 16] }));
+        positions.resize(levels.n_keys(), 0);
         let known = training.levels[feature].as_deref().unwrap_or_default();
-        self.keys.grow_to(ids.ids().len());
+        self.keys.grow_to(ids.len());
         simd::run!(simd => {
             if !self.has_rows {
-                self.sums.set_rows(training, ordering, ids.ids(), tags);
+                self.sums.set_rows(training, ordering, ids, tags);
             }
-            column.gather(ids, &mut self.keys);
+            self.keys.iter_mut().zip(ids).for_each(|(key, &row)| *key = column(row) as i32);
             self.sums.collect(simd, &self.keys, known);
         });
         match ordering {
@@ -131,12 +136,6 @@ impl LevelOrders {
                 (self.stale[feature], self.has_rows) = (false, true);
             }
         }
-        let positions = &positions[..];
-        ranks.scatter(
-            ids.ids()
-                .iter()
-                .zip(self.keys.iter())
-                .map(|(&row, &key)| (row as usize, positions[key as usize])),
-        );
+        first.iter_mut().zip(positions).for_each(|(byte, position)| *byte = *position as u8);
     }
 }

@@ -2,7 +2,7 @@
 
 use fearless_simd::{f64x4, prelude::*};
 
-use crate::grow::buffer::Buffer;
+use crate::buffer::Buffer;
 use crate::grow::input::{Response, TrainingSet};
 use crate::grow::params::LevelOrdering;
 use crate::grow::rows::COUNT_BITS;

@@ -1,40 +1,40 @@
 //! What a search is given, and what it returns.
 
-use std::ops::Range;
-
-use fearless_simd::Simd;
+use fearless_simd::prelude::*;
 
 use super::targets::NodeTargets;
-use crate::data::Rows;
-use crate::grow::lanes::MAX_LANES;
-use crate::grow::rows::NodeRows;
+use crate::data::Key;
+use crate::lanes::MAX_LANES;
 
 /// A way to find a cut in one node, given the ranks of a batch of features.
 ///
 /// The methods must be `#[inline(always)]`, to be compiled for the caller's instruction level.
 pub trait CutSearch {
-    fn padding(&self) -> Padding;
-
-    /// The [`Padding::len`] rows whose ranks the search needs, for the node that holds `range`.
-    fn rows<'a>(&self, rows: &'a NodeRows, range: Range<usize>) -> Rows<'a>;
+    /// Is called first, once the node's targets are prepared.
+    fn start<S: Simd>(&mut self, simd: S, targets: &NodeTargets);
 
     /// Starts to fetch what the search will read about `features`, besides their ranks.
     #[inline(always)]
     fn prefetch(&self, _features: &[u32]) {}
 
-    /// Offers `ranks` for the slot with this index, and returns whether the search takes them. It
-    /// may decline ranks that are all equal.
-    ///
-    /// If `span` is given, the ranks are known to differ, and it holds the lowest and the highest
-    /// of them, not counting missing rows that go right.
+    /// Takes `ranks` for the slot with this index. `span` holds the lowest and the highest of
+    /// them, not counting missing rows that go right. A slot with no missing rows and a span of
+    /// one rank is dropped, and its index is used again.
     fn add<S: Simd>(
         &mut self,
         simd: S,
         targets: &NodeTargets,
         slot: usize,
         ranks: &[i32],
-        span: Option<[i32; 2]>,
-    ) -> bool;
+        span: [i32; 2],
+        has_missing: bool,
+    );
+
+    /// Gives the search's own part of the split, for the best cut that it has returned.
+    #[inline(always)]
+    fn drawn_threshold(&self) -> Key {
+        0
+    }
 
     /// The best cut of the slots that were taken. If no cut has a gain above `to_beat`, the result
     /// may be any cut whose gain is not above it either.
@@ -48,32 +48,16 @@ pub trait CutSearch {
     ) -> Cut;
 }
 
-/// How a search wants each feature's ranks to be padded.
-#[derive(Clone, Copy, Debug)]
-pub struct Padding {
-    /// The number of rows in the node.
-    pub n_rows: usize,
-    /// The number of ranks to gather. Those beyond `n_rows` repeat the first.
-    pub len: usize,
-    /// The distance from one feature's ranks to the next one's, in whole vectors.
-    pub stride: usize,
+/// The number of rows that a node of at most `SIZE` rows is padded to, by repeating its first.
+#[inline(always)]
+pub fn padded_len<const SIZE: usize>(n_rows: usize) -> usize {
+    if SIZE <= MAX_LANES { SIZE } else { n_rows.min(SIZE).next_multiple_of(MAX_LANES) }
 }
 
-impl Padding {
-    /// For a node of at most `SIZE` rows. In the smallest nodes the length is fixed.
-    #[inline(always)]
-    pub fn small<const SIZE: usize>(n_rows: usize) -> Self {
-        if SIZE <= MAX_LANES {
-            Self { n_rows, len: SIZE, stride: MAX_LANES }
-        } else {
-            Self { n_rows, len: n_rows.next_multiple_of(4).min(SIZE), stride: SIZE }
-        }
-    }
-
-    #[inline(always)]
-    pub fn large(n_rows: usize) -> Self {
-        Self { n_rows, len: n_rows, stride: n_rows.next_multiple_of(MAX_LANES) }
-    }
+/// The distance from one slot's ranks to the next one's, which is whole vectors.
+#[inline(always)]
+pub fn stride<S: Simd, const SIZE: usize>(n_rows: usize) -> usize {
+    padded_len::<SIZE>(n_rows).max(S::i32s::LEN)
 }
 
 /// One feature in a batch. A feature with missing rows fills two slots, one for each side that

@@ -5,8 +5,8 @@ use std::ops::Range;
 use crate::grow::params::{Splitter, TreeParams};
 use crate::rng::Rng;
 
-/// The order of up to this many features is faster to copy than to restore swap by swap.
-const FEW: usize = 128;
+/// The order of this many features is copied in the time that it takes to undo one swap.
+const COPIED_PER_SWAP: usize = 32;
 
 /// Draws a node's features without replacement, in time that does not depend on their number.
 #[derive(Debug, Default)]
@@ -39,11 +39,13 @@ impl FeatureDraw {
     #[inline(always)]
     pub fn draw(&mut self, draws: Range<usize>, rng: &mut Rng) {
         if self.shuffled {
-            for next in draws {
-                let pick = next + rng.below(self.order.len() - next);
-                self.order.swap(next, pick);
-                self.picks[next] = pick as u32;
+            let (order, mut local) = (&mut self.order[..], *rng);
+            for (next, slot) in draws.clone().zip(&mut self.picks[draws]) {
+                let pick = next + local.below(order.len() - next);
+                order.swap(next, pick);
+                *slot = pick as u32;
             }
+            *rng = local;
         }
     }
 
@@ -55,7 +57,7 @@ impl FeatureDraw {
     /// Undoes a node's draws, so that they cannot affect the next node's.
     #[inline(always)]
     pub fn put_back(&mut self, n_drawn: usize) {
-        if self.shuffled && self.order.len() <= FEW {
+        if self.shuffled && self.order.len() <= COPIED_PER_SWAP * (n_drawn + 4) {
             self.order.copy_from_slice(&self.in_column_order);
         } else if self.shuffled {
             for (next, &pick) in self.picks[..n_drawn].iter().enumerate().rev() {

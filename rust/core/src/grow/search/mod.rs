@@ -1,78 +1,49 @@
-//! Splits one node: draws features, finds their best cut, and partitions the rows by it.
+//! Splits nodes: draws features, finds their best cut, and partitions the rows by it.
 //!
-//! [`NodeSearch`] picks the search that suits the node. Each search only finds a cut. They share
-//! the [`Workspace`], which draws the features, gathers their ranks, orders levels, places missing
-//! values and partitions the rows. `docs/split-search.md` explains why the result is exact.
+//! [`NodeSplitter::split`] picks the search that suits the nodes. The searches share the
+//! [`Workspace`], which holds the rows, draws the features, reads their ranks and orders levels.
+//! `docs/split-search.md` explains why the result is exact.
 
+mod buckets;
 mod cut;
+mod entries;
 mod features;
 mod histogram;
 mod large;
 mod pair;
 mod random;
+mod rounding;
+mod scan;
 mod small;
+mod sort;
+mod sparse;
 mod targets;
 mod workspace;
 
-use std::ops::Range;
-
 use fearless_simd::Simd;
 
-use self::large::{LargeScratch, LargeSearch};
+use self::buckets::MIN_BUCKETS;
+use self::large::LargeSearch;
 use self::pair::PairSearch;
-use self::random::{ANY_SIZE, RandomScratch, RandomSearch};
-use self::small::{SmallScratch, SmallSearch};
+use self::random::{ONE_WORD, RandomScratch, RandomSearch};
+pub use self::small::round_size;
+use self::small::{SMALL, SmallSearch};
+use self::sparse::SparseSearch;
 use self::workspace::{MAX_BATCH, Workspace};
-use super::input::TreeContext;
-use super::lanes::MAX_LANES;
+use super::input::{DenseContext, TreeContext};
 use super::levels::LevelOrders;
-use super::node::GrownSplit;
+use super::node::{GrownSplit, PendingNode};
 use super::params::Splitter;
-use super::rows::{NodeRows, SMALL};
+use super::rows::NodeRows;
 use crate::Result;
-use crate::rng::Rng;
+use crate::data::{ANY_SIZE, Layout};
 use crate::simd::run;
 
-/// The ways to search a node.
-///
-/// The small and the random search are compiled for several sizes, so that in the smallest nodes
-/// their loops have fixed lengths.
-#[derive(Clone, Copy, Debug)]
-enum NodeSearch {
-    Pair,
-    SmallUpTo4,
-    SmallUpTo8,
-    SmallUpTo16,
-    Small,
-    Large,
-    RandomUpTo4,
-    RandomUpTo8,
-    RandomUpTo16,
-    RandomSmall,
-    RandomLarge,
-}
-
-impl NodeSearch {
-    #[inline(always)]
-    fn choose(context: &TreeContext<'_>, n_rows: usize) -> Self {
-        match (context.params.splitter, n_rows) {
-            (_, 2) if PairSearch::suits(context) => Self::Pair,
-            (Splitter::Best, ..=4) => Self::SmallUpTo4,
-            (Splitter::Best, 5..=8) => Self::SmallUpTo8,
-            (Splitter::Best, 9..=16) => Self::SmallUpTo16,
-            (Splitter::Best, 17..=SMALL) => Self::Small,
-            (Splitter::Best, _) => Self::Large,
-            (Splitter::Random, ..=4) => Self::RandomUpTo4,
-            (Splitter::Random, 5..=8) => Self::RandomUpTo8,
-            (Splitter::Random, 9..=16) => Self::RandomUpTo16,
-            (Splitter::Random, 17..=SMALL) => Self::RandomSmall,
-            (Splitter::Random, _) => Self::RandomLarge,
-        }
-    }
-}
+/// A node, and the split by which its rows have been partitioned.
+pub type Found = (PendingNode, GrownSplit);
 
 /// The most rows in each size class but the last. The nodes of one class run the same code.
-pub const SIZE_CLASSES: [usize; 5] = [2, 4, 8, 16, SMALL];
+pub const SIZE_CLASSES: [usize; 10] = [2, 4, 8, 16, 24, 32, 48, 64, 96, SMALL];
 
 /// The index of the first of [`SIZE_CLASSES`] that holds `n_rows`, or their number if none does.
 #[inline(always)]
@@ -93,9 +64,22 @@ pub fn size_class(n_rows: usize) -> usize {
 #[derive(Debug, Default)]
 pub struct NodeSplitter {
     workspace: Workspace,
-    small: SmallScratch,
-    large: LargeScratch,
+    small: SmallSearch,
+    large: LargeSearch,
     random: RandomScratch,
+    sparse: SparseSearch,
+}
+
+/// `compiled_apart!(simd => body)` keeps `body` out of its caller, whose registers it would spill.
+macro_rules! compiled_apart {
+    ($simd:ident => $body:expr) => {
+        apart(#[inline(always)] || run!($simd, $simd => $body))
+    };
+}
+
+#[inline(never)]
+fn apart<T>(work: impl FnOnce() -> T) -> T {
+    work()
 }
 
 impl NodeSplitter {
@@ -103,13 +87,15 @@ impl NodeSplitter {
     pub fn bytes_per_class(max_features: usize) -> usize {
         // A feature with missing values has a second histogram, and opening buckets takes more.
         let n_histograms = 2 * max_features.min(MAX_BATCH) + 8;
-        n_histograms * (SMALL + MAX_LANES) * size_of::<f64>()
+        n_histograms * MIN_BUCKETS * size_of::<f64>()
     }
 
     pub fn start_tree(&mut self, context: &TreeContext<'_>) {
         self.workspace.start_tree(context);
-        if context.params.splitter == Splitter::Random {
-            self.random.start_tree(context.training.dataset);
+        match (context.training.dataset.layout(), context.params.splitter) {
+            (Layout::Sparse(_), _) => self.sparse.start_tree(context),
+            (Layout::Dense(dense), Splitter::Best) => self.small.start_tree(dense),
+            (Layout::Dense(dense), Splitter::Random) => self.random.start_tree(dense),
         }
     }
 
@@ -122,112 +108,71 @@ impl NodeSplitter {
         &self.workspace.levels
     }
 
-    /// Splits the node that holds `range` of the rows, unless it has no allowed cut. In
-    /// classification the node must hold more than one class.
+    /// Splits each of `nodes` that has an allowed cut, and appends it to `found`. The nodes must be
+    /// of one size class, and no more than a round. In classification each must hold several classes.
     ///
-    /// The split is appended to `splits`. Returning it would cost a copy that stalls the processor.
+    /// Searches are compiled for several sizes, so that in the smallest nodes their loops are fixed.
     #[inline(always)]
     pub fn split<S: Simd>(
         &mut self,
         simd: S,
         context: &TreeContext<'_>,
-        range: Range<usize>,
-        rng: Rng,
-        splits: &mut Vec<GrownSplit>,
+        nodes: &[PendingNode],
+        found: &mut Vec<Found>,
     ) -> Result<()> {
-        match NodeSearch::choose(context, range.len()) {
-            NodeSearch::Pair => {
-                if let Some(split) = PairSearch::split(&mut self.workspace, context, range, rng) {
-                    splits.push(split);
+        let Self { workspace, small, large, random, sparse } = self;
+        let context = &match context.training.dataset.layout() {
+            Layout::Dense(dense) => DenseContext { tree: context, dense },
+            Layout::Sparse(lists) => {
+                return compiled_apart!(simd => {
+                    for &node in nodes {
+                        sparse.split(simd, workspace, context, lists, node, found)?;
+                    }
+                    Ok(())
+                });
+            }
+        };
+        macro_rules! small {
+            ($size:expr) => {
+                compiled_apart!(simd => small.split::<S, { $size }>(simd, workspace, context, nodes, found))
+            };
+        }
+        macro_rules! one_by_one {
+            ($size:expr, $node:ident => $search:expr) => {
+                compiled_apart!(simd => {
+                    for &$node in nodes {
+                        workspace.split::<S, { $size }>(simd, $search, context, $node, found)?;
+                    }
+                    Ok(())
+                })
+            };
+        }
+        macro_rules! random {
+            ($size:expr) => {
+                one_by_one!($size, node => RandomSearch::<{ $size }>::new(random, context, node))
+            };
+        }
+        match (context.params.splitter, nodes[0].n_rows()) {
+            (_, 2) if PairSearch::suits(context) => compiled_apart!(simd => {
+                for &node in nodes {
+                    if let Some(split) = PairSearch::split(workspace, context, node) {
+                        found.push((node, split));
+                    }
                 }
                 Ok(())
+            }),
+            (Splitter::Best, n_rows) if n_rows > small.max_rows => {
+                one_by_one!(ANY_SIZE, node => &mut *large)
             }
-            NodeSearch::SmallUpTo4 => self.split_small::<S, 4>(simd, context, range, rng, splits),
-            NodeSearch::SmallUpTo8 => self.split_small::<S, 8>(simd, context, range, rng, splits),
-            NodeSearch::SmallUpTo16 => self.split_small::<S, 16>(simd, context, range, rng, splits),
-            NodeSearch::Small => self.split_small::<S, SMALL>(simd, context, range, rng, splits),
-            NodeSearch::Large => self.split_large(simd, context, range, rng, splits),
-            NodeSearch::RandomUpTo4 => self.split_random::<S, 4>(simd, context, range, rng, splits),
-            NodeSearch::RandomUpTo8 => self.split_random::<S, 8>(simd, context, range, rng, splits),
-            NodeSearch::RandomUpTo16 => {
-                self.split_random::<S, 16>(simd, context, range, rng, splits)
-            }
-            NodeSearch::RandomSmall => {
-                self.split_random::<S, SMALL>(simd, context, range, rng, splits)
-            }
-            NodeSearch::RandomLarge => {
-                self.split_random::<S, ANY_SIZE>(simd, context, range, rng, splits)
-            }
+            (Splitter::Best, ..=4) => small!(4),
+            (Splitter::Best, 5..=8) => small!(8),
+            (Splitter::Best, 9..=16) => small!(16),
+            (Splitter::Best, _) => small!(SMALL),
+            (Splitter::Random, ..=4) => random!(4),
+            (Splitter::Random, 5..=8) => random!(8),
+            (Splitter::Random, 9..=16) => random!(16),
+            (Splitter::Random, 17..=ONE_WORD) => random!(ONE_WORD),
+            (Splitter::Random, _) => random!(ANY_SIZE),
         }
-    }
-
-    #[inline(never)]
-    fn split_random<S: Simd, const SIZE: usize>(
-        &mut self,
-        simd: S,
-        context: &TreeContext<'_>,
-        range: Range<usize>,
-        rng: Rng,
-        splits: &mut Vec<GrownSplit>,
-    ) -> Result<()> {
-        run!(simd, simd => {
-            let Workspace { rows, targets, .. } = &mut self.workspace;
-            let mut search =
-                RandomSearch::<SIZE>::new(&mut self.random, &context.training, range.len(), rng);
-            if !search.prepare(simd, rows, range.clone(), targets) {
-                return Ok(());
-            }
-            if let Some(split) = self.workspace.split(simd, search, context, range, rng)? {
-                splits.push(GrownSplit { drawn_threshold: self.random.threshold, ..split });
-            }
-            Ok(())
-        })
-    }
-
-    #[inline(never)]
-    fn split_small<S: Simd, const SIZE: usize>(
-        &mut self,
-        simd: S,
-        context: &TreeContext<'_>,
-        range: Range<usize>,
-        rng: Rng,
-        splits: &mut Vec<GrownSplit>,
-    ) -> Result<()> {
-        run!(simd, simd => {
-            let Workspace { rows, targets, .. } = &mut self.workspace;
-            let mut search = SmallSearch::<SIZE>::new(&mut self.small, range.len());
-            if !search.prepare(simd, &context.training, rows, range.clone(), targets) {
-                return Ok(());
-            }
-            if context.training.weights.is_some() && targets.lightest < small::LIGHTEST {
-                return self.split_large(simd, context, range, rng, splits);
-            }
-            if let Some(split) = self.workspace.split(simd, search, context, range, rng)? {
-                splits.push(split);
-            }
-            Ok(())
-        })
-    }
-
-    #[inline(never)]
-    fn split_large<S: Simd>(
-        &mut self,
-        simd: S,
-        context: &TreeContext<'_>,
-        range: Range<usize>,
-        rng: Rng,
-        splits: &mut Vec<GrownSplit>,
-    ) -> Result<()> {
-        run!(simd, simd => {
-            let Workspace { rows, targets, .. } = &mut self.workspace;
-            let mut search = LargeSearch::new(&mut self.large, range.len(), context.monitor);
-            if !search.prepare(simd, &context.training, rows, range.clone(), targets) {
-                return Ok(());
-            }
-            if let Some(split) = self.workspace.split(simd, search, context, range, rng)? {
-                splits.push(split);
-            }
-            Ok(())
-        })
     }
 }

@@ -1,13 +1,10 @@
 //! The search in nodes of two rows.
 
-use std::ops::Range;
-
 use super::random::{cut_rng, threshold_at};
 use super::workspace::Workspace;
-use crate::grow::input::{Response, TreeContext};
-use crate::grow::node::{GrownSplit, MISSING_RIGHT};
+use crate::grow::input::{DenseContext, Response, TreeContext};
+use crate::grow::node::{GrownSplit, MISSING_RIGHT, PendingNode};
 use crate::grow::params::Splitter;
-use crate::rng::Rng;
 
 /// Every cut of two rows has the same gain, so the first feature drawn that tells them apart wins.
 /// This search therefore computes no gain, and reads one feature at a time instead of a batch.
@@ -23,12 +20,11 @@ impl PairSearch {
     #[inline(always)]
     pub fn split(
         workspace: &mut Workspace,
-        context: &TreeContext<'_>,
-        range: Range<usize>,
-        mut rng: Rng,
+        context: &DenseContext<'_>,
+        node: PendingNode,
     ) -> Option<GrownSplit> {
         let Workspace { rows, levels, features, .. } = workspace;
-        let training = &context.training;
+        let (training, range, mut rng) = (&context.training, node.range(), node.rng);
         let pair: [u32; 2] = *rows.ids(range.clone()).ids().first_chunk()?;
         let is_constant = match training.response {
             Response::Values(values) => values[pair[0] as usize] == values[pair[1] as usize],
@@ -41,9 +37,9 @@ impl PairSearch {
             features.draw(next..next + 1, &mut rng);
             let feature = features.drawn(next..next + 1)[0];
             levels.refresh(context, feature, rows, range.clone());
-            let column = levels.ranks(training, feature, true);
+            let column = context.dense.ranks(feature as usize, true);
             let rank_of = |row| {
-                let rank = column.get(row) as i32;
+                let rank = levels.position(feature, column.get(row)) as i32;
                 if column.has_missing() & (rank == 0) { MISSING_RIGHT } else { rank }
             };
             let (first, second) = (rank_of(pair[0]), rank_of(pair[1]));
@@ -51,7 +47,7 @@ impl PairSearch {
                 features.put_back(next + 1);
                 let sides = rows.partition_pair(range.start, [first, second]);
                 let missing_right = (sides.neighbours[1] == MISSING_RIGHT).then_some(true);
-                let mut split = workspace.describe(training, range, feature, missing_right, sides);
+                let mut split = workspace.describe(context, node, feature, missing_right, sides);
                 if context.params.splitter == Splitter::Random && missing_right.is_none() {
                     let share = cut_rng(rng).next_u64();
                     split.drawn_threshold =

@@ -7,32 +7,28 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
-use super::cut::{Cut, CutSearch, Padding, Slot};
-use super::large::BITS;
+use super::cut::{Cut, CutSearch, Slot, padded_len, stride};
 use super::targets::NodeTargets;
 use super::workspace::MAX_SLOTS;
-use crate::data::{Dataset, Descent, Feature, Key, Rows};
-use crate::grow::buffer::Buffer;
-use crate::grow::criterion::{Channels, FORBIDDEN, Gain, with_gain};
-use crate::grow::input::TrainingSet;
-use crate::grow::lanes::{MAX_LANES, ROUNDER, load, span, splat};
-use crate::grow::rows::{NodeRows, SMALL};
+use crate::buffer::Buffer;
+use crate::data::{Dataset, DenseRanks, Descent, Feature, Key};
+use crate::grow::criterion::{Channels, FORBIDDEN, Gain, Part, with_gain};
+use crate::grow::input::DenseContext;
+use crate::grow::node::PendingNode;
+use crate::lanes::{MAX_LANES, ROUNDER, load, splat};
 use crate::rng::Rng;
 use crate::simd::prefetch;
 
-/// The `SIZE` of the search that takes nodes of any size.
-pub const ANY_SIZE: usize = usize::MAX;
+/// The rows of a node up to this size fit the bits of one word.
+pub const ONE_WORD: usize = 64;
 
 /// The distinct values of all features stay in the cache if there are at most this many.
 const CACHED_VALUES: usize = 1 << 17;
 
-// The rows of a small node must fit the bits of one word.
-const _: () = assert!(SMALL <= 64);
-
 /// The search in one node of at most `SIZE` rows.
 pub struct RandomSearch<'a, const SIZE: usize> {
     scratch: &'a mut RandomScratch,
-    training: &'a TrainingSet<'a>,
+    context: &'a DenseContext<'a>,
     n_rows: usize,
     rng: Rng,
 }
@@ -41,7 +37,7 @@ pub struct RandomSearch<'a, const SIZE: usize> {
 #[derive(Debug, Default)]
 pub struct RandomScratch {
     /// The threshold of the best cut so far, if its feature is ordered.
-    pub threshold: Key,
+    threshold: Key,
     /// Whether looking up the value of a rank tends to miss the cache.
     is_uncached: bool,
     cuts: Vec<DrawnCut>,
@@ -52,9 +48,8 @@ pub struct RandomScratch {
 }
 
 impl RandomScratch {
-    pub fn start_tree(&mut self, dataset: &Dataset) {
-        let n_values = (0..dataset.schema().len()).map(|feature| dataset.distinct(feature).len());
-        self.is_uncached = dataset.is_wide() || n_values.sum::<usize>() > CACHED_VALUES;
+    pub fn start_tree(&mut self, dense: &DenseRanks) {
+        self.is_uncached = dense.is_wide() || dense.n_values > CACHED_VALUES;
         self.cuts.resize(MAX_SLOTS, DrawnCut::default());
     }
 }
@@ -79,7 +74,8 @@ pub fn cut_rng(node_rng: Rng) -> Rng {
 pub fn threshold_at(dataset: &Dataset, feature: u32, span: [i32; 2], share: u64) -> Key {
     match dataset.schema()[feature as usize] {
         Feature::Ordered(scale) => {
-            dataset.distinct(feature as usize).interpolate(scale, span, share)
+            let key = |rank: i32| dataset.key_of_rank(feature as usize, rank as u32);
+            scale.interpolate(key(span[0]), key(span[1]), share)
         }
         Feature::Categorical(_) => 0,
     }
@@ -89,50 +85,28 @@ impl<'a, const SIZE: usize> RandomSearch<'a, SIZE> {
     #[inline(always)]
     pub fn new(
         scratch: &'a mut RandomScratch,
-        training: &'a TrainingSet<'a>,
-        n_rows: usize,
-        node_rng: Rng,
+        context: &'a DenseContext<'a>,
+        node: PendingNode,
     ) -> Self {
         // The minimum changes nothing, but tells the compiler how long the loops can be.
-        Self { scratch, training, n_rows: n_rows.min(SIZE), rng: cut_rng(node_rng) }
-    }
-
-    /// Fills `targets`. Returns false if the target is constant.
-    #[inline(always)]
-    pub fn prepare<S: Simd>(
-        &mut self,
-        simd: S,
-        rows: &mut NodeRows,
-        range: Range<usize>,
-        targets: &mut NodeTargets,
-    ) -> bool {
-        if SIZE <= SMALL {
-            rows.pad(simd, range.clone(), self.padding().len);
-        }
-        let (ids, tags) = (self.rows(rows, range.clone()).ids(), rows.tags_from(range.start));
-        let varies = if targets.needs_counts_only {
-            targets.count_classes(simd, tags, self.n_rows);
-            true
-        } else {
-            targets.prepare(simd, self.training, ids, tags, self.n_rows, BITS)
-        };
-        self.scratch.left.grow_to(self.n_rows.div_ceil(64) * MAX_SLOTS);
-        varies
+        Self { scratch, context, n_rows: node.n_rows().min(SIZE), rng: cut_rng(node.rng) }
     }
 
     /// Draws the cut of each slot, and finds the highest rank that is left of it.
     #[inline(always)]
     fn draw_cuts<S: Simd>(&mut self, simd: S, ranks: &[i32], slots: &[Slot]) {
-        let Padding { len, stride, .. } = self.padding();
+        let (len, stride) = (self.n_rows, stride::<S, SIZE>(self.n_rows));
+        let len = if SIZE <= MAX_LANES { padded_len::<SIZE>(len) } else { len };
         let RandomScratch { is_uncached, ref mut cuts, ref mut positions, .. } = *self.scratch;
-        let (dataset, cuts) = (self.training.dataset, &mut cuts[..MAX_SLOTS]);
+        let (dense, cuts) = (self.context.dense, &mut cuts[..MAX_SLOTS]);
+        let schema = &self.context.training.dataset.schema()[..];
         // In the smallest nodes, looking up every row is faster than a long descent.
         let picks = |[lowest, highest]: [i32; 2]| {
             SIZE <= 4 || (SIZE <= 8 && is_uncached && highest - lowest > 256)
         };
         if is_uncached {
             for (cut, slot) in cuts.iter().zip(slots) {
-                let distinct = dataset.distinct(slot.feature as usize);
+                let distinct = dense.distinct(slot.feature as usize);
                 if picks(cut.span) {
                     ranks[slot.start..][..len]
                         .iter()
@@ -152,11 +126,11 @@ impl<'a, const SIZE: usize> RandomSearch<'a, SIZE> {
                 share = rng.next_u64();
             }
             let (feature, ranks) = (slot.feature as usize, || &ranks[slot.start..][..len]);
-            let Feature::Ordered(scale) = dataset.schema()[feature] else {
+            let Feature::Ordered(scale) = schema[feature] else {
                 cut.descent.rank = position_at(ranks(), cut.span, share, positions) as u32;
                 continue;
             };
-            let distinct = dataset.distinct(feature);
+            let distinct = dense.distinct(feature);
             let mut descent = distinct.descent(scale, cut.span, share);
             if picks(cut.span) {
                 distinct.pick(ranks(), &mut descent);
@@ -173,9 +147,9 @@ impl<'a, const SIZE: usize> RandomSearch<'a, SIZE> {
             for turn in 0..std::mem::take(&mut n_pending) {
                 let index = usize::from(pending[turn % MAX_SLOTS]) % MAX_SLOTS;
                 let descent = &mut cuts[index].descent;
-                let distinct = dataset.distinct(slots[index].feature as usize);
+                let distinct = dense.distinct(slots[index].feature as usize);
                 distinct.descend(simd, descent);
-                if SIZE <= SMALL && is_uncached && descent.tiers_left == 1 {
+                if SIZE <= ONE_WORD && is_uncached && descent.tiers_left == 1 {
                     // The last tier is the slow one, and seldom decides the side of any row.
                     let ranks = &ranks[slots[index].start..][..stride];
                     let [low, high] = descent.last_window();
@@ -194,7 +168,8 @@ impl<'a, const SIZE: usize> RandomSearch<'a, SIZE> {
     /// Sets the bits of the rows that are left of each slot's cut.
     #[inline(always)]
     fn mark_left<S: Simd>(&mut self, simd: S, ranks: &[i32], slots: &[Slot]) {
-        let (stride, width) = (self.padding().stride, slots.len().next_multiple_of(MAX_LANES));
+        let (stride, width) =
+            (stride::<S, SIZE>(self.n_rows), slots.len().next_multiple_of(MAX_LANES));
         let RandomScratch { cuts, left, .. } = &mut *self.scratch;
         let left = &mut left[..];
         for (index, (cut, slot)) in cuts.iter().zip(slots).enumerate() {
@@ -219,7 +194,7 @@ impl<'a, const SIZE: usize> RandomSearch<'a, SIZE> {
         targets: &NodeTargets,
         n_slots: usize,
     ) -> (f64, usize) {
-        let (node, width) = (&targets.totals, n_slots.next_multiple_of(MAX_LANES));
+        let (node, width) = (&targets.node.totals, n_slots.next_multiple_of(MAX_LANES));
         let (mut best, mut first) = (FORBIDDEN, 0);
         for at in (0..n_slots).step_by(S::f64s::LEN) {
             let left = RowSets::<S, SIZE> { simd, words: &self.scratch.left[at..], width };
@@ -229,20 +204,20 @@ impl<'a, const SIZE: usize> RandomSearch<'a, SIZE> {
                 Some(weights) => left.sum(weights, 0..self.n_rows),
                 None => count,
             };
-            let mut terms = splat(simd, 0.0);
+            let (part, mut terms) = (Part::of(simd, weight, node.weight), splat(simd, 0.0));
             if channels == Channels::Target {
                 let sum = left.sum(&targets.sums, 0..self.n_rows);
-                terms = gain.term(simd, node, targets.sum, sum, weight);
+                terms = gain.term(simd, Part::of(simd, sum, targets.node.sum), part);
             } else {
                 for run in &targets.runs[usize::from(channels == Channels::SecondClass)..] {
                     let sum = match weights {
                         Some(weights) => left.sum(weights, run.start..run.end),
                         None => left.count(run.start..run.end),
                     };
-                    terms += gain.term(simd, node, run.weight, sum, weight);
+                    terms += gain.term(simd, Part::of(simd, sum, run.weight), part);
                 }
             }
-            let gains = gain.of_terms(simd, node, terms, weight);
+            let gains = gain.of_terms(terms, part);
             let gains = node.if_allowed(simd, gains, weight, count);
             let is_slot = S::mask64s::from_bitmask(simd, u64::MAX >> (64 - (n_slots - at)));
             let gains = is_slot.select(gains, splat(simd, FORBIDDEN));
@@ -257,28 +232,19 @@ impl<'a, const SIZE: usize> RandomSearch<'a, SIZE> {
 
 impl<const SIZE: usize> CutSearch for RandomSearch<'_, SIZE> {
     #[inline(always)]
-    fn padding(&self) -> Padding {
-        if SIZE <= SMALL {
-            Padding::small::<SIZE>(self.n_rows)
-        } else {
-            Padding::large(self.n_rows)
-        }
-    }
-
-    #[inline(always)]
-    fn rows<'a>(&self, rows: &'a NodeRows, range: Range<usize>) -> Rows<'a> {
-        if SIZE <= SMALL { rows.padded(self.padding().len) } else { rows.ids(range) }
+    fn start<S: Simd>(&mut self, _: S, _: &NodeTargets) {
+        self.scratch.left.grow_to(self.n_rows.div_ceil(64) * MAX_SLOTS);
     }
 
     #[inline(always)]
     fn prefetch(&self, features: &[u32]) {
-        let dataset = self.training.dataset;
-        if dataset.is_wide() {
+        let (dataset, dense) = (self.context.training.dataset, self.context.dense);
+        if dense.is_wide() {
             for &feature in features {
                 prefetch(&dataset.schema()[feature as usize]);
-                prefetch(dataset.distinct(feature as usize));
+                prefetch(dense.distinct(feature as usize));
                 // This brings in the column's layout.
-                std::hint::black_box(dataset.ranks(feature as usize, false).n_ranks());
+                std::hint::black_box(dense.ranks(feature as usize, false).n_ranks());
             }
         }
     }
@@ -286,18 +252,19 @@ impl<const SIZE: usize> CutSearch for RandomSearch<'_, SIZE> {
     #[inline(always)]
     fn add<S: Simd>(
         &mut self,
-        simd: S,
+        _: S,
         _: &NodeTargets,
         slot: usize,
-        ranks: &[i32],
-        known_span: Option<[i32; 2]>,
-    ) -> bool {
-        let span = match known_span {
-            Some(span) => span,
-            None => span(simd, ranks, self.padding().len),
-        };
+        _: &[i32],
+        span: [i32; 2],
+        _: bool,
+    ) {
         self.scratch.cuts[slot].span = span;
-        known_span.is_some() | (span[0] < span[1])
+    }
+
+    #[inline(always)]
+    fn drawn_threshold(&self) -> Key {
+        self.scratch.threshold
     }
 
     #[inline(always)]
@@ -311,12 +278,12 @@ impl<const SIZE: usize> CutSearch for RandomSearch<'_, SIZE> {
     ) -> Cut {
         self.draw_cuts(simd, ranks, slots);
         self.mark_left(simd, ranks, slots);
-        let (gain, slot) = with_gain!(targets.criterion, targets.n_classes, (gain, channels) => {
+        let (gain, slot) = with_gain!(targets.criterion, targets.node.n_classes, (gain, channels) => {
             self.first_best(simd, gain, channels, targets, slots.len())
         });
         let descent = self.scratch.cuts[slot].descent;
         if gain > to_beat {
-            let distinct = self.training.dataset.distinct(slots[slot].feature as usize);
+            let distinct = self.context.dense.distinct(slots[slot].feature as usize);
             self.scratch.threshold = distinct.limit(descent);
         }
         Cut { gain, slot, last_left: descent.rank as i32 }
@@ -337,7 +304,7 @@ fn bits_up_to<S: Simd>(simd: S, ranks: &[i32], last: i32) -> u64 {
 /// The position that lies `share / 2^64` of the way through those in `ranks`, leaving out the
 /// highest. Missing rows lie outside `span`.
 #[inline(always)]
-fn position_at(ranks: &[i32], span: [i32; 2], share: u64, present: &mut Vec<u64>) -> i32 {
+pub fn position_at(ranks: &[i32], span: [i32; 2], share: u64, present: &mut Vec<u64>) -> i32 {
     let [lowest, highest] = span;
     let heights = ranks.iter().map(|&rank| (rank.max(lowest).min(highest) - lowest) as usize);
     present.clear();
@@ -371,7 +338,7 @@ impl<S: Simd, const SIZE: usize> RowSets<'_, S, SIZE> {
     /// The indices of the words that overlap `rows`, which is not empty.
     #[inline(always)]
     fn words(rows: &Range<usize>) -> Range<usize> {
-        if SIZE <= SMALL { 0..1 } else { rows.start / 64..(rows.end - 1) / 64 + 1 }
+        if SIZE <= ONE_WORD { 0..1 } else { rows.start / 64..(rows.end - 1) / 64 + 1 }
     }
 
     /// The bits of one of those words that lie within `rows`.

@@ -1,396 +1,355 @@
-//! The search in nodes of up to [`SMALL`] rows, which are most nodes.
+//! The search in small nodes, which are most nodes.
 //!
-//! Nothing is sorted. Each row's rank is a candidate cut in one vector lane, and the totals right
-//! of that cut are masked sums over the node. The work is quadratic in the rows, but has no
-//! branches. A gain does not change when the sides are swapped, so these serve as left totals.
-//!
-//! Padding does no harm. A padding row weighs nothing, and a padding lane can only repeat a real
-//! cut at a higher rank, where it loses the tie.
+//! One such node is too little work to keep a processor busy, so a *round* of nodes of about one
+//! size is searched together. Each drawn feature that varies within its node takes one lane of a
+//! [`Scanner`]. A node is padded with copies of its first row that weigh nothing.
 
-use std::ops::Range;
+use std::hint::select_unpredictable;
 
 use fearless_simd::prelude::*;
 
-use super::cut::{Cut, CutSearch, Padding, Slot};
-use super::targets::NodeTargets;
-use crate::data::Rows;
-use crate::grow::buffer::Buffer;
-use crate::grow::criterion::{Channels, FORBIDDEN, Gain, with_gain};
-use crate::grow::input::TrainingSet;
-use crate::grow::lanes::{MAX_LANES, ROUNDER, before, load, splat, store, to_floats, varies};
-use crate::grow::rows::{COUNT_BITS, COUNT_MASK, NodeRows, SMALL};
+use super::Found;
+use super::rounding::Rounded;
+use super::scan::{
+    LaneCuts, Lanes, NodeTable, ROUND_ROWS, RoundTargets, Scanner, channels_of_tree,
+};
+use super::sort::MAX_LEN;
+use super::workspace::{MAX_BATCH, Workspace, set_bits};
+use crate::Result;
+use crate::buffer::Buffer;
+use crate::data::DenseRanks;
+use crate::grow::criterion::{Channels, FORBIDDEN};
+use crate::grow::input::{DenseContext, Response};
+use crate::grow::levels::LevelOrders;
+use crate::grow::node::{MISSING_RIGHT, PendingNode};
+use crate::grow::rows::{COUNT_BITS, COUNT_MASK, NodeRows};
+use crate::lanes::{MAX_LANES, load, splat, store, to_floats};
 
-/// A small node's totals are scaled to this many bits. Rounding can add one more, and they still
-/// fit a signed 32-bit lane.
-const BITS: u32 = 30;
-/// A weight below this could be off by more than one part in a million after rounding. A node
-/// that has such a row needs the finer sums of the large search.
-pub const LIGHTEST: f64 = (1 << 19) as f64;
+/// The most rows in a small node.
+pub const SMALL: usize = MAX_LEN;
 
-/// The search in one node of at most `SIZE` rows.
-pub struct SmallSearch<'a, const SIZE: usize> {
-    scratch: &'a mut SmallScratch,
-    n_rows: usize,
-    /// Whether the node has the layout [`WordLayout::Packed`].
-    is_packed: bool,
+const _: () = assert!(SMALL <= crate::grow::rows::MOST_PADDING);
+
+/// The most nodes of up to `n_rows` that one round can take.
+pub const fn round_size(n_rows: usize) -> usize {
+    let n_nodes = ROUND_ROWS / n_rows.next_multiple_of(MAX_LANES) - 1;
+    if n_nodes < 32 { n_nodes } else { 32 }
 }
 
-impl<'a, const SIZE: usize> SmallSearch<'a, SIZE> {
-    #[inline(always)]
-    pub fn new(scratch: &'a mut SmallScratch, n_rows: usize) -> Self {
-        // The minimum changes nothing, but tells the compiler how long the loops can be.
-        Self { scratch, n_rows: n_rows.min(SIZE), is_packed: false }
+/// The search for one node's cut among some of its draws.
+#[derive(Clone, Copy, Debug, Default)]
+struct Attempt {
+    node: PendingNode,
+    table: NodeTable,
+    /// The draws before these allowed no cut. If there were any, the first cut found now is taken.
+    n_failed: usize,
+    n_drawn: usize,
+    /// The bits of the best gain so far, which are negative if there is none.
+    gain: i64,
+    /// The lane with the best cut, while that is one of the latest scan's.
+    lane: usize,
+    feature: u32,
+    last_left: i32,
+    missing_right: Option<bool>,
+}
+
+#[derive(Debug, Default)]
+pub struct SmallSearch {
+    /// A key has to hold a rank and a row's index, so a table of very many ranks lowers this.
+    pub max_rows: usize,
+    /// The number of rows to which the round's nodes are padded for sorting, and for reading.
+    len: usize,
+    stride: usize,
+    attempts: Vec<Attempt>,
+    targets: RoundTargets,
+    /// The attempt and the feature in each lane that waits for a scan, and their ranks.
+    lanes: [(u32, u32); MAX_LANES],
+    ranks: Buffer<i32>,
+    /// The ranks of each node's best feature so far, placed as its targets are.
+    best_ranks: Buffer<i32>,
+    scanner: Scanner,
+    cuts: LaneCuts,
+}
+
+impl SmallSearch {
+    pub fn start_tree(&mut self, dense: &DenseRanks) {
+        let most_ranks = dense.most_ranks.next_power_of_two();
+        // Features of few values fill so few buckets that the large search overtakes sooner.
+        let faster_up_to = if most_ranks <= 32 { 48 } else { SMALL };
+        self.max_rows = faster_up_to.min((1 << 31) / most_ranks as usize);
+        self.scanner.start_tree(self.max_rows.next_power_of_two());
+        let RoundTargets { weights, sums, totals } = &mut self.targets;
+        [weights, sums, totals].into_iter().for_each(|buffer| buffer.grow_to(ROUND_ROWS));
+        self.ranks.grow_to(MAX_LANES * SMALL);
+        self.best_ranks.grow_to(ROUND_ROWS);
     }
 
-    /// Fills `targets` and lays the node out in words. Returns false if the target is constant.
+    /// Splits a round of nodes that each have at most `SIZE` rows.
     #[inline(always)]
-    pub fn prepare<S: Simd>(
+    pub fn split<S: Simd, const SIZE: usize>(
         &mut self,
         simd: S,
-        training: &TrainingSet<'_>,
-        rows: &mut NodeRows,
-        range: Range<usize>,
-        targets: &mut NodeTargets,
-    ) -> bool {
-        let Padding { n_rows, len, .. } = self.padding();
-        rows.pad(simd, range.clone(), len);
-        let tags = rows.tags_from(range.start);
-        self.is_packed = training.weights.is_none()
-            && with_gain!(targets.criterion, 2, (_, channels) => channels == Channels::SecondClass)
-            && self.scratch.try_pack(simd, tags, n_rows, len, targets);
-        if !self.is_packed {
-            if !targets.prepare(simd, training, rows.padded(len).ids(), tags, n_rows, BITS) {
-                return false;
+        workspace: &mut Workspace,
+        context: &DenseContext<'_>,
+        nodes: &[PendingNode],
+        found: &mut Vec<Found>,
+    ) -> Result<()> {
+        let n_rows = nodes.iter().fold(0, |most, node| node.n_rows().max(most));
+        self.len = if SIZE <= MAX_LANES { SIZE } else { n_rows.next_multiple_of(8) };
+        let stride = if SIZE <= MAX_LANES { SIZE } else { self.len };
+        let stride = stride.next_multiple_of(S::i32s::LEN);
+        let n_read = stride.min(SIZE);
+        self.stride = stride;
+        self.attempts.clear();
+        let (mut n_lanes, mut first) = (0, 0);
+        for &node in nodes {
+            workspace.rows.pad(simd, node.range(), n_read);
+            if let Some(table) =
+                self.prepare::<S, SIZE>(simd, context, &workspace.rows, node, first, n_read)
+            {
+                self.attempts.push(Attempt {
+                    node,
+                    table,
+                    gain: FORBIDDEN.to_bits() as i64,
+                    ..Attempt::default()
+                });
+                let attempt = self.attempts.len() - 1;
+                self.fill_lanes::<S, SIZE>(
+                    simd,
+                    workspace,
+                    context,
+                    attempt,
+                    n_read,
+                    &mut n_lanes,
+                )?;
+                first += stride;
             }
-            self.scratch.lay_out(targets, len);
         }
-        true
+        let mut n_done = 0;
+        while n_done < self.attempts.len() {
+            let Workspace { rows, levels, .. } = workspace;
+            self.scan(simd, context, rows, levels, std::mem::take(&mut n_lanes));
+            for index in std::mem::replace(&mut n_done, self.attempts.len())..n_done {
+                let attempt = &self.attempts[index];
+                if attempt.gain >= 0 {
+                    let &Attempt {
+                        node, ref table, gain, feature, last_left, missing_right, ..
+                    } = attempt;
+                    let ranks = &self.best_ranks[table.first..][..stride];
+                    let sides =
+                        workspace.rows.partition::<S, SIZE>(simd, node.range(), ranks, last_left);
+                    let mut split =
+                        workspace.describe(context, node, feature, missing_right, sides);
+                    if context.needs_decrease {
+                        split.decrease = table
+                            .node
+                            .decrease(context.params.criterion, f64::from_bits(gain as u64));
+                    }
+                    found.push((node, split));
+                } else if attempt.n_drawn < workspace.features.count() {
+                    self.retry::<S, SIZE>(simd, workspace, context, index, n_read, &mut n_lanes)?;
+                }
+            }
+        }
+        Ok(())
     }
-}
 
-impl<const SIZE: usize> CutSearch for SmallSearch<'_, SIZE> {
-    #[inline(always)]
-    fn padding(&self) -> Padding {
-        Padding::small::<SIZE>(self.n_rows)
-    }
-
-    #[inline(always)]
-    fn rows<'a>(&self, rows: &'a NodeRows, _: Range<usize>) -> Rows<'a> {
-        rows.padded(self.padding().len)
-    }
-
-    /// In the smallest nodes, finding out that a feature is constant costs as much as scoring it.
-    #[inline(always)]
-    fn add<S: Simd>(
+    /// Starts another attempt at a node whose draws so far allowed no cut.
+    #[inline(never)]
+    fn retry<S: Simd, const SIZE: usize>(
         &mut self,
         simd: S,
-        _: &NodeTargets,
-        _: usize,
-        ranks: &[i32],
-        span: Option<[i32; 2]>,
-    ) -> bool {
-        SIZE <= MAX_LANES || span.is_some() || varies(simd, ranks, self.padding().len)
+        workspace: &mut Workspace,
+        context: &DenseContext<'_>,
+        failed: usize,
+        n_read: usize,
+        n_lanes: &mut usize,
+    ) -> Result<()> {
+        crate::simd::run!(simd, simd => {
+            let failed = self.attempts[failed];
+            self.attempts.push(Attempt { n_failed: failed.n_drawn, ..failed });
+            workspace.rows.pad(simd, failed.node.range(), n_read);
+            let attempt = self.attempts.len() - 1;
+            self.fill_lanes::<S, SIZE>(simd, workspace, context, attempt, n_read, n_lanes)
+        })
     }
 
+    /// Rounds the padded rows of a node into the targets from index `first` on, unless the target
+    /// is constant.
     #[inline(always)]
-    fn best_cut<S: Simd>(
+    fn prepare<S: Simd, const SIZE: usize>(
         &mut self,
         simd: S,
-        targets: &NodeTargets,
-        ranks: &[i32],
-        slots: &[Slot],
-        _: f64,
-    ) -> Cut {
-        let Padding { len, stride, .. } = self.padding();
-        let scratch = &mut *self.scratch;
-        scratch.scored.grow_to(2 * stride * slots.len());
-        let features = slots.iter().map(|slot| &ranks[slot.start..][..stride]);
-        let (best, n_scored) = with_gain!(targets.criterion, targets.n_classes, (gain, channels) => {
-            match channels {
-                Channels::SecondClass if self.is_packed => {
-                    scratch.score(simd, gain, WordLayout::Packed, targets, features, len)
+        context: &DenseContext<'_>,
+        rows: &NodeRows,
+        node: PendingNode,
+        first: usize,
+        n_read: usize,
+    ) -> Option<NodeTable> {
+        let (n_rows, stride) = (node.n_rows().min(SIZE), n_read.max(S::i32s::LEN));
+        let (tags, rows) = (&rows.tags_from(node.start as usize)[..stride], rows.padded(n_read));
+        let RoundTargets { weights, sums, totals } = &mut self.targets;
+        let (weights, sums) = (&mut weights[first..][..stride], &mut sums[first..][..stride]);
+        let node = Rounded::weigh(simd, context, (rows, tags), n_rows, weights);
+        let mut table = NodeTable { node, first, n_channels: 1 };
+        let node = &mut table.node;
+        if let Response::Values(values) = context.training.response {
+            return node
+                .round_values::<S, SIZE>(simd, values, rows, weights, sums)
+                .then_some(table);
+        }
+        if channels_of_tree(context) == Channels::SecondClass {
+            (node.sum, node.n_classes) = (weigh_second_class(simd, tags, weights, sums), 2);
+        } else {
+            let totals = &mut totals[first..][..stride];
+            node.n_classes = number_classes(&tags[..n_rows], weights, sums, totals);
+            table.n_channels = node.n_classes;
+            if node.channels(context.params.criterion) == Channels::SecondClass {
+                sums.iter_mut().for_each(|channel| *channel -= 1.0);
+                (totals[0], table.n_channels) = (totals[1], 1);
+            }
+        }
+        Some(table)
+    }
+
+    /// Draws an attempt's features, and gives a lane to each that varies among the padded rows.
+    ///
+    /// A first attempt draws `max_features`, and then one more at a time until some feature varies.
+    /// A later one has to repeat the earlier draws, so it draws as many again.
+    #[inline(always)]
+    fn fill_lanes<S: Simd, const SIZE: usize>(
+        &mut self,
+        simd: S,
+        workspace: &mut Workspace,
+        context: &DenseContext<'_>,
+        attempt: usize,
+        n_read: usize,
+        n_lanes: &mut usize,
+    ) -> Result<()> {
+        let Workspace { rows, levels, features, reader, .. } = workspace;
+        let Attempt { node, n_failed, .. } = self.attempts[attempt];
+        let (dense, stride) = (context.dense, n_read.max(S::i32s::LEN));
+        let wanted = context.params.max_features.max(2 * n_failed).min(features.count());
+        let ranks = reader.open::<S, SIZE>(simd, dense, rows.padded(n_read), n_read, wanted);
+        let (mut rng, mut n_drawn, mut any_varies) = (node.rng, n_failed, false);
+        features.draw(0..n_failed, &mut rng);
+        while n_drawn < wanted || (!any_varies && n_drawn < features.count()) {
+            context.monitor.check()?;
+            let draws = n_drawn..n_drawn + wanted.saturating_sub(n_drawn).clamp(1, MAX_BATCH);
+            n_drawn = draws.end;
+            features.draw(draws.clone(), &mut rng);
+            dense.prefetch_columns(features.drawn(draws.clone()), n_read);
+            for &feature in features.drawn(draws) {
+                let lane = &mut self.ranks[*n_lanes * stride..][..stride];
+                let (mut any, mut all) = (S::i32s::splat(simd, 0), S::i32s::splat(simd, -1));
+                ranks.read(
+                    simd,
+                    feature as usize,
+                    #[inline(always)]
+                    |at, ranks| {
+                        store(ranks, lane, at);
+                        (any, all) = (any | ranks, all & ranks);
+                    },
+                );
+                let varies = (any.simd_ne(all) | any.simd_ne(any[0])).any_true();
+                self.lanes[*n_lanes % MAX_LANES] = (attempt as u32, feature);
+                *n_lanes += usize::from(varies);
+                any_varies |= varies;
+                if *n_lanes == MAX_LANES {
+                    self.scan(simd, context, rows, levels, std::mem::take(n_lanes));
                 }
-                Channels::Target | Channels::SecondClass => {
-                    scratch.score(simd, gain, WordLayout::TwoWords, targets, features, len)
+            }
+        }
+        features.put_back(n_drawn);
+        self.attempts[attempt].n_drawn = n_drawn;
+        Ok(())
+    }
+
+    /// Scores the first `n_lanes`, and offers each one's best cut to its attempt.
+    #[inline(never)]
+    fn scan<S: Simd>(
+        &mut self,
+        simd: S,
+        context: &DenseContext<'_>,
+        rows: &NodeRows,
+        levels: &mut LevelOrders,
+        n_lanes: usize,
+    ) {
+        let Self {
+            len, stride, attempts, targets, lanes, ranks, best_ranks, scanner, cuts, ..
+        } = self;
+        let (training, len, stride) = (&context.training, *len, *stride);
+        crate::simd::run!(simd, simd => {
+            let groups = lanes[..n_lanes].chunks(S::i32s::LEN);
+            for (lanes, ranks) in groups.zip(ranks.chunks_exact_mut(S::i32s::LEN * stride)) {
+                let (mut may_miss, mut has_levels) = (0, 0);
+                let mut tables = [&attempts[lanes[0].0 as usize].table; MAX_LANES];
+                for (lane, (&(attempt, feature), table)) in lanes.iter().zip(&mut tables).enumerate() {
+                    may_miss |= u64::from(training.dataset.has_missing(feature as usize)) << lane;
+                    has_levels |= u64::from(training.levels[feature as usize].is_some()) << lane;
+                    *table = &attempts[attempt as usize].table;
                 }
-                Channels::EachClass => {
-                    scratch.score(simd, gain, WordLayout::Fields, targets, features, len)
+                for lane in set_bits(has_levels) {
+                    let (attempt, feature) = lanes[lane];
+                    levels.refresh(context, feature, rows, attempts[attempt as usize].node.range());
+                    levels.replace_keys(simd, feature, &mut ranks[lane * stride..][..stride]);
+                }
+                let given = Lanes { ranks, stride, len, n_lanes: lanes.len(), tables, may_miss };
+                scanner.scan(simd, context, targets, &given, cuts);
+
+                // Gains order as their bits do, and integers are chosen without a branch.
+                for (lane, (&(attempt, _), gain)) in lanes.iter().zip(&cuts.gains).enumerate() {
+                    let (attempt, gain) = (&mut attempts[attempt as usize], gain.to_bits() as i64);
+                    let is_better = (gain > attempt.gain) & ((attempt.n_failed == 0) | (attempt.gain < 0));
+                    attempt.lane = select_unpredictable(is_better, lane + 1, attempt.lane);
+                    attempt.gain = select_unpredictable(is_better, gain, attempt.gain);
+                }
+                for attempt in &mut attempts[lanes[0].0 as usize..=lanes[lanes.len() - 1].0 as usize] {
+                    let Some(lane) = std::mem::take(&mut attempt.lane).checked_sub(1) else { continue };
+                    let missing_right = cuts.missing_right >> lane & 1 == 1;
+                    attempt.missing_right = (cuts.has_missing >> lane & 1 == 1).then_some(missing_right);
+                    (attempt.feature, attempt.last_left) = (lanes[lane].1, cuts.last_left[lane] as i32);
+                    let missing = S::i32s::splat(simd, MISSING_RIGHT * i32::from(missing_right));
+                    let copies = best_ranks[attempt.table.first..][..stride].chunks_exact_mut(S::i32s::LEN);
+                    for (copy, ranks) in copies.zip(ranks[lane * stride..].chunks_exact(S::i32s::LEN)) {
+                        let ranks: S::i32s = load(simd, ranks, 0);
+                        store(ranks.simd_eq(0).select(missing, ranks), copy, 0);
+                    }
                 }
             }
         });
-        scratch.first_with_gain(simd, best, n_scored)
     }
 }
 
-/// How a node's rows are laid out in 32-bit words.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum WordLayout {
-    /// A row's weight is in the low half of its word, and again in the high half if the row is of
-    /// the second class.
-    Packed,
-    /// A row has one word for its weight, and one for its sum in the only channel.
-    TwoWords,
-    /// Each class has a bit field for its rows' weights, and as many classes as fit share a word.
-    Fields,
-}
-
-/// The memory that one small search after another reuses.
-#[derive(Debug)]
-#[repr(C, align(64))]
-pub struct SmallScratch {
-    words: [[i32; SMALL]; 2],
-    /// The channel's total, in the layouts that have one channel.
-    total: f64,
-    /// The rows of each group of classes that share a word.
-    spans: Vec<Range<usize>>,
-    field_bits: u32,
-    /// Each class's weight right of each cut in the current vector.
-    class_sums: Buffer<[i32; MAX_LANES]>,
-    /// Vectors of gains alternate with vectors of their cuts' *codes*. A code is the slot times
-    /// 2^32 plus the rank, so of two cuts that tie, the one with the lower code wins.
-    scored: Buffer<f64>,
-}
-
-impl Default for SmallScratch {
-    fn default() -> Self {
-        Self {
-            words: [[0; SMALL]; 2],
-            total: 0.0,
-            spans: Vec::new(),
-            field_bits: 0,
-            class_sums: Buffer::default(),
-            scored: Buffer::default(),
-        }
-    }
-}
-
-impl SmallScratch {
-    /// Packs an unweighted node straight from its tags. Returns false unless the node has two
-    /// classes, and few enough draws for their sums to fit half a word.
-    #[inline(always)]
-    fn try_pack<S: Simd>(
-        &mut self,
-        simd: S,
-        tags: &[u32],
-        n_rows: usize,
-        len: usize,
-        targets: &mut NodeTargets,
-    ) -> bool {
-        let (first, last) = (tags[0] >> COUNT_BITS, tags[n_rows - 1] >> COUNT_BITS);
-        let zero = S::u32s::splat(simd, 0);
-        let (mut totals, mut unfit) = (zero, S::mask32s::splat(simd, false));
-        for at in (0..len).step_by(S::u32s::LEN) {
-            let (tag, live): (S::u32s, _) = (load(simd, tags, at), before(simd, at, n_rows));
-            let (count, is_last) =
-                (live.select(tag & COUNT_MASK, zero), (tag >> COUNT_BITS).simd_eq(last));
-            unfit |= count.simd_gt(255) | (live & !is_last & (tag >> COUNT_BITS).simd_ne(first));
-            let word = is_last.select(count << 16 | count, count);
-            totals += word;
-            store::<S, S::i32s>(word.bitcast(), &mut self.words[0], at);
-        }
-        let totals = totals.reduce_sum();
-        (self.total, targets.n_classes) = (f64::from(totals >> 16), 2);
-        targets.set_totals(f64::from(totals & 0xffff), n_rows);
-        unfit.all_false()
-    }
-
-    /// Lays out any node for which `targets` has been prepared.
-    #[inline(always)]
-    fn lay_out(&mut self, targets: &NodeTargets, len: usize) {
-        let whole = |value: f64| (value + ROUNDER).to_bits() as i32;
-        let [weights, sums] = &mut self.words;
-        for (word, &weight) in weights[..len].iter_mut().zip(&targets.weights[..len]) {
-            *word = whole(weight);
-        }
-        match targets.channels() {
-            Channels::Target => {
-                for (word, &sum) in sums[..len].iter_mut().zip(&targets.sums[..len]) {
-                    *word = whole(sum);
-                }
-                self.total = targets.sum;
-            }
-            Channels::SecondClass => {
-                let second = targets.runs[1];
-                for row in 0..len {
-                    sums[row] = if row >= second.start { weights[row] } else { 0 };
-                }
-                self.total = second.weight;
-            }
-            Channels::EachClass => {
-                let runs = &targets.runs;
-                let heaviest = runs.iter().fold(0, |bits, run| bits | whole(run.weight));
-                self.field_bits = heaviest.ilog2() + 1;
-                self.class_sums.grow_to(runs.len());
-                self.spans.clear();
-                for runs in runs.chunks((31 / self.field_bits) as usize) {
-                    self.spans.push(runs[0].start..runs[runs.len() - 1].end);
-                    for (field, run) in (0..).zip(runs) {
-                        weights[run.start..run.end]
-                            .iter_mut()
-                            .for_each(|weight| *weight <<= field * self.field_bits);
-                    }
-                }
-            }
-        }
-    }
-
-    /// Scores every cut of `features`, each of which has `len` ranks and then padding. Returns the
-    /// best gain, and the length of `self.scored` that it filled.
-    #[inline(always)]
-    fn score<'a, S: Simd>(
-        &mut self,
-        simd: S,
-        gain: impl Gain,
-        layout: WordLayout,
-        targets: &NodeTargets,
-        features: impl Iterator<Item = &'a [i32]>,
-        len: usize,
-    ) -> (f64, usize) {
-        let node = targets.totals;
-        const SLOT: f64 = (1u64 << 32) as f64;
-        let (zero, lanes) = (S::i32s::splat(simd, 0), S::f64s::LEN);
-        let mut best = splat(simd, FORBIDDEN);
-        let (mut slot_code, mut n_scored) = (0.0, 0);
-        for padded_ranks in features {
-            let ranks = &padded_ranks[..len];
-            for at in (0..len).step_by(S::i32s::LEN) {
-                let cuts: S::i32s = load(simd, padded_ranks, at);
-                let (weight, sum) = match layout {
-                    WordLayout::Packed => {
-                        let [both] = right_sums(simd, cuts, ranks, [&self.words[0]]);
-                        (both & 0xffff, both >> 16)
-                    }
-                    WordLayout::TwoWords => {
-                        right_sums(simd, cuts, ranks, [&self.words[0], &self.words[1]]).into()
-                    }
-                    WordLayout::Fields => {
-                        (self.sum_classes(simd, cuts, ranks, targets.runs.len()), zero)
-                    }
-                };
-                let [n_rows] = match node.min_rows {
-                    Some(_) => right_sums(
-                        simd,
-                        cuts,
-                        ranks,
-                        [&ONES_THEN_ZEROS[SMALL - node.n_rows as usize..]],
-                    ),
-                    None => [zero],
-                };
-                for half in 0..2 {
-                    if at + half * lanes >= len {
-                        break;
-                    }
-                    let weight = to_floats(simd, weight, half);
-                    let mut terms = splat(simd, 0.0);
-                    if layout == WordLayout::Fields {
-                        for (sums, run) in self.class_sums.iter().zip(&targets.runs) {
-                            let sum = to_floats(simd, load(simd, sums, 0), half);
-                            terms += gain.term(simd, &node, run.weight, sum, weight);
-                        }
-                    } else {
-                        terms =
-                            gain.term(simd, &node, self.total, to_floats(simd, sum, half), weight);
-                    }
-                    let gains = gain.of_terms(simd, &node, terms, weight);
-                    let gains = node.if_allowed(simd, gains, weight, to_floats(simd, n_rows, half));
-                    best = best.max(gains);
-                    let scored = &mut self.scored[n_scored..n_scored + 2 * lanes];
-                    store(gains, scored, 0);
-                    store(to_floats(simd, cuts, half) + slot_code, scored, lanes);
-                    n_scored += 2 * lanes;
-                }
-            }
-            slot_code += SLOT;
-        }
-        (best.reduce_max(), n_scored)
-    }
-
-    /// Of the scored cuts that have this gain, returns the one with the lowest code.
-    #[inline(always)]
-    fn first_with_gain<S: Simd>(&self, simd: S, gain: f64, n_scored: usize) -> Cut {
-        let lanes = S::f64s::LEN;
-        let mut first = splat(simd, ROUNDER);
-        for scored in self.scored[..n_scored].chunks_exact(2 * lanes) {
-            let (gains, codes): (S::f64s, S::f64s) =
-                (load(simd, scored, 0), load(simd, scored, lanes));
-            first = first.min(gains.simd_eq(gain).select(codes, splat(simd, ROUNDER)));
-        }
-        let code = (first.reduce_min() + ROUNDER).to_bits();
-        Cut { gain, slot: usize::from((code >> 32) as u16), last_left: code as i32 }
-    }
-
-    /// Fills `class_sums` with each class's weight right of each cut, and returns their sum.
-    #[inline(always)]
-    fn sum_classes<S: Simd>(
-        &mut self,
-        simd: S,
-        cuts: S::i32s,
-        ranks: &[i32],
-        n_classes: usize,
-    ) -> S::i32s {
-        let mut weight = S::i32s::splat(simd, 0);
-        let mask = i32::MAX >> (31 - self.field_bits);
-        let mut classes = self.class_sums[..n_classes].iter_mut();
-        for span in &self.spans {
-            let [mut fields] =
-                right_sums(simd, cuts, &ranks[span.clone()], [&self.words[0][span.start..]]);
-            let mut bits_left = 31;
-            while bits_left >= self.field_bits
-                && let Some(sums) = classes.next()
-            {
-                weight += fields & mask;
-                store(fields & mask, sums, 0);
-                fields >>= self.field_bits;
-                bits_left -= self.field_bits;
-            }
-        }
-        weight
-    }
-}
-
-/// From index `SMALL - n` on, this holds a 1 for each of `n` rows and a 0 for each padding row.
-const ONES_THEN_ZEROS: [i32; 2 * SMALL] = {
-    let mut words = [0; 2 * SMALL];
-    *words.first_chunk_mut().unwrap() = [1; SMALL];
-    words
-};
-
-/// Sums each list of words over the rows right of each lane's cut.
+/// Writes the weight of each row of class 1 to `sums`, and 0 for the others. Returns their total.
 #[inline(always)]
-fn right_sums<S: Simd, const N: usize>(
-    simd: S,
-    cuts: S::i32s,
-    ranks: &[i32],
-    words: [&[i32]; N],
-) -> [S::i32s; N] {
-    let mut sums = [S::i32s::splat(simd, 0); N];
-    let (fours, rest) = ranks.as_chunks::<4>();
-    let mut word_fours: [&[[i32; 4]]; N] = [&[]; N];
-    for list in 0..N {
-        word_fours[list] = &words[list].as_chunks().0[..fours.len()];
-    }
-    // Even and odd rows are added up apart, so that neither addition waits for the other.
-    let mut odd_sums = sums;
-    for (at, ranks) in fours.iter().enumerate() {
-        for list in 0..N {
-            let words = &word_fours[list][at];
-            for row in [0, 2] {
-                sums[list] = add_if_right(simd, sums[list], cuts, ranks[row], words[row]);
-                odd_sums[list] =
-                    add_if_right(simd, odd_sums[list], cuts, ranks[row + 1], words[row + 1]);
-            }
+fn weigh_second_class<S: Simd>(simd: S, tags: &[u32], weights: &[f64], sums: &mut [f64]) -> f64 {
+    let (lanes, mut totals) = (S::u32s::LEN, [splat(simd, 0.0); 2]);
+    let rows = tags.chunks_exact(lanes).zip(weights.chunks_exact(lanes));
+    for ((tags, weights), sums) in rows.zip(sums.chunks_exact_mut(lanes)) {
+        let classes = (load::<S, S::u32s>(simd, tags, 0) >> COUNT_BITS).cast_signed();
+        for (half, total) in totals.iter_mut().enumerate() {
+            let at = half * S::f64s::LEN;
+            let sum = to_floats(simd, classes, half) * load::<S, S::f64s>(simd, weights, at);
+            *total += sum;
+            store(sum, sums, at);
         }
     }
-    for list in 0..N {
-        for (&rank, &word) in rest.iter().zip(&words[list][4 * fours.len()..]) {
-            sums[list] = add_if_right(simd, sums[list], cuts, rank, word);
-        }
-        sums[list] += odd_sums[list];
-    }
-    sums
+    (totals[0] + totals[1]).reduce_sum()
 }
 
+/// Writes the index of each row's class among those in `tags` to `indices`, and the weight of each
+/// class to `totals`. Returns the number of classes.
 #[inline(always)]
-fn add_if_right<S: Simd>(simd: S, sum: S::i32s, cuts: S::i32s, rank: i32, word: i32) -> S::i32s {
-    sum + cuts.simd_lt(rank).select(S::i32s::splat(simd, word), S::i32s::splat(simd, 0))
+fn number_classes(tags: &[u32], weights: &[f64], indices: &mut [f64], totals: &mut [f64]) -> usize {
+    let (mut class, mut previous, mut so_far) = (0, tags[0], 0.0);
+    for ((&tag, weight), index) in tags.iter().zip(weights).zip(indices) {
+        class += usize::from(tag ^ previous > COUNT_MASK);
+        (previous, so_far) = (tag, so_far + weight);
+        (*index, totals[class]) = (f64::from(class as i32), so_far);
+    }
+    totals[..=class]
+        .iter_mut()
+        .fold(0.0, |before, total| std::mem::replace(total, *total - before));
+    class + 1
 }

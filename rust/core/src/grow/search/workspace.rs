@@ -5,18 +5,19 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
-use super::cut::{Cut, CutSearch, Padding, Slot};
+use super::Found;
+use super::cut::{Cut, CutSearch, Slot, padded_len, stride};
 use super::features::FeatureDraw;
 use super::targets::NodeTargets;
 use crate::Result;
-use crate::grow::buffer::Buffer;
+use crate::buffer::Buffer;
+use crate::data::RankReader;
 use crate::grow::criterion::FORBIDDEN;
-use crate::grow::input::{TrainingSet, TreeContext};
-use crate::grow::lanes::span;
+use crate::grow::input::{DenseContext, TreeContext};
 use crate::grow::levels::LevelOrders;
-use crate::grow::node::{GrownSplit, MISSING_RIGHT};
-use crate::grow::rows::{NodeRows, SMALL, Sides};
-use crate::rng::Rng;
+use crate::grow::node::{GrownSplit, MISSING_RIGHT, PendingNode};
+use crate::grow::rows::{NodeRows, Sides};
+use crate::lanes::{span, store};
 
 /// Up to this many features are gathered and then searched together, as a *batch*.
 pub const MAX_BATCH: usize = 32;
@@ -33,9 +34,8 @@ pub struct Workspace {
     pub levels: LevelOrders,
     pub features: FeatureDraw,
     pub targets: NodeTargets,
+    pub reader: RankReader,
     slots: Vec<Slot>,
-    /// Each word of the packed rows of one chunk.
-    words: Buffer<i32>,
     /// The ranks of the current batch.
     ranks: Buffer<i32>,
     /// The ranks of the batch that holds the best cut so far.
@@ -48,36 +48,39 @@ impl Workspace {
         self.rows.fill(&drawn.rows, &drawn.tags, training.dataset.n_rows());
         self.levels.start_tree(training);
         self.features.start_tree(training.features, params);
-        self.targets.start_tree(context);
-        self.words.grow_to(MAX_BATCH * CHUNK);
+        self.targets.start_tree(context, drawn.rows.len());
         self.slots.resize(MAX_SLOTS, Slot::default());
     }
 
-    /// Splits a node at the best cut that `search` finds, once `self.targets` has been prepared.
+    /// Splits a node of at most `SIZE` rows at the best cut that `search` finds.
     ///
     /// It draws `max_features` features, and then one more at a time until some cut is allowed.
     #[inline(always)]
-    pub fn split<S: Simd>(
+    pub fn split<S: Simd, const SIZE: usize>(
         &mut self,
         simd: S,
         mut search: impl CutSearch,
-        context: &TreeContext<'_>,
-        range: Range<usize>,
-        mut rng: Rng,
-    ) -> Result<Option<GrownSplit>> {
-        let Padding { n_rows, stride, .. } = search.padding();
-        self.targets.set_min_weight(context, n_rows);
+        context: &DenseContext<'_>,
+        node: PendingNode,
+        found: &mut Vec<Found>,
+    ) -> Result<()> {
+        let (len, stride) = (padded_len::<SIZE>(node.n_rows()), stride::<S, SIZE>(node.n_rows()));
+        if !self.targets.prepare::<S, SIZE>(simd, context, &mut self.rows, node.range(), len) {
+            return Ok(());
+        }
+        search.start(simd, &self.targets);
         let wanted = context.params.max_features;
         let batch = (MAX_BATCH_RANKS / stride).clamp(1, MAX_BATCH);
         let mut best = Cut { gain: FORBIDDEN, slot: 0, last_left: 0 };
-        let (mut winner, mut n_drawn) = (Slot::default(), 0);
+        let (mut rng, mut winner, mut n_drawn) = (node.rng, Slot::default(), 0);
         while n_drawn < wanted || (best.gain == FORBIDDEN && n_drawn < self.features.count()) {
             context.monitor.check()?;
             let draws = n_drawn..n_drawn + wanted.saturating_sub(n_drawn).clamp(1, batch);
             n_drawn = draws.end;
             self.features.draw(draws.clone(), &mut rng);
-            let may_miss = self.gather(simd, &search, context, range.clone(), draws.clone());
-            let n_slots = self.fill_slots(simd, &mut search, draws, may_miss);
+            search.prefetch(self.features.drawn(draws.clone()));
+            self.gather::<S, SIZE>(simd, context, node, draws.clone());
+            let n_slots = self.fill_slots(simd, &mut search, context, draws, stride)?;
             let slots = &self.slots[..n_slots];
             let cut = search.best_cut(simd, &self.targets, &self.ranks, slots, best.gain);
             if cut.gain > best.gain {
@@ -86,122 +89,106 @@ impl Workspace {
             }
         }
         self.features.put_back(n_drawn);
-        if best.gain == FORBIDDEN {
-            return Ok(None);
+        if best.gain > FORBIDDEN {
+            let Slot { start, feature, missing_right } = winner;
+            let ranks = &self.best_ranks[start..][..stride];
+            let sides = self.rows.partition::<S, SIZE>(simd, node.range(), ranks, best.last_left);
+            let mut split = self.describe(context, node, feature, missing_right, sides);
+            split.drawn_threshold = search.drawn_threshold();
+            if context.needs_decrease {
+                split.decrease = self.targets.node.decrease(context.params.criterion, best.gain);
+            }
+            found.push((node, split));
         }
-        let Slot { start, feature, missing_right } = winner;
-        let (rows, ranks) =
-            (range.start..range.start + n_rows, &self.best_ranks[start..][..stride]);
-        let sides = self.rows.partition(simd, rows, ranks, best.last_left);
-        let mut split = self.describe(&context.training, range, feature, missing_right, sides);
-        if context.needs_decrease {
-            split.decrease = self.targets.decrease(best.gain);
-        }
-        Ok(Some(split))
+        Ok(())
     }
 
-    /// Gathers the node's ranks in each feature of `draws`. Returns a bit for each of those
-    /// features, which is set if its column has missing values.
+    /// Gathers the ranks of the node's padded rows in each feature of `draws`.
     #[inline(always)]
-    fn gather<S: Simd>(
+    fn gather<S: Simd, const SIZE: usize>(
         &mut self,
         simd: S,
-        search: &impl CutSearch,
-        context: &TreeContext<'_>,
-        range: Range<usize>,
+        context: &DenseContext<'_>,
+        node: PendingNode,
         draws: Range<usize>,
-    ) -> u64 {
-        let Padding { len, stride, .. } = search.padding();
+    ) {
+        let (len, stride) = (padded_len::<SIZE>(node.n_rows()), stride::<S, SIZE>(node.n_rows()));
         let (training, features) = (&context.training, self.features.drawn(draws));
-        let by_row = training.dataset.is_faster_by_row(range.len(), features.len());
+        let (dense, rows) = (context.dense, self.rows.padded(len));
         self.ranks.grow_to(features.len() * stride);
-        let rows = search.rows(&self.rows, range.clone());
-        search.prefetch(features);
-        training.dataset.prefetch_columns(features, len);
-        // The two ways to read a feature each get a loop, since a branch between them would be
-        // mispredicted. A categorical feature cannot be unpacked, because its levels are reordered.
-        let (mut packed, mut to_unpack) = (training.dataset.rows_to_unpack(features.len()), 0u64);
-        if packed.is_some() {
-            for (index, &feature) in features.iter().enumerate() {
-                to_unpack |= u64::from(training.levels[feature as usize].is_none()) << index;
-            }
-            packed = training.dataset.rows_to_unpack(to_unpack.count_ones() as usize);
-            to_unpack *= u64::from(packed.is_some());
-        }
-        let to_gather = ((1 << features.len()) - 1) ^ to_unpack;
-        let words = self.words.as_chunks_mut::<CHUNK>().0;
-        let mut may_miss = 0;
+        dense.prefetch_columns(features, len);
         for start in (0..len).step_by(CHUNK) {
             // A small node's rows are still in the cache from its parent.
-            if len > SMALL {
+            if len > CHUNK {
                 let ahead = if start == 0 { 0 } else { len.min(start + CHUNK) };
-                training.dataset.prefetch_rows(&rows.ids()[ahead..len.min(start + 2 * CHUNK)]);
+                dense.prefetch_rows(&rows.ids()[ahead..len.min(start + 2 * CHUNK)]);
             }
             let rows = rows.slice(start..len.min(start + CHUNK));
-            if let Some(packed) = packed {
-                packed.gather_words(rows, words);
-                for index in set_bits(to_unpack) {
-                    let (feature, ranks) =
-                        (features[index] as usize, &mut self.ranks[index * stride + start..]);
-                    packed.unpack(simd, feature, words, rows.ids().len(), ranks);
-                    may_miss |= u64::from(packed.ranks(feature).has_missing()) << index;
-                }
-            }
-            for index in set_bits(to_gather) {
-                let (feature, ranks) = (features[index], &mut self.ranks[index * stride + start..]);
-                if start == 0 {
-                    self.levels.refresh(context, feature, &self.rows, range.clone());
-                }
-                let column = self.levels.ranks(training, feature, by_row);
-                column.gather(rows, ranks);
-                may_miss |= u64::from(column.has_missing()) << index;
+            let chunk = self.reader.open::<S, SIZE>(simd, dense, rows, len, features.len());
+            for (index, &feature) in features.iter().enumerate() {
+                let ranks = &mut self.ranks[index * stride + start..];
+                chunk.read(
+                    simd,
+                    feature as usize,
+                    #[inline(always)]
+                    |at, vector| store(vector, ranks, at),
+                );
             }
         }
-        may_miss
+        // Categorical features get a loop of their own, since a branch would be mispredicted.
+        let mut has_levels = 0;
+        for (index, &feature) in features.iter().enumerate() {
+            has_levels |= u64::from(training.levels[feature as usize].is_some()) << index;
+        }
+        for index in set_bits(has_levels) {
+            self.levels.refresh(context, features[index], &self.rows, node.range());
+            let ranks = &mut self.ranks[index * stride..][..stride];
+            self.levels.replace_keys(simd, features[index], ranks);
+        }
     }
 
-    /// Offers each gathered feature to `search`, and returns the number of slots that it took.
+    /// Gives `search` a slot or two for each gathered feature that varies, and returns how many.
     #[inline(always)]
     fn fill_slots<S: Simd>(
         &mut self,
         simd: S,
         search: &mut impl CutSearch,
+        context: &TreeContext<'_>,
         draws: Range<usize>,
-        may_miss: u64,
-    ) -> usize {
-        let Padding { len, stride, .. } = search.padding();
+        stride: usize,
+    ) -> Result<usize> {
         let features = self.features.drawn(draws);
         let (mut n_slots, mut end) = (0, features.len() * stride);
         for (index, &feature) in features.iter().enumerate() {
+            if stride > CHUNK {
+                context.monitor.check()?;
+            }
             let start = index * stride;
             let ranks = &self.ranks[start..start + stride];
-            let span = if may_miss >> index & 1 == 1 { Some(span(simd, ranks, len)) } else { None };
-            match span {
-                Some([lowest, highest]) if lowest == highest => {}
-                // Rank 0 means missing, so some of the node's rows are missing.
-                Some([0, highest]) => {
-                    self.ranks.grow_to(end + stride);
-                    let (ranks, copy) = self.ranks.split_at_mut(end);
-                    let lowest = place_missing(&mut ranks[start..start + len], copy);
-                    // Both slots can split the missing rows from all others. That tie goes to the
-                    // first slot, which sends them right.
-                    for (start, missing_right) in [(start, true), (end, false)] {
-                        let span = Some([lowest - i32::from(!missing_right), highest]);
-                        let missing_right = Some(missing_right);
-                        self.slots[n_slots] = Slot { start, feature, missing_right };
-                        let ranks = &self.ranks[start..];
-                        n_slots +=
-                            usize::from(search.add(simd, &self.targets, n_slots, ranks, span));
-                    }
-                    end += stride;
+            let [lowest, highest] = span(simd, ranks, stride);
+            let has_missing = context.training.dataset.has_missing(feature as usize);
+            if has_missing & (lowest == 0) & (highest > 0) {
+                self.ranks.grow_to(end + stride);
+                let (ranks, copy) = self.ranks.split_at_mut(end);
+                let lowest = place_missing(&mut ranks[start..start + stride], copy);
+                // Both slots can split the missing rows from all others. That tie goes to the
+                // first slot, which sends them right.
+                for (start, missing_right) in [(start, true), (end, false)] {
+                    let span = [lowest - i32::from(!missing_right), highest];
+                    let ranks = &self.ranks[start..start + stride];
+                    self.slots[n_slots] =
+                        Slot { start, feature, missing_right: Some(missing_right) };
+                    search.add(simd, &self.targets, n_slots, ranks, span, true);
+                    n_slots += 1;
                 }
-                _ => {
-                    self.slots[n_slots] = Slot { start, feature, missing_right: None };
-                    n_slots += usize::from(search.add(simd, &self.targets, n_slots, ranks, span));
-                }
+                end += stride;
+            } else {
+                self.slots[n_slots] = Slot { start, feature, missing_right: None };
+                search.add(simd, &self.targets, n_slots, ranks, [lowest, highest], false);
+                n_slots += usize::from(lowest < highest);
             }
         }
-        n_slots
+        Ok(n_slots)
     }
 
     /// Describes the split of a node whose rows have just been partitioned. If the node has no
@@ -209,13 +196,14 @@ impl Workspace {
     #[inline(always)]
     pub fn describe(
         &self,
-        training: &TrainingSet<'_>,
-        range: Range<usize>,
+        context: &TreeContext<'_>,
+        node: PendingNode,
         feature: u32,
         missing_right: Option<bool>,
         sides: Sides,
     ) -> GrownSplit {
-        let mut left_heavier = sides.left_heavier;
+        let (training, range, mut left_heavier) =
+            (&context.training, node.range(), sides.left_heavier);
         if training.weights.is_some() {
             let rows =
                 self.rows.ids(range.clone()).ids().iter().zip(self.rows.tags_from(range.start));
@@ -251,7 +239,7 @@ fn place_missing(ranks: &mut [i32], copy: &mut [i32]) -> i32 {
 
 /// The indices of the bits that are set, in ascending order.
 #[inline(always)]
-fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
+pub fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let index = (bits != 0).then_some(bits.trailing_zeros() as usize);
         bits &= bits.wrapping_sub(1);

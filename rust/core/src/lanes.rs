@@ -1,6 +1,6 @@
 //! Vector helpers that the kernels share. Their results are the same at every instruction level.
 
-use fearless_simd::prelude::*;
+use fearless_simd::{i32x4, prelude::*, u8x16};
 
 /// The number of lanes in the widest vector. Buffers are padded by this, so that kernels need no scalar tail.
 pub const MAX_LANES: usize = 16;
@@ -26,13 +26,47 @@ pub fn before<S: Simd>(simd: S, at: usize, end: usize) -> S::mask32s {
     S::i32s::from_fn(simd, |lane| lane as i32).simd_lt(end as i32 - at as i32)
 }
 
-/// Converts the low half of the lanes to floats if `half` is 0, and else the high half. No lane may
-/// be negative.
+/// Converts the low half of the lanes to floats if `half` is 0, and else the high half.
 #[inline(always)]
 pub fn to_floats<S: Simd>(simd: S, integers: S::i32s, half: usize) -> S::f64s {
-    let exponents = S::i32s::splat(simd, (ROUNDER.to_bits() >> 32) as i32);
-    let words = if half == 0 { integers.zip_low(exponents) } else { integers.zip_high(exponents) };
-    words.bitcast::<S::f64s>() - ROUNDER
+    S::f64s::from_fn(simd, |lane| integers[half * S::f64s::LEN + lane].into())
+}
+
+/// Given four values for each lane, returns a vector of the first values, one of the second, and
+/// so on. This takes far fewer instructions than filling the lanes one by one.
+#[inline(always)]
+pub fn transpose<S: Simd>(simd: S, quad_of: impl Fn(usize) -> i32x4<S>) -> [S::i32s; 4] {
+    let lane = S::i32s::from_fn(simd, |lane| lane as i32);
+    let mut stacked = [lane; 4];
+    for (first, vector) in stacked.iter_mut().enumerate() {
+        *vector = S::i32s::block_splat(quad_of(first));
+        for block in 1..S::i32s::LEN / 4 {
+            let quad = S::i32s::block_splat(quad_of(4 * block + first));
+            *vector = (lane >> 2).simd_eq(block as i32).select(quad, *vector);
+        }
+    }
+    // Within each four lanes, this swaps every other run of `$width` with the other vector's.
+    macro_rules! exchange {
+        ($one:expr, $other:expr, $width:literal) => {{
+            let (is_first, one, other) = ((lane & $width).simd_eq(0), $one, $other);
+            let raised = other.slide_within_blocks::<{ 4 - $width }>(other);
+            (
+                is_first.select(one, raised),
+                is_first.select(one.slide_within_blocks::<$width>(one), other),
+            )
+        }};
+    }
+    let ((a, b), (c, d)) =
+        (exchange!(stacked[0], stacked[1], 1), exchange!(stacked[2], stacked[3], 1));
+    let ((a, c), (b, d)) = (exchange!(a, c, 2), exchange!(b, d, 2));
+    [a, b, c, d]
+}
+
+/// Replaces each lane, which must be below 16, with that element of `table`, whose first is 0.
+#[inline(always)]
+pub fn look_up<S: Simd>(simd: S, table: &[u8; 16], indices: S::i32s) -> S::i32s {
+    let table = S::u8s::block_splat(u8x16::load_array_ref(simd, table));
+    table.swizzle_dyn_within_blocks(indices.bitcast::<S::u8s>()).bitcast()
 }
 
 /// Adds to each lane all the lanes before it, and `carry`.
@@ -46,16 +80,6 @@ pub fn running_sums<S: Simd>(mut sums: S::f64s, carry: f64) -> S::f64s {
         sums += sums.shift_elements_right::<4>(0.0);
     }
     sums + carry
-}
-
-/// Whether the first `len` ranks differ.
-#[inline(always)]
-pub fn varies<S: Simd>(simd: S, ranks: &[i32], len: usize) -> bool {
-    let mut differs = S::mask32s::splat(simd, false);
-    for at in (0..len).step_by(S::i32s::LEN) {
-        differs |= before(simd, at, len) & load::<S, S::i32s>(simd, ranks, at).simd_ne(ranks[0]);
-    }
-    differs.any_true()
 }
 
 /// The lowest and highest of the first `len` ranks.
@@ -98,6 +122,16 @@ pub fn ln<S: Simd>(simd: S, x: S::f64s) -> S::f64s {
 mod tests {
     use super::*;
     use crate::simd::run;
+
+    #[test]
+    fn transposing_gives_each_lane_its_own_four_values() {
+        run!(simd => {
+            let quad_of = |lane: usize| i32x4::from_fn(simd, |index| (10 * lane + index) as i32);
+            for (index, vector) in (0..).zip(transpose(simd, quad_of)) {
+                assert!((0..).zip(vector.as_slice()).all(|(lane, &found)| found == 10 * lane + index));
+            }
+        });
+    }
 
     #[test]
     fn ln_agrees_with_libm() {

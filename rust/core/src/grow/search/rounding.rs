@@ -1,0 +1,163 @@
+//! Rounds one node's weights and targets to whole numbers, which add up alike in any order.
+
+use fearless_simd::prelude::*;
+
+use crate::data::Rows;
+use crate::grow::criterion::{Channels, Gain, NodeTotals, with_gain};
+use crate::grow::fixed_point::scale_to;
+use crate::grow::input::TreeContext;
+use crate::grow::params::Splitter;
+use crate::grow::rows::COUNT_MASK;
+use crate::lanes::{ROUNDER, before, load, splat, store, to_floats};
+use crate::tree::Criterion;
+
+/// A node's totals are scaled to this many bits. Rounding can add one more, and an `f64` still
+/// rounds and adds them exactly.
+const BITS: u32 = 51;
+/// The exact search rounds a node of up to [`COARSE_ROWS`] to this many bits, so that cuts which
+/// differ only by the rounding of the targets themselves tend to tie. Every model depends on it.
+const COARSE_BITS: u32 = 30;
+const COARSE_ROWS: usize = 64;
+/// A weight below this could be off by more than one part in a million after rounding. A node
+/// that has such a row is never rounded coarsely.
+const LIGHTEST: f64 = (1 << 19) as f64;
+
+/// What is known about a node once its rows are rounded.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Rounded {
+    pub totals: NodeTotals,
+    /// In regression, the total of the rows' sums.
+    pub sum: f64,
+    /// In classification, the number of classes in the node.
+    pub n_classes: usize,
+    /// No row weighs less than this.
+    pub lightest: f64,
+    bits: u32,
+    /// The factors by which the real weights and targets were multiplied.
+    weight_scale: f64,
+    target_scale: f64,
+}
+
+impl Rounded {
+    /// For a node whose weights are whole numbers as they are.
+    #[inline(always)]
+    pub fn of_whole(context: &TreeContext<'_>, weight: f64, n_rows: usize) -> Self {
+        let (params, min_weight) = (&context.params, context.min_weight.max(1.0));
+        let min_rows = (params.min_rows_leaf > 1).then_some(params.min_rows_leaf as f64);
+        let is_coarse = params.splitter == Splitter::Best && n_rows <= COARSE_ROWS;
+        Self {
+            totals: NodeTotals { weight, n_rows: n_rows as f64, min_weight, min_rows },
+            sum: 0.0,
+            n_classes: 0,
+            lightest: 1.0,
+            bits: if is_coarse { COARSE_BITS } else { BITS },
+            weight_scale: 1.0,
+            target_scale: 1.0,
+        }
+    }
+
+    /// Writes the weight of each of `rows` to `weights`, in whole vectors. The rows after the first
+    /// `n_rows` are padding, and weigh nothing.
+    #[inline(always)]
+    pub fn weigh<S: Simd>(
+        simd: S,
+        context: &TreeContext<'_>,
+        (rows, tags): (Rows<'_>, &[u32]),
+        n_rows: usize,
+        weights: &mut [f64],
+    ) -> Self {
+        let (zero, mut draws) = (S::i32s::splat(simd, 0), S::i32s::splat(simd, 0));
+        for at in (0..rows.ids().len()).step_by(S::i32s::LEN) {
+            let counts = (load::<S, S::u32s>(simd, tags, at) & COUNT_MASK).cast_signed();
+            let counts = before(simd, at, n_rows).select(counts, zero);
+            draws += counts;
+            let weights = &mut weights[at..at + S::i32s::LEN];
+            store(to_floats(simd, counts, 0), weights, 0);
+            store(to_floats(simd, counts, 1), weights, S::f64s::LEN);
+        }
+        let mut node = Self::of_whole(context, draws.reduce_sum().into(), n_rows);
+        if let Some(row_weights) = context.training.weights {
+            node.round_weights(context, rows.ids(), row_weights, &mut weights[..n_rows]);
+        }
+        node
+    }
+
+    /// Multiplies draw counts by row weights and rounds them, never to 0.
+    #[inline(always)]
+    fn round_weights(
+        &mut self,
+        context: &TreeContext<'_>,
+        ids: &[u32],
+        row_weights: &[f64],
+        weights: &mut [f64],
+    ) {
+        let (mut total, mut lightest) = (0.0, u64::MAX);
+        for (weight, &id) in weights.iter_mut().zip(ids) {
+            *weight *= row_weights[id as usize];
+            (total, lightest) = (total + *weight, lightest.min(weight.to_bits()));
+        }
+        let round = |weight: f64, scale: f64| (weight * scale + ROUNDER - ROUNDER).max(1.0);
+        let lightest = f64::from_bits(lightest);
+        if round(lightest, scale_to(total, self.bits)) < LIGHTEST {
+            self.bits = BITS;
+        }
+        let (scale, mut whole) = (scale_to(total, self.bits), 0);
+        for weight in weights {
+            *weight = round(*weight, scale);
+            whole += (*weight + ROUNDER).to_bits() - ROUNDER.to_bits();
+        }
+        (self.weight_scale, self.lightest) = (scale, round(lightest, scale));
+        self.totals.weight = whole as f64;
+        // A leaf that meets the limit exactly must not fail it by the rounding of its weights.
+        self.totals.min_weight = (context.min_weight * scale - self.totals.n_rows).max(1.0);
+    }
+
+    /// Writes each row's weight times its value's height above the node's lowest value to `sums`,
+    /// and returns whether the values differ.
+    #[inline(always)]
+    pub fn round_values<S: Simd, const SIZE: usize>(
+        &mut self,
+        simd: S,
+        values: &[f64],
+        rows: Rows<'_>,
+        weights: &[f64],
+        sums: &mut [f64],
+    ) -> bool {
+        let (lanes, len) = (S::f64s::LEN, rows.ids().len().max(S::f64s::LEN));
+        let (weights, sums) = (&weights[..len], &mut sums[..len]);
+        let (mut low, mut high) = (splat(simd, f64::INFINITY), splat(simd, f64::NEG_INFINITY));
+        for (index, sums) in sums.chunks_exact_mut(lanes).enumerate() {
+            let value = rows.pick::<S, SIZE>(simd, values, index * lanes);
+            (low, high) = (low.min(value), high.max(value));
+            store(value, sums, 0);
+        }
+        let (low, high) = (low.reduce_min(), high.reduce_max());
+        let scale = scale_to((high - low) * self.totals.weight, self.bits);
+        // Whole numbers are added as integers, since an addition of floats takes longer to finish.
+        let mut total = S::u64s::splat(simd, 0);
+        for (sums, weights) in sums.chunks_exact_mut(lanes).zip(weights.chunks_exact(lanes)) {
+            let height = (load::<S, S::f64s>(simd, sums, 0) - low) * scale;
+            let rounded = height * load::<S, S::f64s>(simd, weights, 0) + ROUNDER;
+            total += rounded.to_bits() - ROUNDER.to_bits();
+            store(rounded - ROUNDER, sums, 0);
+        }
+        (self.sum, self.target_scale) = (total.reduce_sum() as i64 as f64, scale);
+        low < high
+    }
+
+    #[inline(always)]
+    pub fn channels(&self, criterion: Criterion) -> Channels {
+        with_gain!(criterion, self.n_classes, (_, channels) => channels)
+    }
+
+    /// Converts a gain to a decrease in impurity times weight, in the real units of both.
+    pub fn decrease(&self, criterion: Criterion, cut_gain: f64) -> f64 {
+        let decrease = with_gain!(criterion, self.n_classes, (gain, _) => {
+            gain.decrease(&self.totals, cut_gain, self.target_scale)
+        });
+        match self.channels(criterion) {
+            Channels::SecondClass => decrease * 2.0 / self.weight_scale,
+            Channels::Target | Channels::EachClass => decrease / self.weight_scale,
+        }
+    }
+}

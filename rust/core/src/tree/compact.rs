@@ -1,0 +1,248 @@
+//! The layout in which many rows walk a tree. It is made from the stored tree on first use.
+//!
+//! A node takes eight bytes, and the two children of a split lie side by side. Every test is one
+//! comparison of short keys: each feature has a *column* of them for either side that missing
+//! values can take, and a categorical feature's columns hold positions in the tree's own order.
+
+use std::sync::OnceLock;
+
+use super::{Child, Rule, Tree};
+use crate::data::{Feature, SHORT_LIMIT, ShortKey, short_threshold};
+
+/// The top of a tree has at most this many split nodes, so that its exits fit the bits of a lane.
+const MAX_TOP: usize = 31;
+/// Testing all rows in vectors costs about as much as walking one row in so many.
+const TOP_SHARE: u64 = 40;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct CompactNode(pub u64);
+
+impl CompactNode {
+    #[inline(always)]
+    fn new(threshold: ShortKey, link: u32) -> Self {
+        Self(u64::from(link) << 32 | u64::from(threshold as u32))
+    }
+
+    /// A leaf has [`SHORT_LIMIT`] plus its number here, so no row goes right of it.
+    #[inline(always)]
+    pub fn threshold(self) -> ShortKey {
+        self.0 as ShortKey
+    }
+
+    /// The column in the high bits, and the index of the left child below. That is twice the index
+    /// of the stored split node. A leaf is its own child.
+    #[inline(always)]
+    pub fn link(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+}
+
+/// A split node that most rows reach. It is cheaper to test every row than to find out which do.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct TopNode {
+    pub node: CompactNode,
+    /// A bit for each exit below its left child, none of which a row that goes right can reach.
+    pub left_exits: u32,
+}
+
+/// A categorical feature's positions, as short keys. Missing has the key and the position 0.
+#[derive(Debug)]
+pub(crate) struct ShortOrder {
+    pub feature: usize,
+    /// Indexed by key, and padded to 16.
+    pub positions: Vec<ShortKey>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Compact {
+    /// Invariant: every link's child is the index of a node, and so is the next unless it is a
+    /// leaf's. Its column is `2 * feature + missing_right` for one of the tree's features, or 0.
+    nodes: Vec<CompactNode>,
+    child_bits: u32,
+    top: Vec<TopNode>,
+    /// The indices of the nodes just below the top, from left to right, and then of the root.
+    exits: [u32; MAX_TOP + 2],
+    pub orders: Vec<ShortOrder>,
+}
+
+/// Holds a tree's [`Compact`] layout, which is no part of its value.
+#[derive(Default)]
+pub(super) struct CompactCell(OnceLock<Option<Box<Compact>>>);
+
+impl Clone for CompactCell {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}
+
+impl PartialEq for CompactCell {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl std::fmt::Debug for CompactCell {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("..")
+    }
+}
+
+impl Tree {
+    /// The tree's compact layout under its model's `schema`. It has none if it is a single leaf, if
+    /// no one order of levels serves all its splits, or if a link would not fit 32 bits.
+    pub(crate) fn compact(&self, schema: &[Feature]) -> Option<&Compact> {
+        self.compact.0.get_or_init(|| Compact::new(self, schema).map(Box::new)).as_deref()
+    }
+}
+
+impl Compact {
+    fn new(tree: &Tree, schema: &[Feature]) -> Option<Self> {
+        let child_bits = (2 * tree.n_splits()).checked_ilog2()? + 1;
+        if (2 * tree.features().last()? + 1).leading_zeros() < child_bits {
+            return None;
+        }
+        let (mut tests, mut masks) = (Vec::with_capacity(tree.n_splits()), MaskChains::default());
+        for index in 0..tree.n_splits() {
+            let split = tree.split(index);
+            let threshold = match (split.rule, &schema[split.feature]) {
+                (Rule::Threshold(key), &Feature::Ordered(scale)) => short_threshold(scale, key),
+                (Rule::Position(position), Feature::Categorical(_)) => {
+                    2 * position.min(1 << 28) as ShortKey + 1
+                }
+                (Rule::Mask(mask), Feature::Categorical(_)) => masks.add(split.feature, mask)?,
+                _ => return None,
+            };
+            let column = 2 * split.feature as u32 + u32::from(split.missing_right);
+            tests.push(CompactNode::new(threshold, column << child_bits | (2 * index) as u32));
+        }
+        let mut nodes = Vec::with_capacity(tree.n_nodes());
+        for (index, split_node) in tree.split_nodes().iter().enumerate() {
+            nodes.extend([0, 1].map(|side| {
+                let child = (split_node.links[side] / super::SplitNode::WORDS) as usize;
+                let leaf = CompactNode::new(
+                    SHORT_LIMIT + (index + side) as ShortKey,
+                    (2 * index + side) as u32,
+                );
+                std::hint::select_unpredictable(child == index, leaf, tests[child])
+            }));
+        }
+        let Child::Split(root) = tree.root() else { return None };
+        nodes.push(tests[root]);
+
+        let mut orders = masks.into_orders()?;
+        for order in tree.orders() {
+            let positions = (0..order.positions.len().max(16)).map(|key| match key {
+                1.. if key < order.positions.len() => {
+                    2 * order.positions.get(key).min(1 << 28) as ShortKey
+                }
+                _ => 0,
+            });
+            if orders.iter().any(|other| other.feature == order.feature) {
+                return None;
+            }
+            orders.push(ShortOrder { feature: order.feature, positions: positions.collect() });
+        }
+        let (top, exits) = (Vec::new(), [nodes.len() as u32 - 1; MAX_TOP + 2]);
+        let mut compact = Self { nodes, child_bits, top, exits, orders };
+        compact.choose_top(tree);
+        Some(compact)
+    }
+
+    /// Puts the split nodes with the most training rows in the top.
+    fn choose_top(&mut self, tree: &Tree) {
+        let leaves = tree.leaves();
+        let mut rows_before = vec![0; leaves.count() + 1];
+        (0..leaves.count()).for_each(|leaf| {
+            rows_before[leaf + 1] = rows_before[leaf] + u64::from(leaves.n_rows(leaf))
+        });
+        // Each exit, and each node of the top, comes with the range of the leaves below it.
+        let (mut exits, mut top) = (vec![(self.root(), 0..leaves.count())], Vec::new());
+        let least =
+            if tree.n_splits() <= MAX_TOP { 0 } else { rows_before[leaves.count()] / TOP_SHARE };
+        while top.len() < MAX_TOP {
+            let splits = exits.iter().enumerate().filter(|(_, (_, below))| below.len() > 1);
+            let sizes = splits.map(|(exit, (_, below))| {
+                (rows_before[below.end] - rows_before[below.start], exit)
+            });
+            let Some((_, exit)) = sizes.max().filter(|&(size, _)| size >= least) else { break };
+            let (at, below) = exits[exit].clone();
+            let node = self.nodes[at as usize];
+            let left = node.link() & ((1 << self.child_bits) - 1);
+            let middle = left as usize / 2 + 1;
+            exits[exit] = (left, below.start..middle);
+            exits.insert(exit + 1, (left + 1, middle..below.end));
+            top.push((node, below.start..middle));
+        }
+        let bit_of = |leaf: usize| 1u64 << exits.partition_point(|(_, below)| below.start < leaf);
+        let top = top.into_iter().map(|(node, left)| TopNode {
+            node,
+            left_exits: (bit_of(left.end) - bit_of(left.start)) as u32,
+        });
+        self.top = top.collect();
+        self.exits.iter_mut().zip(exits).for_each(|(exit, (at, _))| *exit = at);
+    }
+
+    pub fn nodes(&self) -> &[CompactNode] {
+        &self.nodes
+    }
+
+    pub fn child_bits(&self) -> u32 {
+        self.child_bits
+    }
+
+    pub fn top(&self) -> &[TopNode] {
+        &self.top
+    }
+
+    pub fn root(&self) -> u32 {
+        self.exits[MAX_TOP + 1]
+    }
+
+    /// The node from which a row walks on, given the exits that it cannot reach. If that is all of
+    /// them, it starts at the root.
+    #[inline(always)]
+    pub fn exit(&self, ruled_out: u32) -> u32 {
+        self.exits[ruled_out.trailing_ones() as usize]
+    }
+}
+
+/// Recovers an order of levels from the masks of a feature's splits, if each contains the smaller.
+#[derive(Default)]
+struct MaskChains {
+    /// Each feature, in ascending order, with its mask of each number of bits.
+    chains: Vec<(usize, [u64; 64])>,
+}
+
+impl MaskChains {
+    /// Returns the threshold that has the mask's effect.
+    fn add(&mut self, feature: usize, mask: u64) -> Option<ShortKey> {
+        let index = self
+            .chains
+            .binary_search_by_key(&feature, |&(feature, _)| feature)
+            .unwrap_or_else(|index| {
+                self.chains.insert(index, (feature, [0; 64]));
+                index
+            });
+        // Bit 0 says where missing values go, and so does the node's column.
+        let (mask, n_levels) = (mask & !1, (mask & !1).count_ones());
+        let known = std::mem::replace(&mut self.chains[index].1[n_levels as usize], mask);
+        (known == 0 || known == mask).then_some(2 * (63 - n_levels as ShortKey) + 1)
+    }
+
+    /// A level's position is higher, the smaller the first mask that holds it.
+    fn into_orders(self) -> Option<Vec<ShortOrder>> {
+        let order = |(feature, masks): (usize, [u64; 64])| {
+            let (mut positions, mut smaller) = (vec![0; 64], 0);
+            for (n_levels, mask) in (0..).zip(masks).filter(|&(_, mask)| mask != 0) {
+                let mut added = (mask & smaller == smaller).then_some(mask ^ smaller)?;
+                while added != 0 {
+                    positions[added.trailing_zeros() as usize] = 2 * (64 - n_levels);
+                    added &= added - 1;
+                }
+                smaller = mask;
+            }
+            Some(ShortOrder { feature, positions })
+        };
+        self.chains.into_iter().map(order).collect()
+    }
+}

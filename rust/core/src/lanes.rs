@@ -5,6 +5,12 @@ use fearless_simd::{i32x4, prelude::*, u8x16};
 /// The number of lanes in the widest vector. Buffers are padded by this, so that kernels need no scalar tail.
 pub const MAX_LANES: usize = 16;
 
+/// The number of 32-bit lanes, for code that has a token but cannot name its type.
+#[inline(always)]
+pub fn lanes_of<S: Simd>(_: S) -> usize {
+    S::i32s::LEN
+}
+
 #[inline(always)]
 pub fn load<S: Simd, V: SimdBase<S>>(simd: S, values: &[V::Element], at: usize) -> V {
     V::from_slice(simd, &values[at..at + V::LEN])
@@ -30,6 +36,13 @@ pub fn before<S: Simd>(simd: S, at: usize, end: usize) -> S::mask32s {
 #[inline(always)]
 pub fn to_floats<S: Simd>(simd: S, integers: S::i32s, half: usize) -> S::f64s {
     S::f64s::from_fn(simd, |lane| integers[half * S::f64s::LEN + lane].into())
+}
+
+/// The low and the high 32 bits of the lanes of two vectors.
+#[inline(always)]
+pub fn halves<S: Simd>(first: S::u64s, second: S::u64s) -> [S::u32s; 2] {
+    let (even, odd) = first.bitcast::<S::u32s>().deinterleave(second.bitcast::<S::u32s>());
+    if cfg!(target_endian = "little") { [even, odd] } else { [odd, even] }
 }
 
 /// Given four values for each lane, returns a vector of the first values, one of the second, and
@@ -94,6 +107,16 @@ pub fn span<S: Simd>(simd: S, ranks: &[i32], len: usize) -> [i32; 2] {
         (lowest, highest) = (lowest.min(vector), highest.max(vector));
     }
     [lowest.reduce_min(), highest.reduce_max()]
+}
+
+/// The indices of the bits that are set, in ascending order.
+#[inline(always)]
+pub fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let index = (bits != 0).then_some(bits.trailing_zeros() as usize);
+        bits &= bits.wrapping_sub(1);
+        index
+    })
 }
 
 /// Adding this to a float in `0..2^52` rounds it, and leaves the integer in the low bits.

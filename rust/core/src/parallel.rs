@@ -29,6 +29,14 @@ pub fn side_by_side<I: Iterator>(lists: impl Iterator<Item = I>) -> Vec<Vec<I::I
     std::iter::from_fn(next).take_while(|items| !items.is_empty()).collect()
 }
 
+/// Runs two jobs, side by side if a thread is free.
+pub fn join<A: Send, B: Send>(
+    one: impl FnOnce() -> A + Send,
+    other: impl FnOnce() -> B + Send,
+) -> (A, B) {
+    if n_threads() > 1 { rayon::join(one, other) } else { (one(), other()) }
+}
+
 /// Applies `work` to each item and returns the results in order, or an error that one gave.
 pub fn map<I, T>(items: I, work: impl Fn(I::Item) -> Result<T> + Sync) -> Result<Vec<T>>
 where

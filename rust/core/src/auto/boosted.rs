@@ -11,7 +11,7 @@ use super::recipe::{Effort, share_drawn};
 use super::table::Table;
 use crate::data::Gathered;
 use crate::forest::{Params, Task};
-use crate::grow::{Grower, Response, TrainingSet};
+use crate::grow::{Draw, Grower, Response, TrainingSet};
 use crate::monitor::Steps;
 use crate::predict::{Term, Walker};
 use crate::rng::Rng;
@@ -186,8 +186,14 @@ impl Chain {
             ..fitter.training_set(data.dataset())
         };
         let params = booster.params.tree_params(self.n_training_rows, training.features.len());
-        let mut trees =
-            self.grower.grow(&training, &params, &self.counts, rng, &[params.stopping], monitor)?;
+        let mut trees = self.grower.grow(
+            &training,
+            &params,
+            Draw { counts: &self.counts, indices: None },
+            rng,
+            &[params.stopping],
+            monitor,
+        )?;
         Ok(trees.swap_remove(0))
     }
 

@@ -27,7 +27,7 @@ pub(crate) struct DenseRanks {
     /// No feature has more ranks than this.
     pub most_ranks: u32,
     /// The number of distinct values in all the features.
-    pub n_values: usize,
+    n_values: usize,
 }
 
 impl DenseRanks {
@@ -47,6 +47,12 @@ impl DenseRanks {
             by_column.clear();
         }
         Ok(Self { by_column, by_row, distinct, n_rows, lines_per_column, most_ranks, n_values })
+    }
+
+    /// Whether looking up the value of a rank tends to miss the cache.
+    pub fn has_uncached_values(&self) -> bool {
+        const CACHED_VALUES: usize = 1 << 17;
+        self.is_wide() || self.n_values > CACHED_VALUES
     }
 
     #[inline(always)]

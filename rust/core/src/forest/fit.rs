@@ -125,10 +125,10 @@ impl Fitter {
                     return Ok(Vec::new());
                 };
                 self.sample.draw(tree, bag);
+                grower.has_spare_threads = trees.len() < parallel::n_threads();
                 let (params, rng) =
                     (TreeParams { stopping, ..shared }, self.sample.growth_rng(tree));
-                let mut cuts =
-                    grower.grow(&training, &params, bag.counts(), rng, &rules, monitor)?;
+                let mut cuts = grower.grow(&training, &params, bag.draw(), rng, &rules, monitor)?;
                 #[cfg(test)]
                 N_TREES_GROWN.set(N_TREES_GROWN.get() + 1);
                 for (cut, params) in cuts.iter_mut().zip(members()) {

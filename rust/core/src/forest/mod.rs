@@ -2,6 +2,7 @@
 //!
 //! A lone tree is stored as a [`Forest`] of one.
 
+mod bag;
 mod exact_sum;
 mod fit;
 mod growth;
@@ -14,6 +15,7 @@ mod votes;
 
 use std::sync::Arc;
 
+pub use bag::Bag;
 pub(crate) use fit::Fitter;
 #[cfg(test)]
 pub(crate) use fit::N_TREES_GROWN;
@@ -21,7 +23,7 @@ pub use growth::Growth;
 pub use out_of_bag::OutOfBag;
 pub use params::{Bagging, ClassWeight, Ensemble, MaxFeatures, Params, Settings, Size, Task};
 pub(crate) use row_set::listed;
-pub use sample::{Bag, Sample};
+pub use sample::Sample;
 pub use training_data::{AsSource, TrainingData};
 pub(crate) use votes::{Scope, Votes};
 

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
+use super::Bag;
 use super::params::{Bagging, ClassWeight, ClassWeighting, Params, Task};
 use super::row_set::listed;
 use crate::data::{Outcomes, RelativeWeights, Target};
@@ -40,20 +41,6 @@ enum Scheme {
     Rows(Vec<(Range<usize>, usize)>),
     /// Whole groups are drawn `n_draws` times. Each drawn row is then kept with its class's chance.
     Groups { groups: Vec<u32>, n_groups: usize, n_draws: usize, chances: Vec<f64> },
-}
-
-/// How often one tree drew each of a [`Sample`]'s rows.
-#[derive(Debug, Default)]
-pub struct Bag {
-    counts: Vec<u32>,
-    group_counts: Vec<u32>,
-    shuffled: Vec<u32>,
-}
-
-impl Bag {
-    pub fn counts(&self) -> &[u32] {
-        &self.counts
-    }
 }
 
 impl Sample {
@@ -201,8 +188,8 @@ impl Sample {
     #[inline(always)]
     pub fn is_out_of_bag(&self, bag: &Bag, index: usize) -> bool {
         match &self.scheme {
-            Scheme::Rows(_) => bag.counts[index] == 0,
-            Scheme::Groups { groups, .. } => bag.group_counts[groups[index] as usize] == 0,
+            Scheme::Rows(_) => bag.rows.counts[index] == 0,
+            Scheme::Groups { groups, .. } => bag.groups.counts[groups[index] as usize] == 0,
         }
     }
 
@@ -218,7 +205,7 @@ impl Sample {
         let copies = self
             .rows
             .iter()
-            .zip(bag.counts)
+            .zip(bag.rows.counts)
             .flat_map(|(&row, count)| std::iter::repeat_n(row, count as usize));
         let mut rows: Vec<u32> = copies.collect();
         rows.sort_unstable();
@@ -228,32 +215,23 @@ impl Sample {
     /// Draws a tree's bag. It depends only on the seed and the tree's index, so bags are not stored.
     pub fn draw(&self, tree: usize, bag: &mut Bag) {
         let mut rng = self.rng.stream(tree as u64).stream(0);
-        let mut draw_into = |counts: &mut [u32], n_draws: usize| {
-            counts.fill(0);
-            if self.with_replacement {
-                (0..n_draws).for_each(|_| counts[rng.below(counts.len())] += 1);
-            } else if n_draws == counts.len() {
-                counts.fill(1);
-            } else {
-                bag.shuffled.clear();
-                bag.shuffled.extend(0..counts.len() as u32);
-                rng.choose(&mut bag.shuffled, n_draws);
-                bag.shuffled[..n_draws].iter().for_each(|&index| counts[index as usize] = 1);
-            }
-        };
-        bag.counts.resize(self.rows.len(), 0);
         match &self.scheme {
-            Scheme::Rows(strata) => strata
-                .iter()
-                .for_each(|(rows, n_draws)| draw_into(&mut bag.counts[rows.clone()], *n_draws)),
+            Scheme::Rows(strata) => {
+                bag.rows.draw(self.rows.len(), strata, self.with_replacement, &mut rng)
+            }
             Scheme::Groups { groups, n_groups, n_draws, chances } => {
-                bag.group_counts.resize(*n_groups, 0);
-                draw_into(&mut bag.group_counts, *n_draws);
+                bag.groups.draw(
+                    *n_groups,
+                    &[(0..*n_groups, *n_draws)],
+                    self.with_replacement,
+                    &mut rng,
+                );
+                bag.rows.counts.resize(self.rows.len(), 0);
                 // Growth counts a tree's draws in 31 bits, which one huge group could exceed.
                 let most = i32::MAX as u32 / self.rows.len() as u32;
-                let drawn = groups.iter().map(|&group| bag.group_counts[group as usize].min(most));
+                let drawn = groups.iter().map(|&group| bag.groups.counts[group as usize].min(most));
                 for ((count, drawn), &label) in
-                    bag.counts.iter_mut().zip(drawn.clone()).zip(&self.labels)
+                    bag.rows.counts.iter_mut().zip(drawn.clone()).zip(&self.labels)
                 {
                     let chance = chances[usize::from(label)];
                     *count = if chance < 1.0 {
@@ -262,8 +240,8 @@ impl Sample {
                         drawn
                     };
                 }
-                if bag.counts.iter().all(|&count| count == 0) {
-                    bag.counts.iter_mut().zip(drawn).for_each(|(count, drawn)| *count = drawn);
+                if bag.rows.counts.iter().all(|&count| count == 0) {
+                    bag.rows.counts.iter_mut().zip(drawn).for_each(|(count, drawn)| *count = drawn);
                 }
             }
         }

@@ -52,24 +52,45 @@ pub struct DrawnRows {
     pub tags: Vec<u32>,
 }
 
+/// The rows of a [`TrainingSet`] that one tree drew.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Draw<'a> {
+    /// The number of times that it drew each of [`TrainingSet::rows`].
+    pub counts: &'a [u32],
+    /// The indices of the counts that are not 0, in order, if they are few.
+    pub indices: Option<&'a [u32]>,
+}
+
 impl DrawnRows {
-    /// `counts[i]` is the number of times that the tree drew `training.rows[i]`.
-    pub fn set(&mut self, training: &TrainingSet<'_>, counts: &[u32]) {
-        match training.response {
-            Response::Values(_) => self.keep(training.rows, counts, |_| 0),
-            Response::Classes { labels, .. } => self.keep(training.rows, counts, |at| labels[at]),
+    pub fn set(&mut self, training: &TrainingSet<'_>, draw: Draw<'_>) {
+        match draw.indices {
+            Some(indices) => {
+                self.keep(training, draw.counts, indices.iter().map(|&at| at as usize))
+            }
+            None => self.keep(training, draw.counts, 0..training.rows.len()),
         }
     }
 
-    fn keep(&mut self, rows: &[u32], counts: &[u32], class_at: impl Fn(usize) -> u16) {
-        self.rows.resize(rows.len(), 0);
-        self.tags.resize(rows.len(), 0);
-        let mut len = 0;
-        for (at, (&row, &count)) in rows.iter().zip(counts).enumerate() {
+    fn keep(
+        &mut self,
+        training: &TrainingSet<'_>,
+        counts: &[u32],
+        indices: impl ExactSizeIterator<Item = usize>,
+    ) {
+        let labels = match training.response {
+            Response::Values(_) => &[],
+            Response::Classes { labels, .. } => labels,
+        };
+        self.rows.resize(indices.len(), 0);
+        self.tags.resize(indices.len(), 0);
+        let (rows, tags, mut len) = (&mut self.rows[..], &mut self.tags[..], 0);
+        for at in indices {
+            let (row, count, class) =
+                (training.rows[at], counts[at], labels.get(at).copied().unwrap_or(0));
             // No more rows or groups are drawn than there are, so a count is about Poisson(1) and
             // never comes near the mask.
-            let tag = u32::from(class_at(at)) << COUNT_BITS | count.min(COUNT_MASK);
-            (self.rows[len], self.tags[len]) = (row, tag);
+            let tag = u32::from(class) << COUNT_BITS | count.min(COUNT_MASK);
+            (rows[len], tags[len]) = (row, tag);
             len += usize::from(count > 0);
         }
         self.rows.truncate(len);

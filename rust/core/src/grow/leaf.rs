@@ -24,7 +24,7 @@ pub struct LeafMaker {
 }
 
 impl LeafMaker {
-    /// `tags` holds the tags of all the tree's rows, and one of padding.
+    /// `tags` holds the tags of all the tree's rows.
     #[inline(always)]
     pub fn start_tree(&mut self, tags: &[u32]) {
         let (mut draws, mut changes) = (0u32, 0);
@@ -35,6 +35,7 @@ impl LeafMaker {
             changes += u32::from((pair[0] ^ pair[1]) >> COUNT_BITS != 0);
             [draws, changes]
         }));
+        self.running.extend(tags.last().map(|last| [draws + (last & COUNT_MASK), changes]));
     }
 
     /// The weight and the value of `range` of the tree's rows.

@@ -18,6 +18,14 @@ pub struct GrownNode {
     pub split: u32,
 }
 
+/// The nodes of a tree, or of a branch of one.
+#[derive(Debug, Default)]
+pub struct GrownTree {
+    /// The first node comes first, and then the two children of each split in turn.
+    pub nodes: Vec<GrownNode>,
+    pub splits: Vec<GrownSplit>,
+}
+
 /// A node that is waiting to be split.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct PendingNode {

@@ -3,23 +3,28 @@
 use super::input::{TrainingSet, TreeContext};
 use super::leaf::LeafMaker;
 use super::levels::LevelOrders;
-use super::node::{GrownNode, GrownSplit, MISSING_RIGHT};
+use super::node::{GrownNode, GrownSplit, GrownTree, MISSING_RIGHT};
 use super::params::{LevelOrdering, Splitter, StoppingRule};
-use super::rows::NodeRows;
 use crate::data::{Feature, Key, Layout, Packed, UNSEEN, level_key};
-use crate::tree::{LevelOrder, Rule, Split, Tree, TreeBuilder};
-use crate::{Result, simd};
+use crate::tree::{LeavesBuilder, LevelOrder, Rule, Split, Tree, TreeBuilder};
+use crate::{Result, parallel, simd};
 
 /// The values on either side of a threshold are prefetched this many splits before they are read.
 const SPLITS_AHEAD: usize = 24;
 
 #[derive(Debug, Default)]
 pub struct Packer {
-    builder: TreeBuilder,
-    leaves: LeafMaker,
+    split_nodes: SplitPacker,
+    leaf_maker: LeafMaker,
+    leaves: LeavesBuilder,
     numbering: Numbering,
     /// The indices of the splits that the current stopping rule allows.
     kept: Vec<u32>,
+}
+
+#[derive(Debug, Default)]
+struct SplitPacker {
+    builder: TreeBuilder,
     /// The threshold of each split.
     thresholds: Vec<Key>,
     /// For a feature of few levels, `masks[feature][p]` has a bit for each level after position `p`.
@@ -28,99 +33,134 @@ pub struct Packer {
 }
 
 impl Packer {
-    /// Returns the grown tree, cut back to each of `rules`.
+    /// Returns the grown tree, cut back to each of `rules`. If `is_shared`, another thread may make
+    /// the leaves meanwhile.
     pub fn pack(
         &mut self,
         context: &TreeContext<'_>,
-        rows: &NodeRows,
+        (rows, tags): (&[u32], &[u32]),
         level_orders: &LevelOrders,
-        nodes: &[GrownNode],
-        splits: &[GrownSplit],
+        grown: &GrownTree,
         rules: &[StoppingRule],
+        is_shared: bool,
     ) -> Result<Vec<Tree>> {
-        let TreeContext { training, monitor, .. } = context;
-        let orders = self.translate_orders(training, level_orders);
-        let n_rows = nodes[0].end as usize;
-        let (rows, tags) = (rows.ids(0..n_rows).ids(), rows.tags_from(0));
+        let Self { split_nodes, leaf_maker, leaves, numbering, kept } = self;
+        let orders = split_nodes.translate_orders(&context.training, level_orders);
         let mut trees = Vec::with_capacity(rules.len());
-        simd::run!(_ => {
-            self.thresholds.resize(splits.len(), 0);
-            for (index, (key, split)) in self.thresholds.iter_mut().zip(splits).enumerate() {
-                if context.params.splitter == Splitter::Best
-                    && let Layout::Dense(dense) = training.dataset.layout()
-                    && let Some(ahead) = splits.get(index + SPLITS_AHEAD)
-                {
-                    for rank in ahead.neighbours {
-                        dense.distinct(ahead.feature as usize).prefetch(rank as u32);
+        for &stopping in rules {
+            let (cut, is_first) = (CutTree { grown, stopping }, trees.is_empty());
+            simd::run!(_ => {
+                cut.list_splits(kept);
+                numbering.set(rows.len(), kept.iter().map(|&split| cut.middle(split as usize + 1)));
+            });
+            let mut add_split_nodes = || {
+                simd::run!(_ => {
+                    if is_first {
+                        split_nodes.find_thresholds(context, &grown.splits);
                     }
-                }
-                *key = threshold(context, split);
-            }
-            self.leaves.start_tree(&tags[..=n_rows]);
-            for &stopping in rules {
-                self.add_split_nodes(context, rows, nodes, splits, stopping);
-                let mut start = 0;
-                for end in self.numbering.leaf_ends() {
-                    monitor.check()?;
-                    let (weight, value) = self.leaves.leaf(training, rows, tags, start..end);
-                    self.builder.append_leaf((end - start) as u32, weight, value);
-                    start = end;
-                }
-                trees.push(self.builder.finish(orders.clone()));
-            }
-            Ok(())
-        })?;
+                    split_nodes.add_split_nodes(context, rows, cut, kept, numbering);
+                })
+            };
+            let mut make_leaves = || {
+                simd::run!(_ => {
+                    if is_first {
+                        leaf_maker.start_tree(tags);
+                    }
+                    let mut start = 0;
+                    for end in numbering.leaf_ends() {
+                        context.monitor.check()?;
+                        let (weight, value) = leaf_maker.leaf(&context.training, rows, tags, start..end);
+                        leaves.push((end - start) as u32, weight, value);
+                        start = end;
+                    }
+                    Ok(leaves.finish())
+                })
+            };
+            let ((), leaves) = match is_shared {
+                true => parallel::join(add_split_nodes, make_leaves),
+                false => (add_split_nodes(), make_leaves()),
+            };
+            trees.push(split_nodes.builder.finish_with(leaves?, orders.clone()));
+        }
         Ok(trees)
     }
+}
 
-    /// Stores the splits that `stopping` allows. A rule that stops a node also stops every node
-    /// below it, so each split can be judged alone, with no walk from the root.
+/// A grown tree, without the splits that a rule forbids. A rule that stops a node also stops every
+/// node below it, so each split can be judged alone, with no walk from the root.
+#[derive(Clone, Copy)]
+struct CutTree<'a> {
+    grown: &'a GrownTree,
+    stopping: StoppingRule,
+}
+
+impl CutTree<'_> {
+    #[inline(always)]
+    fn is_split(self, node: &GrownNode) -> bool {
+        (node.split != 0)
+            & self.stopping.allows_split(node.depth as usize, (node.end - node.start) as usize)
+    }
+
+    /// Where the left child ends, given [`GrownNode::split`]. For a leaf it is any valid index.
+    #[inline(always)]
+    fn middle(self, split: usize) -> usize {
+        self.grown.nodes[(2 * split).saturating_sub(1)].end as usize
+    }
+
+    #[inline(always)]
+    fn list_splits(self, kept: &mut Vec<u32>) {
+        kept.resize(self.grown.splits.len() + 1, 0);
+        let mut n_kept = 0;
+        for (split, [left, right]) in (0..).zip(self.grown.nodes[1..].as_chunks().0) {
+            kept[n_kept] = split;
+            let (depth, n_rows) = (left.depth - 1, right.end - left.start);
+            n_kept += usize::from(self.stopping.allows_split(depth as usize, n_rows as usize));
+        }
+        kept.truncate(n_kept);
+    }
+}
+
+impl SplitPacker {
+    #[inline(always)]
+    fn find_thresholds(&mut self, context: &TreeContext<'_>, splits: &[GrownSplit]) {
+        self.thresholds.resize(splits.len(), 0);
+        let uncached = match context.training.dataset.layout() {
+            Layout::Dense(dense) if context.params.splitter == Splitter::Best => {
+                Some(dense).filter(|dense| dense.has_uncached_values())
+            }
+            _ => None,
+        };
+        for (index, (key, split)) in self.thresholds.iter_mut().zip(splits).enumerate() {
+            if let (Some(dense), Some(ahead)) = (uncached, splits.get(index + SPLITS_AHEAD)) {
+                for rank in ahead.neighbours {
+                    dense.distinct(ahead.feature as usize).prefetch(rank as u32);
+                }
+            }
+            *key = threshold(context, split);
+        }
+    }
+
     #[inline(always)]
     fn add_split_nodes(
         &mut self,
         context: &TreeContext<'_>,
         rows: &[u32],
-        nodes: &[GrownNode],
-        splits: &[GrownSplit],
-        stopping: StoppingRule,
+        cut: CutTree<'_>,
+        kept: &[u32],
+        numbering: &Numbering,
     ) {
-        let training = &context.training;
-        let is_split = |node: &GrownNode| {
-            (node.split != 0)
-                & stopping.allows_split(node.depth as usize, (node.end - node.start) as usize)
-        };
-        // This is where a node's left child ends. For a leaf it is a valid index that is ignored.
-        let middle =
-            |node: &GrownNode| nodes[(2 * node.split as usize).saturating_sub(1)].end as usize;
-        let parent = |split: usize| {
-            let [left, right] = [nodes[2 * split + 1], nodes[2 * split + 2]];
-            GrownNode {
-                start: left.start,
-                end: right.end,
-                depth: left.depth - 1,
-                split: split as u32 + 1,
-            }
-        };
-        self.kept.resize(splits.len() + 1, 0);
-        let mut n_splits = 0;
-        for split in 0..splits.len() {
-            self.kept[n_splits] = split as u32;
-            n_splits += usize::from(is_split(&parent(split)));
-        }
-        let split_nodes = self.kept[..n_splits].iter().map(|&split| parent(split as usize));
-        self.numbering.set(rows.len(), split_nodes.clone().map(|node| middle(&node)));
-        let root = if n_splits > 0 { self.numbering.of(middle(&nodes[0])) } else { 0 };
-        self.builder.start_numbered(n_splits, root);
-        for node in split_nodes {
-            let (index, number) = (node.split as usize - 1, self.numbering.of(middle(&node)));
-            let mut children = [number; 2];
-            for (number, child) in children.iter_mut().zip(&nodes[2 * index + 1..]) {
-                *number = std::hint::select_unpredictable(
-                    is_split(child),
-                    self.numbering.of(middle(child)),
-                    *number,
-                );
-            }
+        let (training, GrownTree { nodes, splits }) = (&context.training, cut.grown);
+        let root =
+            if kept.is_empty() { 0 } else { numbering.of(cut.middle(nodes[0].split as usize)) };
+        self.builder.start_numbered(kept.len(), root);
+        for index in kept.iter().map(|&index| index as usize) {
+            let [left, right] = &nodes[1..].as_chunks().0[index];
+            let number = numbering.of(left.end as usize);
+            let number_of = |child: &GrownNode| {
+                let own = numbering.of(cut.middle(child.split as usize));
+                std::hint::select_unpredictable(cut.is_split(child), own, number)
+            };
+            let children = [number_of(left), number_of(right)];
             let (split, threshold) = (&splits[index], self.thresholds[index]);
             let feature = split.feature as usize;
             let rule = match &training.levels[feature] {
@@ -129,7 +169,7 @@ impl Packer {
                     training,
                     split,
                     levels,
-                    &rows[node.start as usize..node.end as usize],
+                    &rows[left.start as usize..right.end as usize],
                     &mut self.keys,
                 ),
                 Some(levels) if fits_mask(levels) => {

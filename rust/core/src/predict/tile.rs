@@ -7,9 +7,10 @@ use fearless_simd::prelude::*;
 use super::walk::{LINE, ShortKeys, TILE_ROWS, Walks};
 use crate::buffer::Buffer;
 use crate::data::{
-    Feature, Floats, Key, MISSING, Number, SHORT_MISSING, Scale, ShortKey, Source, write_short_keys,
+    Feature, Floats, Key, MISSING, Number, SHORT_MISSING, Scale, ShortKey, Source, on_float_scale,
+    short_keys,
 };
-use crate::lanes::{load, look_up, store};
+use crate::lanes::{MAX_LANES, load, look_up, store, transpose};
 use crate::simd;
 use crate::tree::{ShortOrder, Tree};
 
@@ -28,16 +29,18 @@ pub(super) const ALL_ROWS: [u16; TILE_ROWS] = {
     rows
 };
 
-/// The keys of up to [`TILE_ROWS`] rows, in full and as short keys.
+/// The short keys of up to [`TILE_ROWS`] rows.
 #[derive(Debug, Default)]
 pub(super) struct Tile {
-    /// Column by column unless `is_by_row`. The rows are padded to whole lines.
-    keys: Vec<Key>,
-    is_by_row: bool,
+    first_row: usize,
+    /// The number of rows, padded to whole lines.
     stride: usize,
     /// A categorical feature's columns hold the positions that the latest tree gave its levels.
     short: Buffer<ShortKey>,
     has_missing: bool,
+    /// The full keys, column by column. They are not kept if the rows were read one by one.
+    keys: Vec<Key>,
+    is_by_row: bool,
     /// The keys of the categorical features again, with 0 for missing, and where each one's start.
     levels: Buffer<i32>,
     level_starts: Vec<usize>,
@@ -46,7 +49,7 @@ pub(super) struct Tile {
 impl Tile {
     /// How many rows a tile should have, so that its short keys stay in the fastest caches.
     pub fn rows_for(n_features: usize) -> usize {
-        const MAX_KEYS: usize = 1 << 14;
+        const MAX_KEYS: usize = 1 << 15;
         (MAX_KEYS / n_features.max(1)).clamp(2 * LINE, TILE_ROWS) / LINE * LINE
     }
 
@@ -59,69 +62,162 @@ impl Tile {
         rows: Range<usize>,
     ) {
         assert!((1..=TILE_ROWS).contains(&rows.len()));
-        let (n_rows, stride) = (rows.len(), rows.len().next_multiple_of(LINE));
-        self.stride = stride;
+        (self.first_row, self.stride) = (rows.start, rows.len().next_multiple_of(LINE));
+        let is_float = |feature: &Feature| matches!(feature, Feature::Ordered(Scale::Float));
+        let may_be_by_row = 4 * features.len() >= schema.len().max(32)
+            && source.floats(0).is_some()
+            && schema.iter().all(is_float);
+        simd::run!(simd => {
+            self.is_by_row = may_be_by_row && self.read_rows(simd, source, rows.clone(), schema.len());
+            if !self.is_by_row {
+                self.read_columns(simd, source, schema, features, rows);
+            }
+        });
+    }
+
+    #[inline(always)]
+    fn read_columns<S: Simd>(
+        &mut self,
+        simd: S,
+        source: &dyn Source,
+        schema: &[Feature],
+        features: &[u32],
+        rows: Range<usize>,
+    ) {
+        let (n_rows, stride, mut has_missing) = (rows.len(), self.stride, false);
         self.keys.resize(schema.len() * stride, 0);
         self.level_starts.resize(schema.len(), 0);
-        self.is_by_row = 2 * features.len() >= schema.len().max(16)
-            && source.floats(0).is_some()
-            && schema.iter().all(|feature| matches!(feature, Feature::Ordered(Scale::Float)))
-            && simd::run!(_ => self.read_by_row(source, rows.clone(), schema.len()));
-        if self.is_by_row {
-            self.has_missing = false;
-            return;
-        }
         source.read_tile(features, schema, rows, stride, &mut self.keys);
-        simd::run!(_ => {
-            let mut has_missing = false;
-            for &feature in features {
-                let (keys, padding) = self.keys[feature as usize * stride..][..stride].split_at_mut(n_rows);
-                padding.fill(keys[0]);
-                has_missing = keys.iter().fold(has_missing, |any, &key| any | (key == MISSING));
+        for &feature in features {
+            let (keys, padding) =
+                self.keys[feature as usize * stride..][..stride].split_at_mut(n_rows);
+            padding.fill(keys[0]);
+            for &key in &*keys {
+                has_missing |= key == MISSING;
             }
-            self.has_missing = has_missing;
-            self.short.grow_to(self.keys.len() << u32::from(has_missing));
-            let mut n_levels = 0;
-            for feature in features.iter().map(|&feature| feature as usize) {
-                let keys = &self.keys[feature * stride..][..stride];
-                let Feature::Ordered(scale) = schema[feature] else {
-                    self.levels.grow_to(n_levels + stride);
-                    self.levels[n_levels..].iter_mut().zip(keys).for_each(|(level, &key)| *level = key as i32);
-                    (self.level_starts[feature], n_levels) = (n_levels, n_levels + stride);
-                    continue;
+        }
+        self.has_missing = has_missing;
+        self.short.grow_to(self.keys.len() << u32::from(has_missing));
+        let mut n_levels = 0;
+        for feature in features.iter().map(|&feature| feature as usize) {
+            let keys = &self.keys[feature * stride..][..stride];
+            let Feature::Ordered(scale) = schema[feature] else {
+                self.levels.grow_to(n_levels + stride);
+                for (level, &key) in self.levels[n_levels..].iter_mut().zip(keys) {
+                    *level = key as i32;
+                }
+                (self.level_starts[feature], n_levels) = (n_levels, n_levels + stride);
+                continue;
+            };
+            let columns = columns_of(&mut self.short, schema.len(), has_missing, feature);
+            for (lines, keys) in columns.zip(keys.as_chunks::<LINE>().0) {
+                let rescaled;
+                let keys = if scale == Scale::Float {
+                    keys
+                } else {
+                    rescaled = keys.map(|key| on_float_scale(scale, key));
+                    &rescaled
                 };
-                let columns = columns_of(&mut self.short, schema.len(), has_missing, feature);
-                for (lines, keys) in columns.zip(keys.as_chunks::<LINE>().0) {
-                    write_short_keys(scale, keys, &mut lines[0]);
-                    if let [left, right] = lines {
-                        *right = left.map(|short| if short == SHORT_MISSING[0] { SHORT_MISSING[1] } else { short });
+                for at in (0..LINE).step_by(S::i32s::LEN) {
+                    let short = short_keys(simd, keys, at);
+                    store(short, &mut lines[0], at);
+                    if let [_, right] = lines {
+                        let highest = S::i32s::splat(simd, SHORT_MISSING[1]);
+                        store(short.simd_eq(SHORT_MISSING[0]).select(highest, short), right, at);
                     }
                 }
             }
-        });
+        }
+    }
+
+    /// Reads rows whose floats lie side by side. Turning a few of them on their side in the cache
+    /// is far faster than reading each column apart. Gives up if a cell is missing.
+    #[inline(always)]
+    fn read_rows<S: Simd>(
+        &mut self,
+        simd: S,
+        source: &dyn Source,
+        rows: Range<usize>,
+        n_features: usize,
+    ) -> bool {
+        let (lanes, pitch) = (S::i32s::LEN, n_features.next_multiple_of(MAX_LANES));
+        self.has_missing = false;
+        self.keys.clear();
+        self.keys.resize(pitch, 0);
+        self.levels.grow_to(MAX_LANES * pitch);
+        // The last four columns may reach into the next line of rows, which is written later.
+        self.short.grow_to(self.stride * n_features + 4 * LINE);
+        for first in (0..rows.len()).step_by(MAX_LANES) {
+            let mut lowest = S::i32s::splat(simd, 0);
+            for (row, shorts) in (rows.start + first..rows.end)
+                .zip(self.levels[..MAX_LANES * pitch].chunks_exact_mut(pitch))
+            {
+                match source.floats(row) {
+                    Some(Floats::F32(cells)) => {
+                        Number::write_keys(cells, Scale::Float, &mut self.keys)
+                    }
+                    Some(Floats::F64(cells)) => {
+                        Number::write_keys(cells, Scale::Float, &mut self.keys)
+                    }
+                    None => return false,
+                }
+                for (keys, shorts) in
+                    self.keys.chunks_exact(lanes).zip(shorts.chunks_exact_mut(lanes))
+                {
+                    let short = short_keys(simd, keys, 0);
+                    lowest = lowest.min(short);
+                    store(short, shorts, 0);
+                }
+            }
+            if lowest.simd_eq(SHORT_MISSING[0]).any_true() {
+                return false;
+            }
+            let lines = &mut self.short.as_chunks_mut::<LINE>().0[first / LINE * n_features..];
+            for (quad, lines) in
+                lines[..n_features.next_multiple_of(4)].chunks_exact_mut(4).enumerate()
+            {
+                for lane in (0..MAX_LANES).step_by(lanes) {
+                    let shorts = &self.levels[lane * pitch + 4 * quad..];
+                    let columns = transpose(
+                        simd,
+                        #[inline(always)]
+                        |row| load(simd, shorts, row * pitch),
+                    );
+                    for column in 0..4 {
+                        store(columns[column], &mut lines[column], first % LINE + lane);
+                    }
+                }
+            }
+        }
+        true
     }
 
     /// Writes the leaf that each of `rows`, all distinct, reaches to `leaves[row]`. The other
     /// elements of `leaves` end up with any value.
     pub fn leaves(
         &mut self,
+        (source, schema): (&dyn Source, &[Feature]),
         tree: &Tree,
-        schema: &[Feature],
         rows: &[u16],
         walks: &mut Walks,
         leaves: &mut [u32; TILE_ROWS],
     ) {
-        let Some(compact) = tree.compact(schema) else {
-            for row in rows.iter().map(|&row| usize::from(row)) {
-                leaves[row] = tree.walk(tree.root(), |feature| self.key(feature, row)) as u32;
-            }
-            return;
-        };
-        if !compact.orders.is_empty() {
+        let compact = tree.compact(schema);
+        if let Some(compact) = compact.filter(|compact| !compact.orders.is_empty()) {
             simd::run!(simd => for order in &compact.orders {
                 self.place_levels(simd, schema, order);
             });
         }
+        let key = |feature: usize, row: usize| match self.is_by_row {
+            true => source.key(feature, &schema[feature], self.first_row + row),
+            false => self.keys[feature * self.stride + row],
+        };
+        let Some(compact) = compact else {
+            for row in rows.iter().map(|&row| usize::from(row)) {
+                leaves[row] = tree.walk(tree.root(), |feature| key(feature, row)) as u32;
+            }
+            return;
+        };
         let (has_missing, n_columns) =
             (self.has_missing, schema.len() << u32::from(self.has_missing));
         let keys =
@@ -131,50 +227,9 @@ impl Tile {
         }
         let goes_right = |split_node: usize, row: usize| {
             let split = tree.split(split_node);
-            tree.goes_right(&split, self.key(split.feature, row))
+            tree.goes_right(&split, key(split.feature, row))
         };
         walks.leaves_of_rows((tree, compact), keys, rows, goes_right, leaves);
-    }
-
-    #[inline(always)]
-    fn key(&self, feature: usize, row: usize) -> Key {
-        self.keys[if self.is_by_row {
-            row * self.level_starts.len() + feature
-        } else {
-            feature * self.stride + row
-        }]
-    }
-
-    /// Reads rows whose floats lie side by side. Turning a few of them on their side in the cache
-    /// is far faster than reading each column apart. Returns false if a cell is missing.
-    #[inline(always)]
-    fn read_by_row(&mut self, source: &dyn Source, rows: Range<usize>, n_features: usize) -> bool {
-        self.short.grow_to(self.keys.len());
-        self.levels.grow_to(4 * n_features);
-        let quads = self.keys.chunks_exact_mut(4 * n_features);
-        for (first, keys) in (0..rows.len()).step_by(4).zip(quads) {
-            for (row, keys) in (rows.start + first..).zip(keys.chunks_exact_mut(n_features)) {
-                match source.floats(row.min(rows.end - 1)) {
-                    Some(Floats::F32(cells)) => Number::write_keys(cells, Scale::Float, keys),
-                    Some(Floats::F64(cells)) => Number::write_keys(cells, Scale::Float, keys),
-                    None => return false,
-                }
-            }
-            let shorts = &mut self.levels[..4 * n_features];
-            write_short_keys(Scale::Float, keys, shorts);
-            if shorts.iter().fold(0, |lowest, &short| short.min(lowest)) == SHORT_MISSING[0] {
-                return false;
-            }
-            let (low, high) = shorts.split_at(2 * n_features);
-            let ((a, b), (c, d)) = (low.split_at(n_features), high.split_at(n_features));
-            let lines = &mut self.short.as_chunks_mut::<LINE>().0[first / LINE * n_features..]
-                [..n_features];
-            for (feature, line) in lines.iter_mut().enumerate() {
-                line.as_chunks_mut().0[first % LINE / 4] =
-                    [a[feature], b[feature], c[feature], d[feature]];
-            }
-        }
-        true
     }
 
     /// Fills a categorical feature's columns with the positions of its rows' levels.

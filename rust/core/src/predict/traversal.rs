@@ -247,14 +247,20 @@ impl Block<'_> {
         selection: Option<&'s Selection>,
     ) -> Result<Reached<'s>> {
         self.traversal.monitor.check()?;
-        let Traversal { schema, tile_rows, is_sparse, .. } = *self.traversal;
+        let Traversal { source, schema, tile_rows, is_sparse, .. } = *self.traversal;
         let first_row = index * tile_rows;
         let all_rows = &ALL_ROWS[..tile_rows.min(self.rows.len() - first_row)];
         let rows = selection.map_or(all_rows, |rows| rows.of_tile(index));
         if is_sparse {
             self.sparse.leaves(tree, rows, &mut self.leaves);
         } else if !rows.is_empty() {
-            self.tiles[index].leaves(tree, schema, rows, &mut self.walks, &mut self.leaves);
+            self.tiles[index].leaves(
+                (source, schema),
+                tree,
+                rows,
+                &mut self.walks,
+                &mut self.leaves,
+            );
         }
         Ok(Reached { tile: index, first_row, rows, leaves: &self.leaves })
     }

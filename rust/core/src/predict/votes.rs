@@ -72,8 +72,8 @@ impl<'a> Voter<'a> {
     #[inline(always)]
     pub(crate) fn add_votes(self, reached: Reached<'_>, sums: &mut [f64]) {
         let (width, means) = (self.output.width(), self.tree.leaves().means());
-        let Term { weight, class } = self.term;
-        // Each arm does what the last does, with the tests that it can settle out of the loop.
+        let (Term { weight, class }, labels) = (self.term, self.tree.leaves().labels());
+        // Each arm does what `add_vote` does, with the tests that it can settle out of the loop.
         match (self.output, class, self.opposed_weights()) {
             (Output::Value, ..) => {
                 reached.iter().for_each(|(row, leaf)| sums[row] += weight * means[leaf]);
@@ -89,8 +89,28 @@ impl<'a> Voter<'a> {
                 let sums = &mut sums[class as usize..];
                 reached.iter().for_each(|(row, leaf)| sums[row * width] += weight * means[leaf]);
             }
+            _ if !self.tree.leaves().has_mixed() => {
+                reached
+                    .iter()
+                    .for_each(|(row, leaf)| sums[row * width + labels[leaf] as usize] += weight);
+            }
+            // Mixed leaves wait for a loop of their own, since a branch would be mispredicted.
             _ => {
-                reached.iter().for_each(|(row, leaf)| self.add_vote(leaf, &mut sums[row * width..]))
+                const BATCH: usize = 256;
+                let (mut mixed, mut rows) = ([(0, 0); BATCH], reached.iter().peekable());
+                while rows.peek().is_some() {
+                    let mut n_mixed = 0;
+                    for (row, leaf) in rows.by_ref().take(BATCH) {
+                        let class = labels[leaf] as usize;
+                        sums[row * width + class.min(width - 1)] +=
+                            [weight, 0.0][usize::from(class >= width)];
+                        mixed[n_mixed % BATCH] = (row as u32, leaf as u32);
+                        n_mixed += usize::from(class >= width);
+                    }
+                    for &(row, leaf) in &mixed[..n_mixed] {
+                        self.add_vote(leaf as usize, &mut sums[row as usize * width..]);
+                    }
+                }
             }
         }
     }

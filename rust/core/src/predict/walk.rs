@@ -11,7 +11,7 @@
 use fearless_simd::prelude::*;
 
 use crate::data::{SHORT_LIMIT, ShortKey};
-use crate::lanes::{MAX_LANES, before, load, store};
+use crate::lanes::{MAX_LANES, before, halves, load, store};
 use crate::simd;
 use crate::tree::{Compact, Tree};
 
@@ -21,7 +21,7 @@ pub const TILE_ROWS: usize = 1024;
 pub(super) const LINE: usize = 32;
 
 /// Rows that have arrived leave the list after this many steps.
-const STEPS: usize = 2;
+const STEPS: usize = 3;
 
 /// The short keys of a few rows. For each [`LINE`] rows, there is a line of each column in turn.
 #[derive(Clone, Copy, Debug)]
@@ -182,11 +182,7 @@ impl Walks {
                 S::u64s::from_fn(simd, node),
                 S::u64s::from_fn(simd, |lane| node(S::u64s::LEN + lane)),
             );
-            let (mut threshold, mut link) =
-                low.bitcast::<S::u32s>().deinterleave(high.bitcast::<S::u32s>());
-            if cfg!(target_endian = "big") {
-                (threshold, link) = (link, threshold);
-            }
+            let [mut threshold, mut link] = halves::<S>(low, high);
             let (mut row, mut to): (S::u32s, _) = (load(simd, &self.rows, at), at);
             if DROPS {
                 let (live, is_split) =

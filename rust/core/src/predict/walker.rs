@@ -25,7 +25,13 @@ impl Walker {
         for (start, leaves) in (0..).step_by(tile_rows).zip(leaves.chunks_mut(tile_rows)) {
             monitor.check()?;
             self.0.read(source, schema, tree.features(), start..start + leaves.len());
-            self.0.leaves(tree, schema, &ALL_ROWS[..leaves.len()], &mut self.1, &mut reached);
+            self.0.leaves(
+                (source, schema),
+                tree,
+                &ALL_ROWS[..leaves.len()],
+                &mut self.1,
+                &mut reached,
+            );
             leaves.copy_from_slice(&reached[..leaves.len()]);
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use super::leaves::LeavesBuilder;
 use super::stored::SplitNode;
-use super::{LeafValue, LevelOrder, Rule, Split, Tree};
+use super::{LeafValue, Leaves, LevelOrder, Rule, Split, Tree};
 use crate::limits::{MAX_FEATURES, MAX_ROWS};
 
 /// Assembles a [`Tree`] from its nodes in preorder. It computes every link itself, so no
@@ -83,8 +83,7 @@ impl TreeBuilder {
     }
 
     /// Starts a tree for the grower, which knows each split node's number and so needs no preorder.
-    /// The grower then sets every split node, in any order, and appends the leaves from left to
-    /// right.
+    /// The grower then sets every split node, in any order.
     pub(crate) fn start_numbered(&mut self, n_splits: usize, root: usize) {
         assert!(self.split_nodes.is_empty() && root < n_splits.max(1) && n_splits < MAX_ROWS);
         self.split_nodes.resize(n_splits, SplitNode::default());
@@ -99,15 +98,16 @@ impl TreeBuilder {
             self.encode(split, children.map(|child| child as u32 * SplitNode::WORDS));
     }
 
-    #[inline(always)]
-    pub(crate) fn append_leaf(&mut self, n_rows: u32, weight: f64, value: LeafValue<'_>) {
-        self.leaves.push(n_rows, weight, value);
-    }
-
     /// Returns the complete tree and leaves the builder ready for another. `orders` must cover,
     /// by ascending feature, every feature split by [`Rule::Position`].
-    pub fn finish(&mut self, mut orders: Vec<LevelOrder>) -> Tree {
-        assert_eq!(self.leaves.count(), self.split_nodes.len() + 1, "the tree is complete");
+    pub fn finish(&mut self, orders: Vec<LevelOrder>) -> Tree {
+        let leaves = self.leaves.finish();
+        self.finish_with(leaves, orders)
+    }
+
+    /// As [`Self::finish`], for a numbered tree and its leaves.
+    pub(crate) fn finish_with(&mut self, leaves: Leaves, mut orders: Vec<LevelOrder>) -> Tree {
+        assert_eq!(leaves.count(), self.split_nodes.len() + 1, "the tree is complete");
         let mut features = Vec::new();
         for (word, mut bits) in (0..).zip(self.used.drain(..)) {
             while bits != 0 {
@@ -123,7 +123,7 @@ impl TreeBuilder {
             features,
             orders,
             lists: std::mem::take(&mut self.lists),
-            leaves: self.leaves.finish(),
+            leaves,
             compact: Default::default(),
         };
         self.split_nodes.clear();

@@ -7,12 +7,18 @@
 use std::sync::OnceLock;
 
 use super::{Child, Rule, Tree};
-use crate::data::{Feature, SHORT_LIMIT, ShortKey, short_threshold};
+use crate::data::{Feature, SHORT_LIMIT, ShortKey, as_threshold, on_float_scale, short_keys};
+use crate::lanes::{MAX_LANES, lanes_of, store};
+use crate::simd;
 
 /// The top of a tree has at most this many split nodes, so that its exits fit the bits of a lane.
 const MAX_TOP: usize = 31;
 /// Testing all rows in vectors costs about as much as walking one row in so many.
 const TOP_SHARE: u64 = 40;
+/// No real position comes near this, and twice it is still a short key.
+const MAX_POSITION: u32 = 1 << 28;
+/// Thresholds are shortened this many at a time.
+const CHUNK: usize = 4 * MAX_LANES;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct CompactNode(pub u64);
@@ -102,18 +108,34 @@ impl Compact {
             return None;
         }
         let (mut tests, mut masks) = (Vec::with_capacity(tree.n_splits()), MaskChains::default());
-        for index in 0..tree.n_splits() {
-            let split = tree.split(index);
-            let threshold = match (split.rule, &schema[split.feature]) {
-                (Rule::Threshold(key), &Feature::Ordered(scale)) => short_threshold(scale, key),
-                (Rule::Position(position), Feature::Categorical(_)) => {
-                    2 * position.min(1 << 28) as ShortKey + 1
+        let (mut keys, mut shorts) = ([0; CHUNK], [0; CHUNK]);
+        for (first, split_nodes) in (0..).step_by(CHUNK).zip(tree.split_nodes().chunks(CHUNK)) {
+            for (key, index) in keys.iter_mut().zip(first..first + split_nodes.len()) {
+                let split = tree.split(index);
+                if let (Rule::Threshold(threshold), &Feature::Ordered(scale)) =
+                    (split.rule, &schema[split.feature])
+                {
+                    *key = on_float_scale(scale, threshold);
                 }
-                (Rule::Mask(mask), Feature::Categorical(_)) => masks.add(split.feature, mask)?,
-                _ => return None,
-            };
-            let column = 2 * split.feature as u32 + u32::from(split.missing_right);
-            tests.push(CompactNode::new(threshold, column << child_bits | (2 * index) as u32));
+            }
+            simd::run!(simd => for at in (0..split_nodes.len()).step_by(lanes_of(simd)) {
+                store(short_keys(simd, &keys, at), &mut shorts, at);
+            });
+            for (&short, index) in shorts.iter().zip(first..first + split_nodes.len()) {
+                let split = tree.split(index);
+                let threshold = match (split.rule, &schema[split.feature]) {
+                    (Rule::Threshold(_), Feature::Ordered(_)) => as_threshold(short),
+                    (Rule::Position(position), Feature::Categorical(_)) => {
+                        2 * position.min(MAX_POSITION) as ShortKey + 1
+                    }
+                    (Rule::Mask(mask), Feature::Categorical(_)) => {
+                        masks.add(split.feature, mask)?
+                    }
+                    _ => return None,
+                };
+                let column = 2 * split.feature as u32 + u32::from(split.missing_right);
+                tests.push(CompactNode::new(threshold, column << child_bits | (2 * index) as u32));
+            }
         }
         let mut nodes = Vec::with_capacity(tree.n_nodes());
         for (index, split_node) in tree.split_nodes().iter().enumerate() {
@@ -133,7 +155,7 @@ impl Compact {
         for order in tree.orders() {
             let positions = (0..order.positions.len().max(16)).map(|key| match key {
                 1.. if key < order.positions.len() => {
-                    2 * order.positions.get(key).min(1 << 28) as ShortKey
+                    2 * order.positions.get(key).min(MAX_POSITION) as ShortKey
                 }
                 _ => 0,
             });

@@ -113,6 +113,21 @@ impl Leaves {
         }
     }
 
+    /// Every leaf's only class, or else a number above any class. A regression tree has none.
+    #[inline]
+    pub(crate) fn labels(&self) -> &[u32] {
+        match &self.values {
+            Values::Labels(values) => &values.labels,
+            Values::Means(_) => &[],
+        }
+    }
+
+    /// Whether any leaf has several classes.
+    #[inline]
+    pub(crate) fn has_mixed(&self) -> bool {
+        matches!(&self.values, Values::Labels(values) if !values.mixed_spans.is_empty())
+    }
+
     pub(super) fn set_means(&mut self, means: impl Iterator<Item = f64>) {
         let means: Vec<f64> = means.map(|mean| mean.clamp(-MAX_MAGNITUDE, MAX_MAGNITUDE)).collect();
         assert_eq!(means.len(), self.count());
@@ -152,7 +167,7 @@ impl Leaves {
 
 /// Collects the leaves of one tree after another. All of a tree's must be of one kind.
 #[derive(Debug, Default)]
-pub(super) struct LeavesBuilder {
+pub(crate) struct LeavesBuilder {
     n_rows: Vec<u32>,
     weights: Vec<f64>,
     means: Means,

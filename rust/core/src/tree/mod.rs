@@ -18,6 +18,7 @@ pub use builder::TreeBuilder;
 pub(crate) use compact::{Compact, ShortOrder};
 pub use criterion::Criterion;
 pub(crate) use importance::{impurity_importance, weighted_importance};
+pub(crate) use leaves::LeavesBuilder;
 pub use leaves::{ClassShare, LeafValue, Leaves};
 pub use nodes::{Node, NodeSplit, NodeTable, Test};
 pub use output::{Output, Voting};

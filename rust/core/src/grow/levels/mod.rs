@@ -46,6 +46,16 @@ impl LevelOrders {
         self.stale.extend(training.levels.iter().map(Option::is_some));
     }
 
+    /// Adds the orders that another grower of the same tree has found.
+    pub fn merged(mut self, other: Self) -> Self {
+        for (feature, positions) in other.ordered.into_iter().enumerate() {
+            if !other.stale[feature] {
+                (self.ordered[feature], self.stale[feature]) = (positions, false);
+            }
+        }
+        self
+    }
+
     /// Orders a feature's levels, if it needs that before the node that holds `range` searches it.
     #[inline(always)]
     pub fn refresh(

@@ -1,6 +1,7 @@
 //! Finds the entries that a sparse table lists for one node's rows, one feature after another.
 
 use crate::data::{Entry, RankLists};
+use crate::simd::prefetch;
 
 /// Marks the end of a chain, a feature that has none, and a row that is in no node.
 const NONE: u32 = u32::MAX;
@@ -67,6 +68,24 @@ impl NodeEntries {
     #[inline(always)]
     pub fn may_have_more(&self) -> bool {
         !self.by_row || self.n_unread > 0
+    }
+
+    /// Writes those of `features` that may have an entry in the node to the front of `kept`, and
+    /// returns their number. This takes no branch, and starts to fetch what reading them needs.
+    #[inline(always)]
+    pub fn screen(&self, lists: &RankLists, features: &[u32], kept: &mut [u32]) -> usize {
+        let mut n_kept = 0;
+        for &feature in features {
+            kept[n_kept] = feature;
+            n_kept += usize::from(if self.by_row {
+                self.lasts[feature as usize] != NONE
+            } else {
+                let column = lists.column(feature as usize);
+                prefetch(column.as_ptr());
+                !column.is_empty()
+            });
+        }
+        n_kept
     }
 
     /// Writes a feature's entries to the front of `entries`, with each row's index in the node, in

@@ -99,6 +99,16 @@ impl NodeSplitter {
         }
     }
 
+    /// Takes the rows of a branch of the current tree.
+    pub fn start_branch(&mut self, context: &TreeContext<'_>, rows: &[u32], tags: &[u32]) {
+        self.workspace.rows.fill(rows, tags, context.training.dataset.n_rows());
+        self.workspace.targets.make_room(context, rows.len());
+    }
+
+    pub fn into_levels(self) -> LevelOrders {
+        self.workspace.levels
+    }
+
     #[inline(always)]
     pub fn rows(&self) -> &NodeRows {
         &self.workspace.rows

@@ -22,9 +22,6 @@ use crate::simd::prefetch;
 /// The rows of a node up to this size fit the bits of one word.
 pub const ONE_WORD: usize = 64;
 
-/// The distinct values of all features stay in the cache if there are at most this many.
-const CACHED_VALUES: usize = 1 << 17;
-
 /// The search in one node of at most `SIZE` rows.
 pub struct RandomSearch<'a, const SIZE: usize> {
     scratch: &'a mut RandomScratch,
@@ -49,7 +46,7 @@ pub struct RandomScratch {
 
 impl RandomScratch {
     pub fn start_tree(&mut self, dense: &DenseRanks) {
-        self.is_uncached = dense.is_wide() || dense.n_values > CACHED_VALUES;
+        self.is_uncached = dense.has_uncached_values();
         self.cuts.resize(MAX_SLOTS, DrawnCut::default());
     }
 }

@@ -14,7 +14,7 @@ use super::scan::{
     LaneCuts, Lanes, NodeTable, ROUND_ROWS, RoundTargets, Scanner, channels_of_tree,
 };
 use super::sort::MAX_LEN;
-use super::workspace::{MAX_BATCH, Workspace, set_bits};
+use super::workspace::{MAX_BATCH, Workspace};
 use crate::Result;
 use crate::buffer::Buffer;
 use crate::data::DenseRanks;
@@ -23,7 +23,7 @@ use crate::grow::input::{DenseContext, Response};
 use crate::grow::levels::LevelOrders;
 use crate::grow::node::{MISSING_RIGHT, PendingNode};
 use crate::grow::rows::{COUNT_BITS, COUNT_MASK, NodeRows};
-use crate::lanes::{MAX_LANES, load, splat, store, to_floats};
+use crate::lanes::{MAX_LANES, load, set_bits, splat, store, to_floats};
 
 /// The most rows in a small node.
 pub const SMALL: usize = MAX_LEN;

@@ -14,7 +14,7 @@ use super::workspace::Workspace;
 use crate::Result;
 use crate::buffer::Buffer;
 use crate::data::{ANY_SIZE, Entry, Feature, Key, RankLists};
-use crate::grow::criterion::{Channels, FORBIDDEN, Gain, Part, with_gain};
+use crate::grow::criterion::{FORBIDDEN, Gain, Part, with_gain};
 use crate::grow::input::{Response, TreeContext};
 use crate::grow::node::{MISSING_RIGHT, PendingNode};
 use crate::grow::params::Splitter;
@@ -25,10 +25,16 @@ use crate::rng::Rng;
 /// The index of the entry that stands for all the rows with the common rank.
 const REST: u32 = u32::MAX;
 
-// A side's sums are its weight, its number of rows, and then one for each channel.
-const WEIGHT: usize = 0;
-const COUNT: usize = 1;
-const CHANNELS: usize = 2;
+/// The sums over some rows that every criterion has. Those of the classes are kept apart.
+#[derive(Clone, Copy, Debug, Default)]
+struct Side {
+    weight: f64,
+    n_rows: f64,
+    sum: f64,
+}
+
+/// This many features are drawn at a time.
+const BATCH: usize = 256;
 
 #[derive(Clone, Copy, Debug, Default)]
 struct SparseCut {
@@ -43,13 +49,13 @@ pub struct SparseSearch {
     node_entries: NodeEntries,
     /// One feature's entries in the node, in order, with one for the rest if there are other rows.
     entries: Vec<Entry>,
-    /// The index in a side's sums of each class that the node has.
-    sum_of_class: Vec<usize>,
-    /// The sums of the node, of the rest, and of the rows left of the current cut.
-    whole: Vec<f64>,
+    /// The index among the node's runs of each class that it has.
+    run_of_class: Vec<usize>,
+    /// Each run's weight in the rest, and left of the current cut.
     rest: Vec<f64>,
     left: Vec<f64>,
     scorer: Scorer,
+    candidates: Vec<u32>,
     ranks: Buffer<i32>,
     positions: Vec<u64>,
 }
@@ -57,7 +63,8 @@ pub struct SparseSearch {
 /// Collects cuts until they fill a vector, and keeps the first of the best.
 #[derive(Debug, Default)]
 struct Scorer {
-    /// A vector for each of a side's sums.
+    sides: [Side; MAX_LANES],
+    /// A vector for each of the node's runs.
     lefts: Buffer<f64>,
     waiting: [SparseCut; MAX_LANES],
     n_waiting: usize,
@@ -68,9 +75,10 @@ struct Scorer {
 impl SparseSearch {
     pub fn start_tree(&mut self, context: &TreeContext<'_>) {
         let dataset = context.training.dataset;
+        self.candidates.resize(BATCH, 0);
         self.node_entries.start_tree(dataset.n_rows(), dataset.schema().len());
         if let Response::Classes { n_classes, .. } = context.training.response {
-            self.sum_of_class.resize(n_classes, 0);
+            self.run_of_class.resize(n_classes, 0);
         }
     }
 
@@ -108,11 +116,16 @@ impl SparseSearch {
                 || (self.scorer.gain == FORBIDDEN && n_drawn < workspace.features.count()))
         {
             context.monitor.check()?;
-            let draws = n_drawn..n_drawn + wanted.saturating_sub(n_drawn).clamp(1, 256);
+            let draws = n_drawn..n_drawn + wanted.saturating_sub(n_drawn).clamp(1, BATCH);
             n_drawn = draws.end;
             workspace.features.draw(draws.clone(), &mut rng);
-            for draw in draws {
-                let feature = workspace.features.drawn(draw..draw + 1)[0];
+            let n_candidates = self.node_entries.screen(
+                lists,
+                workspace.features.drawn(draws),
+                &mut self.candidates,
+            );
+            for candidate in 0..n_candidates {
+                let feature = self.candidates[candidate];
                 let n_listed = self.node_entries.read(lists, feature as usize, &mut self.entries);
                 if n_listed > 0 {
                     cut_draws = if is_pair { cut_rng(rng) } else { cut_draws };
@@ -121,11 +134,11 @@ impl SparseSearch {
                 }
             }
             if n_drawn >= wanted {
-                self.scorer.score(simd, &workspace.targets, &self.whole);
+                self.scorer.score(simd, &workspace.targets);
             }
         }
         workspace.features.put_back(n_drawn);
-        self.scorer.score(simd, &workspace.targets, &self.whole);
+        self.scorer.score(simd, &workspace.targets);
         if self.scorer.gain == FORBIDDEN {
             return Ok(());
         }
@@ -164,19 +177,13 @@ impl SparseSearch {
         let Workspace { rows, targets, .. } = workspace;
         self.node_entries.start_node(lists, rows.ids(node.range()).ids(), wanted);
         self.entries.resize(self.entries.len().max(node.n_rows() + 1), Entry::default());
-        self.whole.clear();
-        self.whole.extend([targets.node.totals.weight, targets.node.totals.n_rows]);
-        if targets.channels() == Channels::Target {
-            self.whole.push(targets.node.sum);
-        } else {
-            let tags = rows.tags_from(node.start as usize);
-            for run in &targets.runs {
-                self.sum_of_class[(tags[run.start] >> COUNT_BITS) as usize] = self.whole.len();
-                self.whole.push(run.weight);
-            }
+        let tags = rows.tags_from(node.start as usize);
+        for (index, run) in targets.runs.iter().enumerate() {
+            self.run_of_class[(tags[run.start] >> COUNT_BITS) as usize] = index;
         }
-        self.left.resize(self.whole.len(), 0.0);
-        self.scorer.lefts.grow_to(self.whole.len() * MAX_LANES);
+        self.left.resize(targets.runs.len(), 0.0);
+        self.rest.resize(targets.runs.len(), 0.0);
+        self.scorer.lefts.grow_to(targets.runs.len() * MAX_LANES);
         (self.scorer.gain, self.scorer.n_waiting) = (FORBIDDEN, 0);
     }
 
@@ -224,26 +231,29 @@ impl SparseSearch {
         (feature, len): (u32, usize),
         cut_draws: &mut Rng,
     ) {
-        let Self { entries, sum_of_class, whole, rest, left, scorer, .. } = self;
+        let Self { entries, run_of_class, rest, left, scorer, .. } = self;
         let (entries, targets) = (&entries[..len], &workspace.targets);
         if entries[0].rank == entries[len - 1].rank {
             return;
         }
-        let (tags, is_regression) =
-            (workspace.rows.tags_from(node.start as usize), targets.channels() == Channels::Target);
-        let add = |sums: &mut [f64], row: usize, sign: f64| {
-            let weight = targets.weights[row];
-            let (channel, sum) = match is_regression {
-                true => (CHANNELS, targets.sums[row]),
-                false => (sum_of_class[(tags[row] >> COUNT_BITS) as usize], weight),
-            };
-            sums[WEIGHT] += sign * weight;
-            sums[COUNT] += sign;
-            sums[channel] += sign * sum;
+        let tags = workspace.rows.tags_from(node.start as usize);
+        let (weights, sums, rest, left) =
+            (&targets.weights[..], &targets.sums[..], &mut rest[..], &mut left[..]);
+        let add = |side: &mut Side, by_run: &mut [f64], row: usize, sign: f64| {
+            let weight = sign * weights[row];
+            (side.weight, side.n_rows) = (side.weight + weight, side.n_rows + sign);
+            if by_run.is_empty() {
+                side.sum += sign * sums[row];
+            } else {
+                by_run[run_of_class[(tags[row] >> COUNT_BITS) as usize]] += weight;
+            }
         };
-        rest.clone_from(whole);
+        let totals = &targets.node.totals;
+        let mut rest_side =
+            Side { weight: totals.weight, n_rows: totals.n_rows, sum: targets.node.sum };
+        rest.iter_mut().zip(&targets.runs).for_each(|(rest, run)| *rest = run.weight);
         for entry in entries.iter().filter(|entry| entry.index != REST) {
-            add(rest, entry.index as usize, -1.0);
+            add(&mut rest_side, rest, entry.index as usize, -1.0);
         }
 
         let has_missing = context.training.dataset.has_missing(feature as usize);
@@ -272,11 +282,17 @@ impl SparseSearch {
         let sides: &[_] = if n_missing > 0 { &[Some(true), Some(false)] } else { &[None] };
         for &missing_right in sides {
             let entries = &entries[if missing_right == Some(true) { n_missing } else { 0 }..];
+            let mut side = Side::default();
             left.fill(0.0);
             for (at, &Entry { rank, index }) in entries.iter().enumerate() {
                 match index {
-                    REST => left.iter_mut().zip(&*rest).for_each(|(left, rest)| *left += rest),
-                    row => add(left, row as usize, 1.0),
+                    REST => {
+                        left.iter_mut().zip(&*rest).for_each(|(left, rest)| *left += rest);
+                        side.weight += rest_side.weight;
+                        side.n_rows += rest_side.n_rows;
+                        side.sum += rest_side.sum;
+                    }
+                    row => add(&mut side, left, row as usize, 1.0),
                 }
                 let is_cut = entries
                     .get(at + 1)
@@ -284,7 +300,7 @@ impl SparseSearch {
                 if is_cut && drawn.is_none_or(|drawn| drawn == rank) {
                     let cut =
                         SparseCut { feature, last_left: rank, missing_right, drawn_threshold };
-                    scorer.offer(simd, targets, whole, left, cut);
+                    scorer.offer(simd, targets, side, left, cut);
                 }
             }
         }
@@ -297,45 +313,48 @@ impl Scorer {
         &mut self,
         simd: S,
         targets: &NodeTargets,
-        whole: &[f64],
-        left: &[f64],
+        side: Side,
+        by_run: &[f64],
         cut: SparseCut,
     ) {
         let lane = self.n_waiting % S::f64s::LEN;
-        for (vector, &sum) in self.lefts.chunks_exact_mut(S::f64s::LEN).zip(left) {
+        for (vector, &sum) in self.lefts.chunks_exact_mut(S::f64s::LEN).zip(by_run) {
             vector[lane] = sum;
         }
-        (self.waiting[lane], self.n_waiting) = (cut, lane + 1);
+        (self.sides[lane], self.waiting[lane], self.n_waiting) = (side, cut, lane + 1);
         if self.n_waiting == S::f64s::LEN {
-            self.score(simd, targets, whole);
+            self.score(simd, targets);
         }
     }
 
     #[inline(always)]
-    fn score<S: Simd>(&mut self, simd: S, targets: &NodeTargets, whole: &[f64]) {
+    fn score<S: Simd>(&mut self, simd: S, targets: &NodeTargets) {
         if self.n_waiting == 0 {
             return;
         }
-        let (node, lanes) = (&targets.node, S::f64s::LEN);
-        let weight = Part::of(simd, load(simd, &self.lefts, WEIGHT * lanes), whole[WEIGHT]);
+        let (node, sides) = (&targets.node, &self.sides);
+        let weight =
+            Part::of(simd, S::f64s::from_fn(simd, |lane| sides[lane].weight), node.totals.weight);
         let gains = with_gain!(targets.criterion, node.n_classes, (gain, channels) => {
-            let (first, mut terms) = (CHANNELS + usize::from(channels == Channels::SecondClass), splat(simd, 0.0));
-            for (left, &whole) in self.lefts[first * lanes..].chunks_exact(lanes).zip(&whole[first..]) {
-                terms += gain.term(simd, Part::of(simd, load(simd, left, 0), whole), weight);
+            let mut terms = splat(simd, 0.0);
+            if channels == Channels::Target {
+                let sum = S::f64s::from_fn(simd, |lane| sides[lane].sum);
+                terms = gain.term(simd, Part::of(simd, sum, node.sum), weight);
+            }
+            let runs = self.lefts.chunks_exact(S::f64s::LEN).zip(&targets.runs);
+            for (left, run) in runs.skip(usize::from(channels == Channels::SecondClass)) {
+                terms += gain.term(simd, Part::of(simd, load(simd, left, 0), run.weight), weight);
             }
             gain.of_terms(terms, weight)
         });
-        let gains = node.totals.if_allowed(
-            simd,
-            gains,
-            weight.left,
-            load(simd, &self.lefts, COUNT * lanes),
-        );
-        for (&gain, &cut) in
-            gains.as_slice().iter().zip(&self.waiting[..std::mem::take(&mut self.n_waiting)])
-        {
-            if gain > self.gain {
-                (self.gain, self.best) = (gain, cut);
+        let n_rows = S::f64s::from_fn(simd, |lane| sides[lane].n_rows);
+        let gains = node.totals.if_allowed(simd, gains, weight.left, n_rows);
+        let waiting = &self.waiting[..std::mem::take(&mut self.n_waiting)];
+        if gains.simd_gt(self.gain).any_true() {
+            for (&gain, &cut) in gains.as_slice().iter().zip(waiting) {
+                if gain > self.gain {
+                    (self.gain, self.best) = (gain, cut);
+                }
             }
         }
     }

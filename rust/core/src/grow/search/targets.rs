@@ -52,18 +52,22 @@ impl Default for NodeTargets {
 }
 
 impl NodeTargets {
-    /// No node of the tree will have more than `n_rows`.
-    pub fn start_tree(&mut self, context: &TreeContext<'_>, n_rows: usize) {
+    /// Prepares for nodes of up to `n_rows`.
+    pub fn make_room(&mut self, context: &TreeContext<'_>, n_rows: usize) {
         self.weights.grow_to(n_rows + MOST_PADDING);
         if let Response::Values(_) = context.training.response {
             self.sums.grow_to(n_rows + MOST_PADDING);
         }
+    }
+
+    pub fn start_tree(&mut self, context: &TreeContext<'_>) {
         self.needs_counts_only = context.params.splitter == Splitter::Random
             && matches!(context.training.response, Response::Classes { .. })
             && matches!(context.training.dataset.layout(), Layout::Dense(_))
             && context.training.weights.is_none()
             && context.drawn.tags.iter().all(|tag| tag & COUNT_MASK == 1);
         self.criterion = context.params.criterion;
+        self.runs.clear();
     }
 
     /// The channels of the node that was last prepared.

@@ -17,7 +17,7 @@ use crate::grow::input::{DenseContext, TreeContext};
 use crate::grow::levels::LevelOrders;
 use crate::grow::node::{GrownSplit, MISSING_RIGHT, PendingNode};
 use crate::grow::rows::{NodeRows, Sides};
-use crate::lanes::{span, store};
+use crate::lanes::{set_bits, span, store};
 
 /// Up to this many features are gathered and then searched together, as a *batch*.
 pub const MAX_BATCH: usize = 32;
@@ -44,11 +44,10 @@ pub struct Workspace {
 
 impl Workspace {
     pub fn start_tree(&mut self, context: &TreeContext<'_>) {
-        let TreeContext { training, params, drawn, .. } = context;
-        self.rows.fill(&drawn.rows, &drawn.tags, training.dataset.n_rows());
+        let TreeContext { training, params, .. } = context;
         self.levels.start_tree(training);
         self.features.start_tree(training.features, params);
-        self.targets.start_tree(context, drawn.rows.len());
+        self.targets.start_tree(context);
         self.slots.resize(MAX_SLOTS, Slot::default());
     }
 
@@ -235,14 +234,4 @@ fn place_missing(ranks: &mut [i32], copy: &mut [i32]) -> i32 {
         *copy = if rank == MISSING_RIGHT { lowest - 1 } else { rank };
     }
     lowest
-}
-
-/// The indices of the bits that are set, in ascending order.
-#[inline(always)]
-pub fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let index = (bits != 0).then_some(bits.trailing_zeros() as usize);
-        bits &= bits.wrapping_sub(1);
-        index
-    })
 }

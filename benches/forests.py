@@ -11,17 +11,20 @@ import peers
 from harness import Table, duration, race, times
 from rfcv import _core
 
+# intelex uses AVX-512 on Intel's processors only, so where rfcv has it, it is also timed without.
+_AVX2_COLUMN = ["with AVX2"] * ("avx512" in _core.instruction_levels())
+
 
 def fit_and_predict(workloads):
     """One pass over the workloads fills four tables, since scikit-learn's fits take minutes."""
     fits = Table(
         "Fit, 100 full trees (time, then held-out accuracy or R²)",
         *["workload", "rows × columns", "rfcv", "intelex", "scikit-learn"],
-        *["against intelex", "with AVX2", "against scikit-learn"],
+        *["against intelex", *_AVX2_COLUMN, "against scikit-learn"],
     )
     batches = Table(
         "Batch prediction",
-        *["workload", "rows", "rfcv", "intelex", "onnxruntime", "against the faster", "with AVX2"],
+        *["workload", "rows", "rfcv", "intelex", "onnxruntime", "against the faster", *_AVX2_COLUMN],
     )
     rows = Table("One NumPy row", "workload", "rfcv", "onnxruntime", "ratio")
     sizes = Table("Saved size", "workload", "rfcv", "scikit-learn's pickle", "ratio")
@@ -35,7 +38,7 @@ def fit_and_predict(workloads):
             "{:,} × {:,}".format(*train.array.shape),
             *[f"{duration(fit[name].seconds)} ({scores[name]})" for name in models],
             fits.ratio(fit["intelex"].seconds, fit["rfcv"].seconds),
-            _avx2_ratio(fit, fit["intelex"].seconds),
+            *_avx2_ratio(fit, fit["intelex"].seconds),
             times(fit["scikit-learn"].seconds / fit["rfcv"].seconds),
         )
         session = peers.onnx_session(models["scikit-learn"])
@@ -51,11 +54,11 @@ def _with_avx2(contenders):
         with peers.instruction_level("avx2"):
             return contenders["rfcv"]()
 
-    return contenders | ({"avx2": at_avx2} if "avx2" in _core.instruction_levels() else {})
+    return contenders | ({"avx2": at_avx2} if _AVX2_COLUMN else {})
 
 
 def _avx2_ratio(timings, peer_seconds):
-    return times(peer_seconds / timings["avx2"].seconds) if "avx2" in timings else ""
+    return [times(peer_seconds / timings["avx2"].seconds) for _ in _AVX2_COLUMN]
 
 
 def _predict(table, test, models, session):
@@ -72,7 +75,7 @@ def _predict(table, test, models, session):
         f"{len(test.y):,}",
         *[duration(timings[name].seconds) for name in contenders],
         table.ratio(fastest, timings["rfcv"].seconds),
-        _avx2_ratio(timings, fastest),
+        *_avx2_ratio(timings, fastest),
     )
 
 
@@ -97,6 +100,21 @@ def _save(table, name, models):
         own = path.stat().st_size
     peer = len(pickle.dumps(models["scikit-learn"]))
     table.row(name, f"{own / 1e6:.3g} MB", f"{peer / 1e6:.3g} MB", table.ratio(peer, own))
+
+
+def compiled_peer(workloads):
+    """Compiling takes about a minute for each 100,000 nodes, so this has a few small forests."""
+    table = Table("Batch prediction beside tl2cgen", "workload", "rfcv", "tl2cgen", "ratio")
+    for workload in workloads:
+        train, test = workload.split()
+        own, peer = (
+            peers.forest(name, train).fit(train.array, train.y) for name in ("rfcv", "scikit-learn")
+        )
+        calls = {"rfcv": own.predict, "tl2cgen": peers.tl2cgen_predict(peer)}
+        own, peer = race({n: partial(call, test.array) for n, call in calls.items()}).values()
+        cells = duration(own.seconds), duration(peer.seconds)
+        table.row(workload.name, *cells, table.ratio(peer.seconds, own.seconds))
+    table.show()
 
 
 def other_peers(workloads):

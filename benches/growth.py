@@ -5,12 +5,13 @@ import multiprocessing
 import re
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import rfcv
-from harness import N_THREADS, Table, duration
+from harness import N_THREADS, Table, duration, race, times
 
 
 def _in_fresh_process(function, *arguments):
@@ -51,6 +52,44 @@ def peak_memory(workloads):
             for name in ("rfcv", "scikit-learn")
         )
         table.row(workload.name, _megabytes(own), _megabytes(peer), table.ratio(peer, own))
+    table.show()
+
+
+def _fit_and_predict_cost(model, train, test):
+    """What `_cost` gives for the fit, and then the predictions' `Timing`."""
+    cost = _cost(model.fit, *train)
+    return *cost, race({"predict": partial(model.predict, test)}, budget=0.5)["predict"]
+
+
+def sparse_text(workloads):
+    import peers
+
+    table = Table(
+        "Sparse text: fit, 100 full trees (time, then held-out accuracy or R²)",
+        *["workload", "rows × columns", "rfcv", "scikit-learn", "ratio"],
+        *["peak memory", "scikit-learn's", "prediction, against scikit-learn"],
+    )
+    for workload in workloads:
+        train, test = workload.split()
+        data = (train.array, train.y), test.array
+        seconds, peaks, predictions = zip(
+            *[
+                _in_fresh_process(_fit_and_predict_cost, peers.forest(name, train), *data)
+                for name in ("rfcv", "scikit-learn")
+            ],
+            strict=True,
+        )
+        table.row(
+            workload.name,
+            "{:,} × {:,}".format(*train.array.shape),
+            *[
+                f"{duration(fit)} ({peers.score(test, predicted.result)})"
+                for fit, predicted in zip(seconds, predictions, strict=True)
+            ],
+            table.ratio(seconds[1], seconds[0]),
+            *map(_megabytes, peaks),
+            times(predictions[1].seconds / predictions[0].seconds),
+        )
     table.show()
 
 

@@ -8,7 +8,8 @@ from functools import partial
 import numpy as np
 import peers
 import polars as pl
-from harness import Table, duration, race, times
+import rfcv
+from harness import N_THREADS, Table, duration, race, times
 
 
 def _extra(timings, name, base):
@@ -68,6 +69,50 @@ def threads(workloads):
 
         one, two = race({n_jobs: partial(fit, n_jobs) for n_jobs in (1, 2)}, budget=3).values()
         table.row(workload.name, times(one.seconds / two.seconds, 2), f"{two.result:.1%}")
+    table.show()
+
+
+def threads_in_one_tree(n_rows):
+    rng = np.random.default_rng(0)
+    X = rng.random((n_rows, 10), np.float32)
+    y = X[:, 0] * np.sin(6 * X[:, 1]) + X[:, 2] + rng.normal(0, 0.3, n_rows)
+    table = Table(f"One full tree on {n_rows:,} × 10", "task", "one thread", "two", "speed-up")
+    for task, tree, target in [
+        ("regression", rfcv.DecisionTreeRegressor, y),
+        ("classification", rfcv.DecisionTreeClassifier, y > 0.5),
+    ]:
+        fits = {n_jobs: partial(tree(n_jobs=n_jobs).fit, X, target) for n_jobs in (1, 2)}
+        one, two = (timing.seconds for timing in race(fits, budget=4).values())
+        table.row(task, duration(one), duration(two), times(one / two, 2))
+    table.show()
+
+
+def other_models(workloads):
+    table = Table(
+        "Prediction by the other models, as a multiple of a default forest's time",
+        *["workload", "model", "trees", "array", "frame", "expression", "one row"],
+    )
+    for workload in workloads:
+        train, test = workload.split()
+        task = "Classifier" if train.classify else "Regressor"
+        kinds = {"forest": {}, "extra trees": {}, "auto forest": {}}
+        kinds |= {"calibrated": {"calibrate": True}} if train.classify else {}
+        names = {"extra trees": "ExtraTrees", "auto forest": "AutoForest"}
+        for kind, settings in kinds.items():
+            model = partial(getattr(rfcv, names.get(kind, "RandomForest") + task), **settings)
+            coded, raw = (model(n_jobs=N_THREADS).fit(X, train.y) for X in (train.array, train.frame))
+            calls = {
+                "array": partial(coded.predict, test.array),
+                "frame": partial(raw.predict, test.frame),
+                "expression": partial(test.frame.select, raw.predict_expr()),
+                "one row": partial(coded.predict, test.array[:1]),
+            }
+            seconds = np.array([timing.seconds for timing in race(calls, 0.2).values()])
+            if kind == "forest":
+                plain = seconds
+            else:
+                n_trees = f"{coded._require_fitted().forest.n_trees:,}"
+                table.row(workload.name, kind, n_trees, *map(times, seconds / plain))
     table.show()
 
 

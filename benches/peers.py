@@ -11,6 +11,8 @@ import onnxruntime
 import rfcv
 import sklearn.ensemble
 import sklearnex.ensemble
+import tl2cgen
+import treelite
 import ydf
 from harness import N_THREADS
 from onnx import TensorProto, helper
@@ -91,6 +93,20 @@ def onnx_session(model):
     # Spinning workers would take a core from whichever contender runs next.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     return onnxruntime.InferenceSession(serialised, options)
+
+
+def tl2cgen_predict(model):
+    """A function that predicts by a fitted scikit-learn forest, compiled to machine code."""
+    with tempfile.TemporaryDirectory() as folder:
+        library = Path(folder, "forest.so")
+        tl2cgen.export_lib(
+            treelite.sklearn.import_model(model),
+            "gcc",
+            library,
+            {"parallel_comp": 4 * N_THREADS, "quantize": 1},
+        )
+        predictor = tl2cgen.Predictor(library, nthread=N_THREADS)
+    return lambda array: predictor.predict(tl2cgen.DMatrix(array))
 
 
 def as_columns(array):

@@ -20,7 +20,7 @@ TUNED = ["credit", "digits", "hpc_data", "concrete", "email", "Boston"]
 EXTRA_TREES = [*SMALL, "diamonds", "flights", "friedman", "gauss", "digits", "wide"]
 LARGE = ["flights", "friedman", "gauss"]
 FRAMES = ["credit", "ames", "lending_club", "diamonds", "flights"]
-PACKAGES = "scikit-learn scikit-learn-intelex onnxruntime ydf shap catboost lightgbm polars numpy"
+PACKAGES = "scikit-learn scikit-learn-intelex onnxruntime tl2cgen ydf shap catboost lightgbm polars numpy"
 
 
 def sections(quick, only):
@@ -38,7 +38,7 @@ def sections(quick, only):
     import settings
     import streaming
     import validation
-    from workloads import load
+    from workloads import TEXTS, load
 
     def tables(names):
         return [load(name) for name in only or (SMALL if quick else names)]
@@ -47,6 +47,9 @@ def sections(quick, only):
     return {
         "forests": lambda: forests.fit_and_predict(tables(MAIN)),
         "extra-trees": lambda: extra_trees.extra_trees(tables(EXTRA_TREES)),
+        "sparse": lambda: growth.sparse_text(tables(list(TEXTS))),
+        "compiled": lambda: forests.compiled_peer(tables(["Default", "Caravan", "concrete", "wide"])),
+        "awkward": settings.awkward_cases,
         "others": lambda: forests.other_peers(tables([*SMALL, "diamonds", "wide"])),
         "settings": lambda: settings.other_settings(
             tables([*SMALL, "diamonds", "flights", "gauss"])
@@ -63,6 +66,8 @@ def sections(quick, only):
         "metrics": lambda: validation.splitters_and_metrics(n_rows),
         "interfaces": lambda: interfaces.overheads(tables([*FRAMES, "gauss"])),
         "threads": lambda: interfaces.threads(tables(LARGE)),
+        "one-tree": lambda: interfaces.threads_in_one_tree(1_000_000),
+        "models": lambda: interfaces.other_models(tables([*SMALL, "diamonds"])),
         "import": interfaces.import_time,
         "memory": lambda: growth.peak_memory(tables(LARGE)),
         "growth": lambda: growth.scaling(n_rows),

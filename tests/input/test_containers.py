@@ -105,7 +105,7 @@ def test_an_array_is_matched_by_position_to_a_frames_features():
         (X + 1j, ValueError, "Complex data"),
         ([*X.tolist()[1:], [1]], ValueError, "differ in length"),
         ([*X.tolist()[1:], [1, "a", 1, 1]], TypeError, "column 'x1' holds objects of type"),
-        (scipy.sparse.coo_array(X), TypeError, "sparse"),
+        (scipy.sparse.coo_array(X[:, :0]), ValueError, "0 feature"),
         (pl.DataFrame(X).to_arrow(), TypeError, "pyarrow Table; make a polars frame"),
         ({"a": Y}, TypeError, "not dict; make a frame"),
         ("data.csv", TypeError, "X must be a polars or pandas frame"),

@@ -278,7 +278,10 @@ def test_a_forest_that_loses_to_its_baseline_is_pointed_here():
 @pytest.mark.filterwarnings("ignore:.*does not inherit from")
 @pytest.mark.parametrize("n_classes", [None, 2])
 def test_check_estimator(n_classes):
-    excuses = {"check_sample_weight_equivalence_on_dense_data": "repeated rows change the draw"}
+    excuses = {
+        f"check_sample_weight_equivalence_on_{kind}_data": "repeated rows change the draw"
+        for kind in ("dense", "sparse")
+    }
     results = check_estimator(
         auto(n_classes), expected_failed_checks=excuses, on_fail=None, on_skip=None
     )

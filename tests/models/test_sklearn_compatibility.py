@@ -44,7 +44,10 @@ X, y = make_classification(200, 6, random_state=0)
     ids=lambda model: type(model).__name__,
 )
 def test_check_estimator(model):
-    excuses = {"check_sample_weight_equivalence_on_dense_data": "repeated rows change the draw"}
+    excuses = {
+        f"check_sample_weight_equivalence_on_{kind}_data": "repeated rows change the draw"
+        for kind in ("dense", "sparse")
+    }
     results = check_estimator(
         model,
         expected_failed_checks=excuses if hasattr(model, "n_estimators") else None,

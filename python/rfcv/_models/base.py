@@ -80,7 +80,7 @@ class Model(Estimator):
 
         Parameters
         ----------
-        X : DataFrame, LazyFrame, 2-D array or list of rows
+        X : DataFrame, LazyFrame, 2-D array, sparse matrix or list of rows
             The features, and perhaps `y`, `sample_weight` and `groups`, which are left out of them.
         y : column name, polars expression, Series or 1-D array
             The target.
@@ -225,7 +225,7 @@ class Model(Estimator):
 
         Parameters
         ----------
-        X : DataFrame, LazyFrame, 2-D array or list of rows
+        X : DataFrame, LazyFrame, 2-D array, sparse matrix or list of rows
             As in `predict`.
         progress : bool or "auto", default="auto"
             As in `fit`.
@@ -278,7 +278,7 @@ class Model(Estimator):
 
         Parameters
         ----------
-        X : DataFrame, LazyFrame, 2-D array or list of rows
+        X : DataFrame, LazyFrame, 2-D array, sparse matrix or list of rows
             As in `predict`.
         feature : str or int
             A feature's name or position.

@@ -122,7 +122,7 @@ class ForestRegressor(Regressor, Forest):
 
         Parameters
         ----------
-        X : DataFrame, LazyFrame, 2-D array or list of rows
+        X : DataFrame, LazyFrame, 2-D array, sparse matrix or list of rows
             As in `predict`.
         quantiles : float or list of float
             From 0 to 1, in any order.

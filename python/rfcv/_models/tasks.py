@@ -30,7 +30,7 @@ class Regressor(Model):
 
         Parameters
         ----------
-        X : DataFrame, LazyFrame, 2-D array or list of rows
+        X : DataFrame, LazyFrame, 2-D array, sparse matrix or list of rows
             A frame's columns are found by name, in any order, and others are ignored. An array's
             are taken by position.
         """
@@ -62,7 +62,7 @@ class Classifier(Model):
 
         Parameters
         ----------
-        X : DataFrame, LazyFrame, 2-D array or list of rows
+        X : DataFrame, LazyFrame, 2-D array, sparse matrix or list of rows
             A frame's columns are found by name, in any order, and others are ignored. An array's
             are taken by position.
         """

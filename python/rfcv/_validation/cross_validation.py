@@ -27,7 +27,7 @@ _PARTS = {
             It is left unfitted.
         """,
     "data": """
-        X : DataFrame, LazyFrame, 2-D array or list of rows
+        X : DataFrame, LazyFrame, 2-D array, sparse matrix or list of rows
             The features. A column that serves as `y`, `groups`, `sample_weight` or `cv` is left
             out. Another library's estimator gets the rest, in the container given.
         y : column name, polars expression, Series or 1-D array

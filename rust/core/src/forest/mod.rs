@@ -10,6 +10,7 @@ mod out_of_bag;
 mod params;
 mod row_set;
 mod sample;
+mod shared_walk;
 mod training_data;
 mod votes;
 

@@ -11,8 +11,9 @@ use super::TrainingData;
 use super::fit::Fitter;
 use super::out_of_bag::{Loss, OutOfBag, Tally, TallyRows, Totals};
 use super::row_set::listed;
+use super::shared_walk::{Member, SharedWalk, share_walks};
 use crate::predict::{
-    Aggregation, Block, Calibration, Reached, RowSet, Selection, Traversal, Voter,
+    Aggregation, Block, Calibration, Reached, RowSet, Selection, TILE_ROWS, Traversal, Voter,
 };
 use crate::tree::{Output, Tree};
 use crate::{Monitor, Result, parallel};
@@ -150,8 +151,8 @@ impl<'a> Scope<'a> {
         })
     }
 
-    /// Adds each model's next trees to its votes. The models share their bags, so all that are
-    /// given trees must have had the same number so far.
+    /// Adds each model's next trees to its votes. The models must share their growth, and all
+    /// that are given trees must have had the same number so far.
     pub fn add(&self, models: &mut [(&mut Votes, &[Tree])], monitor: &Monitor) -> Result<()> {
         /// A pass holds one bit for each row and tree, and at most this many.
         const MAX_BITS: usize = 1 << 28;
@@ -179,108 +180,121 @@ impl<'a> Scope<'a> {
     /// Makes one pass over the table.
     fn walk(&self, models: &mut [(&mut Votes, &[Tree])], monitor: &Monitor) -> Result<()> {
         let (source, sample) = (self.data.source(), &self.fitter.sample);
-        let new_trees: Vec<_> =
-            models.iter().map(|&(_, trees)| NewTrees::new(trees, self.follows_curve)).collect();
-        let all_trees = new_trees.iter().flat_map(|new| new.trees);
-        let traversal = Traversal::new(source, &self.fitter.schema, all_trees, monitor)?
-            .within(self.span.clone());
-        let left_out = if self.tallies_out_of_bag {
-            let first = models[0].0.n_trees;
-            let count = new_trees.iter().map(|new| new.trees.len()).max().unwrap_or(0);
-            RowSet::left_out(
+        let n_trees = models.iter().map(|(_, trees)| trees.len()).max().unwrap_or(0);
+        let all_trees: Vec<&[Tree]> = models.iter().map(|&(_, trees)| trees).collect();
+        let walks = parallel::map(0..n_trees, |index| {
+            Ok(share_walks(
+                (0..).zip(&all_trees).filter_map(|(model, trees)| Some((model, trees.get(index)?))),
+            ))
+        })?;
+        let walked = walks.iter().flatten().map(|walk| walk.tree);
+        let traversal =
+            Traversal::new(source, &self.fitter.schema, walked, monitor)?.within(self.span.clone());
+        let first = models[0].0.n_trees;
+        let left_out = match self.tallies_out_of_bag {
+            true => RowSet::left_out(
                 sample,
                 source.n_rows(),
-                first..first + count,
+                first..first + n_trees,
                 self.may_repeat,
                 monitor,
-            )?
-        } else {
-            Vec::new()
+            )?,
+            false => Vec::new(),
         };
+        let new_changes = |trees: &&[Tree]| {
+            trees.iter().filter(|_| self.follows_curve).map(|_| Mutex::new(Totals::ZERO)).collect()
+        };
+        let pass = Pass { walks, left_out, changes: all_trees.iter().map(new_changes).collect() };
 
         let mut parts: Vec<_> =
             models.iter_mut().map(|(votes, _)| votes.blocks(traversal.block_rows())).collect();
         let by_block = std::iter::repeat_with(move || {
             parts.iter_mut().filter_map(Iterator::next).collect::<Vec<_>>()
         });
-        traversal.for_each_block(by_block, |block, parts| {
-            let mut predicted = Selection::default();
-            if let Some(rows) = &self.predicted {
-                block.select(rows, &mut predicted);
-            }
-            parts.into_iter().zip(&new_trees).try_for_each(|(votes, new)| {
-                self.add_to_block(block, &predicted, &left_out, new, votes)
-            })
+        traversal.for_each_block(by_block, |block, mut parts| {
+            self.add_to_block(block, &pass, &mut parts)
         })?;
 
-        for ((votes, _), new) in models.iter_mut().zip(new_trees) {
+        for ((votes, _), changes) in models.iter_mut().zip(pass.changes) {
             if let Some(tally) = &mut votes.out_of_bag {
-                tally.extend_curve(new.into_changes());
+                tally.extend_curve(
+                    changes
+                        .into_iter()
+                        .map(|change| change.into_inner().expect("merging does not panic")),
+                );
             }
         }
         Ok(())
     }
 
-    /// Adds one model's new trees to its votes for one block. `left_out` has a set for each tree.
+    /// Adds the trees of a pass to each model's votes for one block.
     fn add_to_block(
         &self,
         block: &mut Block<'_>,
-        predicted: &Selection,
-        left_out: &[RowSet],
-        new: &NewTrees<'_>,
-        mut votes: BlockVotes<'_>,
+        pass: &Pass<'_>,
+        votes: &mut [BlockVotes<'_>],
     ) -> Result<()> {
         let loss = Loss::new(&self.data.dataset().outcomes().target, &self.fitter.sample);
         let (first_row, is_tallied) = (block.rows().start, self.tallies_out_of_bag);
-        let mut out_of_bag = Selection::default();
-        for (index, tree) in new.trees.iter().enumerate() {
-            let voter = Voter::new(tree, votes.output);
-            let mut change = self.follows_curve.then_some(Totals::ZERO);
+        let (mut predicted, mut out_of_bag) = (Selection::default(), Selection::default());
+        if let Some(rows) = &self.predicted {
+            block.select(rows, &mut predicted);
+        }
+        let (mut changes, mut mapped) = (Vec::new(), [0; TILE_ROWS]);
+        for (index, walks) in pass.walks.iter().enumerate() {
             if is_tallied {
-                block.select(&left_out[index], &mut out_of_bag);
+                block.select(&pass.left_out[index], &mut out_of_bag);
             }
-            let mut add_out_of_bag = |reached: Reached<'_>| {
-                let Some(tally) = &mut votes.out_of_bag else { return };
-                tally.add(voter, reached);
-                if let Some(change) = &mut change {
-                    loss.update(first_row, reached, tally, change);
-                }
-            };
-            // If the training rows are predicted, that walk serves the left-out ones too.
-            if let Some(sums) = &mut votes.sums {
-                block.walk_selected(tree, predicted, |reached| {
-                    voter.add_votes(reached, sums);
-                    if is_tallied && self.predicts_training_rows {
-                        add_out_of_bag(reached.only(&out_of_bag));
+            changes.resize(if self.follows_curve { votes.len() } else { 0 }, Totals::ZERO);
+            for walk in walks {
+                let mut add = |reached: Reached<'_>, predicts: bool, tallies: bool| {
+                    for Member { model, tree, leaves } in &walk.members {
+                        let reached = leaves
+                            .as_ref()
+                            .map_or(reached, |leaves| reached.mapped(leaves, &mut mapped));
+                        let BlockVotes { output, sums, out_of_bag: tally } = &mut votes[*model];
+                        let voter = Voter::new(tree, output);
+                        if let (true, Some(sums)) = (predicts, sums) {
+                            voter.add_votes(reached, sums);
+                        }
+                        if let (true, Some(tally)) = (tallies, tally) {
+                            let reached = reached.only(&out_of_bag);
+                            tally.add(voter, reached);
+                            if let Some(change) = changes.get_mut(*model) {
+                                loss.update(first_row, reached, tally, change);
+                            }
+                        }
                     }
-                })?;
+                };
+                // If the training rows are predicted, that walk serves the left-out ones too.
+                if self.predicts_rows() {
+                    let tallies = is_tallied && self.predicts_training_rows;
+                    block.walk_selected(walk.tree, &predicted, |reached| {
+                        add(reached, true, tallies)
+                    })?;
+                }
+                if is_tallied && !self.predicts_training_rows {
+                    block.walk_selected(walk.tree, &out_of_bag, |reached| {
+                        add(reached, false, true)
+                    })?;
+                }
             }
-            if is_tallied && !self.predicts_training_rows {
-                block.walk_selected(tree, &out_of_bag, add_out_of_bag)?;
-            }
-            if let Some(change) = &change {
-                new.changes[index].lock().expect("merging does not panic").merge(change);
+            for (change, totals) in changes.drain(..).zip(&pass.changes) {
+                if let Some(total) = totals.get(index) {
+                    total.lock().expect("merging does not panic").merge(&change);
+                }
             }
         }
         Ok(())
     }
 }
 
-/// The trees that one pass adds to one model.
-struct NewTrees<'a> {
-    trees: &'a [Tree],
-    /// What each tree changes in the out-of-bag error, if the curve is followed. Every block adds
-    /// its part.
-    changes: Vec<Mutex<Totals>>,
-}
-
-impl<'a> NewTrees<'a> {
-    fn new(trees: &'a [Tree], follows_curve: bool) -> Self {
-        let n_changes = if follows_curve { trees.len() } else { 0 };
-        Self { trees, changes: (0..n_changes).map(|_| Mutex::new(Totals::ZERO)).collect() }
-    }
-
-    fn into_changes(self) -> impl Iterator<Item = Totals> {
-        self.changes.into_iter().map(|change| change.into_inner().expect("merging does not panic"))
-    }
+/// What one pass over the table adds, by the index of the tree.
+struct Pass<'a> {
+    walks: Vec<Vec<SharedWalk<'a>>>,
+    /// The rows that each tree left out, if they are tallied.
+    left_out: Vec<RowSet>,
+    /// For each model, what each tree changes in the out-of-bag error, if the curve is followed.
+    /// Every block adds its part.
+    changes: Vec<Vec<Mutex<Totals>>>,
 }

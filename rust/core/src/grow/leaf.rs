@@ -19,6 +19,9 @@ pub struct LeafMaker {
     /// `running[i]` counts the draws of the rows before `i`, and the changes of class up to `i`.
     /// With these, most leaves need no loop, whose end the processor would mispredict.
     running: Vec<[u32; 2]>,
+    /// If a tree is cut back in several ways, the start, mean and variance of the last leaf whose
+    /// start and end added up to each index. Most leaves are in more than one of its cuts.
+    known: Vec<(usize, f64, f64)>,
     by_class: Vec<(u32, u32)>,
     shares: Vec<ClassShare>,
 }
@@ -26,7 +29,11 @@ pub struct LeafMaker {
 impl LeafMaker {
     /// `tags` holds the tags of all the tree's rows.
     #[inline(always)]
-    pub fn start_tree(&mut self, tags: &[u32]) {
+    pub fn start_tree(&mut self, training: &TrainingSet<'_>, tags: &[u32], n_cuts: usize) {
+        self.known.clear();
+        if n_cuts > 1 && matches!(training.response, Response::Values(_)) {
+            self.known.resize(2 * tags.len(), (usize::MAX, 0.0, 0.0));
+        }
         let (mut draws, mut changes) = (0u32, 0);
         self.running.clear();
         self.running.push([0; 2]);
@@ -54,7 +61,7 @@ impl LeafMaker {
         {
             simd::prefetch(&values[ahead as usize]);
         }
-        let (rows, tags) = (&rows[range.clone()], &tags[range]);
+        let (rows, tags) = (&rows[range.clone()], &tags[range.clone()]);
         let weights = rows.iter().zip(tags).map(|(&row, &tag)| training.weight(row, tag));
         let weight = match training.weights {
             None => f64::from(after[0] - first[0]),
@@ -67,7 +74,13 @@ impl LeafMaker {
                 LeafValue::Mean { mean: values[rows[0] as usize] + 0.0, variance: 0.0 }
             }
             Response::Values(values) => {
-                mean_of(rows.iter().map(|&row| values[row as usize]), weights, weight)
+                let known = self.known.get_mut(range.start + range.end);
+                let (mean, variance) = match known {
+                    Some(&mut (start, mean, variance)) if start == range.start => (mean, variance),
+                    _ => mean_of(rows.iter().map(|&row| values[row as usize]), weights, weight),
+                };
+                known.into_iter().for_each(|known| *known = (range.start, mean, variance));
+                LeafValue::Mean { mean, variance }
             }
             Response::Classes { .. } if first[1] == last[1] => {
                 LeafValue::Pure(tags[0] >> COUNT_BITS)
@@ -111,17 +124,18 @@ impl LeafMaker {
     }
 }
 
+/// The mean and the variance.
 #[inline(always)]
 fn mean_of(
     values: impl Iterator<Item = f64> + Clone,
     weights: impl Iterator<Item = f64> + Clone,
     weight: f64,
-) -> LeafValue<'static> {
+) -> (f64, f64) {
     let (low, high) = values
         .clone()
         .fold((f64::MAX, f64::MIN), |(low, high), value| (value.min(low), value.max(high)));
     if low == high {
-        return LeafValue::Mean { mean: low + 0.0, variance: 0.0 };
+        return (low + 0.0, 0.0);
     }
     let rows = values.zip(weights);
     let mean = (low
@@ -130,5 +144,5 @@ fn mean_of(
     let variance =
         sum_in_any_order(rows.map(|(value, weight)| weight * (value - mean) * (value - mean)))
             / weight;
-    LeafValue::Mean { mean, variance }
+    (mean, variance)
 }

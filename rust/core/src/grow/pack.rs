@@ -64,7 +64,7 @@ impl Packer {
             let mut make_leaves = || {
                 simd::run!(_ => {
                     if is_first {
-                        leaf_maker.start_tree(tags);
+                        leaf_maker.start_tree(&context.training, tags, rules.len());
                     }
                     let mut start = 0;
                     for end in numbering.leaf_ends() {

@@ -8,7 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use super::branch::BranchGrower;
 use super::input::TreeContext;
 use super::levels::LevelOrders;
-use super::node::{GrownTree, PendingNode};
+use super::node::{GrownNode, GrownTree, PendingNode};
 use crate::{Result, parallel};
 
 /// A branch of fewer rows is not worth handing out.
@@ -16,16 +16,9 @@ pub const MIN_SHARED_ROWS: usize = 1 << 13;
 /// A tree may be one long chain, whose rows should not be copied at every node.
 const MAX_SHARED_DEPTH: u32 = 24;
 
-/// What one thread grew, and the branches that continue it.
-struct Branch {
-    /// Its first node, whose index is that in the branch above, and whose rows are the tree's.
-    node: PendingNode,
-    grown: GrownTree,
-    below: Vec<Branch>,
-}
-
 struct Team<'a> {
     context: &'a TreeContext<'a>,
+    tree: Mutex<&'a mut GrownTree>,
     /// The growers that are not in use. There are never more than threads.
     idle: Mutex<Vec<BranchGrower>>,
     /// A branch of up to this many rows is grown whole.
@@ -41,21 +34,23 @@ pub fn grow_shared(
     grown: &mut GrownTree,
 ) -> Result<LevelOrders> {
     let whole_rows = MIN_SHARED_ROWS.max(rows.len() / (8 * parallel::n_threads()));
-    let team = Team { context, idle: Mutex::default(), whole_rows };
-    let root =
-        PendingNode { end: rows.len() as u32, rng: context.root_rng(), ..PendingNode::default() };
-    let top = team.grow(root, rows, tags)?;
     grown.splits.clear();
     grown.nodes.clear();
-    grown.nodes.push(top.grown.nodes[0]);
-    graft(grown, top, 0);
+    grown.splits.reserve(rows.len());
+    grown.nodes.reserve(2 * rows.len());
+    grown.nodes.push(GrownNode::default());
+    let team = Team { context, tree: Mutex::new(grown), idle: Mutex::default(), whole_rows };
+    let root =
+        PendingNode { end: rows.len() as u32, rng: context.root_rng(), ..PendingNode::default() };
+    team.grow(root, rows, tags)?;
     let growers = team.idle.into_inner().unwrap_or_else(PoisonError::into_inner);
     let orders = growers.into_iter().map(|grower| grower.splitter.into_levels());
     Ok(orders.reduce(LevelOrders::merged).unwrap_or_default())
 }
 
 impl Team<'_> {
-    fn grow(&self, node: PendingNode, rows: &mut [u32], tags: &mut [u32]) -> Result<Branch> {
+    /// Grows the branch of `node`, whose index and rows are counted in the whole tree.
+    fn grow(&self, node: PendingNode, rows: &mut [u32], tags: &mut [u32]) -> Result<()> {
         let (context, idle) =
             (self.context, || self.idle.lock().unwrap_or_else(PoisonError::into_inner));
         let known = idle().pop();
@@ -73,40 +68,35 @@ impl Team<'_> {
         let parted = grower.splitter.rows();
         rows.copy_from_slice(parted.ids(first.range()).ids());
         tags.copy_from_slice(&parted.tags_from(0)[first.range()]);
-        let mut branch =
-            Branch { node, grown: std::mem::take(&mut grower.grown), below: Vec::new() };
+        let mut tree = self.tree.lock().unwrap_or_else(PoisonError::into_inner);
+        let indices_from = graft(&mut tree, &grower.grown, node);
+        drop(tree);
         idle().push(grower);
-        if let Some([left, right]) = children {
-            let (rows, tags) = (rows.split_at_mut(left.n_rows()), tags.split_at_mut(left.n_rows()));
-            let placed = |child: PendingNode| PendingNode {
-                start: node.start + child.start,
-                end: node.start + child.end,
-                ..child
-            };
-            let (left, right) = parallel::join(
-                || self.grow(placed(left), rows.0, tags.0),
-                || self.grow(placed(right), rows.1, tags.1),
-            );
-            branch.below = vec![left?, right?];
-        }
-        Ok(branch)
+        let Some(children) = children else { return Ok(()) };
+        let [left, right] = children.map(|child| PendingNode {
+            start: node.start + child.start,
+            end: node.start + child.end,
+            index: indices_from + child.index,
+            ..child
+        });
+        let (rows, tags) = (rows.split_at_mut(left.n_rows()), tags.split_at_mut(left.n_rows()));
+        let results =
+            parallel::join(|| self.grow(left, rows.0, tags.0), || self.grow(right, rows.1, tags.1));
+        results.0.and(results.1)
     }
 }
 
-/// Appends a branch to `tree`, in which its first node has this index.
-fn graft(tree: &mut GrownTree, branch: Branch, index: usize) {
-    let (n_splits, n_nodes, offset) =
-        (tree.splits.len() as u32, tree.nodes.len(), branch.node.start);
-    let mut nodes = branch.grown.nodes.into_iter().map(|mut node| {
-        (node.start, node.end) = (node.start + offset, node.end + offset);
-        node.split += n_splits * u32::from(node.split != 0);
-        node
-    });
-    tree.nodes[index] = nodes.next().expect("a branch has a node");
-    tree.nodes.extend(nodes);
-    tree.splits.extend(branch.grown.splits);
-    for below in branch.below {
-        let index = n_nodes - 1 + below.node.index as usize;
-        graft(tree, below, index);
-    }
+/// Appends the branch of `first` to `tree`. Returns what that adds to the indices of its later nodes.
+fn graft(tree: &mut GrownTree, branch: &GrownTree, first: PendingNode) -> u32 {
+    let n_splits = tree.splits.len() as u32;
+    let placed = |node: &GrownNode| GrownNode {
+        start: first.start + node.start,
+        end: first.start + node.end,
+        depth: node.depth,
+        split: node.split + n_splits * u32::from(node.split != 0),
+    };
+    tree.nodes[first.index as usize] = placed(&branch.nodes[0]);
+    tree.nodes.extend(branch.nodes[1..].iter().map(placed));
+    tree.splits.extend_from_slice(&branch.splits);
+    2 * n_splits
 }

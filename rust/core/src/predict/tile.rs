@@ -258,7 +258,8 @@ impl Tile {
             }
             if let [left, right] = lines {
                 for ((right, &left), &level) in right.iter_mut().zip(&*left).zip(levels) {
-                    *right = if level == 0 { SHORT_MISSING[1] } else { left };
+                    let is_placed = (1..positions.len() as i32).contains(&level);
+                    *right = if is_placed { left } else { SHORT_MISSING[1] };
                 }
             }
         }

@@ -303,6 +303,15 @@ impl<'a> Reached<'a> {
         })
     }
 
+    /// The same rows, each with the element of `new_leaves` for its leaf.
+    #[inline(always)]
+    pub fn mapped(self, new_leaves: &[u32], leaves: &'a mut [u32; TILE_ROWS]) -> Self {
+        for row in self.rows.iter().map(|&row| usize::from(row) % TILE_ROWS) {
+            leaves[row] = new_leaves[self.leaves[row] as usize];
+        }
+        Self { leaves, ..self }
+    }
+
     /// Keeps only the rows of `selection`, all of which must have been walked.
     #[inline(always)]
     pub fn only(self, selection: &'a Selection) -> Self {

@@ -6,9 +6,11 @@
 
 use std::sync::OnceLock;
 
-use super::{Child, Rule, Tree};
-use crate::data::{Feature, SHORT_LIMIT, ShortKey, as_threshold, on_float_scale, short_keys};
-use crate::lanes::{MAX_LANES, lanes_of, store};
+use super::{Child, Rule, SplitNode, Tree};
+use crate::data::{
+    Feature, SHORT_LIMIT, Scale, ShortKey, as_threshold, on_float_scale, short_keys,
+};
+use crate::lanes::{lanes_of, set_bits, store};
 use crate::simd;
 
 /// The top of a tree has at most this many split nodes, so that its exits fit the bits of a lane.
@@ -18,7 +20,7 @@ const TOP_SHARE: u64 = 40;
 /// No real position comes near this, and twice it is still a short key.
 const MAX_POSITION: u32 = 1 << 28;
 /// Thresholds are shortened this many at a time.
-const CHUNK: usize = 4 * MAX_LANES;
+const CHUNK: usize = 64;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct CompactNode(pub u64);
@@ -109,38 +111,48 @@ impl Compact {
         }
         let (mut tests, mut masks) = (Vec::with_capacity(tree.n_splits()), MaskChains::default());
         let (mut keys, mut shorts) = ([0; CHUNK], [0; CHUNK]);
+        // Nearly every node is a threshold on floats, and is converted from its stored bits.
+        let is_plain = |node: &SplitNode| {
+            let feature = &schema[(node.tag >> SplitNode::FLAG_BITS) as usize];
+            (node.tag & SplitNode::KINDS == 0) & matches!(feature, Feature::Ordered(Scale::Float))
+        };
         for (first, split_nodes) in (0..).step_by(CHUNK).zip(tree.split_nodes().chunks(CHUNK)) {
-            for (key, index) in keys.iter_mut().zip(first..first + split_nodes.len()) {
-                let split = tree.split(index);
-                if let (Rule::Threshold(threshold), &Feature::Ordered(scale)) =
-                    (split.rule, &schema[split.feature])
-                {
-                    *key = on_float_scale(scale, threshold);
+            let mut others = 0;
+            for (index, (key, node)) in keys.iter_mut().zip(split_nodes).enumerate() {
+                *key = node.operand;
+                others |= u64::from(!is_plain(node)) << index;
+            }
+            let mut positions = [None; CHUNK];
+            for index in set_bits(others) {
+                let split = tree.split(first + index);
+                match (split.rule, &schema[split.feature]) {
+                    (Rule::Threshold(key), &Feature::Ordered(scale)) => {
+                        keys[index] = on_float_scale(scale, key)
+                    }
+                    (Rule::Position(position), Feature::Categorical(_)) => {
+                        positions[index] = Some(position.min(MAX_POSITION))
+                    }
+                    (Rule::Mask(mask), Feature::Categorical(_)) => {
+                        positions[index] = Some(masks.add(split.feature, mask)?)
+                    }
+                    _ => return None,
                 }
             }
             simd::run!(simd => for at in (0..split_nodes.len()).step_by(lanes_of(simd)) {
                 store(short_keys(simd, &keys, at), &mut shorts, at);
             });
-            for (&short, index) in shorts.iter().zip(first..first + split_nodes.len()) {
-                let split = tree.split(index);
-                let threshold = match (split.rule, &schema[split.feature]) {
-                    (Rule::Threshold(_), Feature::Ordered(_)) => as_threshold(short),
-                    (Rule::Position(position), Feature::Categorical(_)) => {
-                        2 * position.min(MAX_POSITION) as ShortKey + 1
-                    }
-                    (Rule::Mask(mask), Feature::Categorical(_)) => {
-                        masks.add(split.feature, mask)?
-                    }
-                    _ => return None,
-                };
-                let column = 2 * split.feature as u32 + u32::from(split.missing_right);
-                tests.push(CompactNode::new(threshold, column << child_bits | (2 * index) as u32));
-            }
+            tests.extend(split_nodes.iter().enumerate().map(|(index, node)| {
+                let threshold = positions[index]
+                    .map_or(as_threshold(shorts[index]), |position| 2 * position as ShortKey + 1);
+                let column =
+                    2 * (node.tag >> SplitNode::FLAG_BITS) + (node.tag & SplitNode::MISSING_RIGHT);
+                CompactNode::new(threshold, column << child_bits | 2 * (first + index) as u32)
+            }));
         }
         let mut nodes = Vec::with_capacity(tree.n_nodes());
         for (index, split_node) in tree.split_nodes().iter().enumerate() {
             nodes.extend([0, 1].map(|side| {
-                let child = (split_node.links[side] / super::SplitNode::WORDS) as usize;
+                let child = (split_node.links[side] / SplitNode::WORDS) as usize;
                 let leaf = CompactNode::new(
                     SHORT_LIMIT + (index + side) as ShortKey,
                     (2 * index + side) as u32,
@@ -236,8 +248,8 @@ struct MaskChains {
 }
 
 impl MaskChains {
-    /// Returns the threshold that has the mask's effect.
-    fn add(&mut self, feature: usize, mask: u64) -> Option<ShortKey> {
+    /// Returns the last position that the mask sends left.
+    fn add(&mut self, feature: usize, mask: u64) -> Option<u32> {
         let index = self
             .chains
             .binary_search_by_key(&feature, |&(feature, _)| feature)
@@ -248,7 +260,7 @@ impl MaskChains {
         // Bit 0 says where missing values go, and so does the node's column.
         let (mask, n_levels) = (mask & !1, (mask & !1).count_ones());
         let known = std::mem::replace(&mut self.chains[index].1[n_levels as usize], mask);
-        (known == 0 || known == mask).then_some(2 * (63 - n_levels as ShortKey) + 1)
+        (known == 0 || known == mask).then_some(63 - n_levels)
     }
 
     /// A level's position is higher, the smaller the first mask that holds it.

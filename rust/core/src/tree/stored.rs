@@ -82,6 +82,8 @@ impl SplitNode {
     pub const MASK: u32 = 2;
     pub const POSITION: u32 = 4;
     pub const LISTED: u32 = 8;
+    /// A node with none of these flags has a threshold.
+    pub const KINDS: u32 = Self::MASK | Self::POSITION | Self::LISTED;
 }
 
 // The walk in `predict` follows links and reads features without checks, and relies on these.
@@ -178,7 +180,7 @@ impl Tree {
     #[inline]
     pub fn split(&self, split_node: usize) -> Split<'_> {
         let SplitNode { tag, operand, .. } = self.split_nodes[split_node];
-        let rule = match tag & (SplitNode::MASK | SplitNode::POSITION | SplitNode::LISTED) {
+        let rule = match tag & SplitNode::KINDS {
             SplitNode::MASK => Rule::Mask(operand as u64),
             SplitNode::POSITION => Rule::Position(operand as u32),
             SplitNode::LISTED => {

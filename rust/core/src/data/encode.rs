@@ -82,18 +82,24 @@ impl Encoder {
         Some(ranks)
     }
 
-    /// Sorts rows by the leading 32 bits in which keys differ, then settles the few that tie.
+    /// Sorts rows by 32 bits. Unless those hold the keys whole, they are the leading ones in which
+    /// keys differ, and the few rows that tie are settled afterwards.
     fn rank_by_sorting(&mut self, keys: &[Key], monitor: &Monitor) -> Result<RankColumn> {
         self.sorted.resize(keys.len(), 0);
-        simd::run!(_ => {
-            let (mut min, mut max) = (Key::MAX, MISSING);
-            for &key in keys {
+        let are_narrow = simd::run!(_ => {
+            let (mut min, mut max, mut are_narrow) = (Key::MAX, MISSING, true);
+            for (row, (entry, &key)) in self.sorted.iter_mut().zip(keys).enumerate() {
                 (min, max) = (min.min(if key == MISSING { Key::MAX } else { key }), max.max(key));
+                are_narrow &= widened(narrowed(key)) == key;
+                *entry = u64::from(narrowed(key)) << 32 | row as u64;
             }
             let shift = 32u32.saturating_sub(max.abs_diff(min).leading_zeros());
-            for (row, (entry, &key)) in self.sorted.iter_mut().zip(keys).enumerate() {
-                *entry = (key.max(min).wrapping_sub(min) as u64 >> shift) << 32 | row as u64;
+            if !are_narrow {
+                for (row, (entry, &key)) in self.sorted.iter_mut().zip(keys).enumerate() {
+                    *entry = (key.max(min).wrapping_sub(min) as u64 >> shift) << 32 | row as u64;
+                }
             }
+            are_narrow
         });
         if keys.len() < 200 {
             self.sorted.sort_unstable();
@@ -105,9 +111,16 @@ impl Encoder {
 
         let key_of = |entry: u64| keys[entry as u32 as usize];
         self.distinct.clear();
-        self.distinct.extend(self.sorted.iter().map(|&entry| key_of(entry)));
+        if are_narrow {
+            self.distinct.resize(keys.len(), 0);
+            simd::run!(_ => for (key, entry) in self.distinct.iter_mut().zip(&self.sorted) {
+                *key = widened((entry >> 32) as u32);
+            });
+        } else {
+            self.distinct.extend(self.sorted.iter().map(|&entry| key_of(entry)));
+        }
         monitor.check()?;
-        if !self.distinct.is_sorted() {
+        if !are_narrow && !self.distinct.is_sorted() {
             let mut start = 0;
             for run in self.sorted.chunk_by_mut(|a, b| a >> 32 == b >> 32) {
                 let keys = &mut self.distinct[start..start + run.len()];
@@ -135,6 +148,28 @@ impl Encoder {
         );
         Ok(ranks)
     }
+}
+
+/// The exponent of an `f64` is this much greater than that of an equal `f32`.
+const EXPONENT_GAP: Key = 896 << 52;
+
+/// 32 bits that order as the keys do, among those of the values that an `f32` holds, and missing.
+#[inline(always)]
+fn narrowed(key: Key) -> u32 {
+    let magnitude =
+        (key.wrapping_abs().wrapping_sub(EXPONENT_GAP).max(0) >> 29) as u32 & (u32::MAX >> 1);
+    match key {
+        MISSING => 0,
+        ..0 => (1 << 31) - magnitude,
+        _ => (1 << 31) + magnitude,
+    }
+}
+
+/// The inverse of [`narrowed`].
+#[inline(always)]
+fn widened(bits: u32) -> Key {
+    let signed = Key::from(bits) - (1 << 31);
+    if bits == 0 { MISSING } else { (signed << 29) + signed.signum() * EXPONENT_GAP }
 }
 
 /// Sorts by the high 32 bits, in `PASSES` digits of `BITS` bits.
@@ -177,9 +212,13 @@ mod tests {
     proptest! {
         #[test]
         fn ranks_are_dense_and_lead_back_to_the_keys(
-            pool in prop::collection::vec(prop_oneof![any::<Key>(), -3..3 as Key, Just(MISSING), Just(Key::MAX)], 1..60),
+            pool in prop::collection::vec(prop_oneof![any::<Key>(), -3..3 as Key, Just(MISSING), Just(Key::MAX)], 0..30),
+            floats in prop::collection::vec(prop_oneof![any::<f32>(), Just(f32::NAN)], 1..30),
+            only_floats: bool,
             picks in prop::collection::vec(any::<prop::sample::Index>(), 1..400),
         ) {
+            let floats = floats.into_iter().map(|value| Scale::Float.key_of_float(value.into()));
+            let pool: Vec<Key> = pool.into_iter().filter(|_| !only_floats).chain(floats).collect();
             let keys: Vec<Key> = picks.iter().map(|pick| *pick.get(&pool)).collect();
             let feature = Feature::Ordered(Scale::Integer { origin: 0 });
             let (column, keys_by_rank) = Encoder::default().encode(&feature, &keys, &Monitor::default()).unwrap();

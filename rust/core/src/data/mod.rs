@@ -38,7 +38,8 @@ pub(crate) use ranks::{ANY_SIZE, RankColumn, Ranks, Rows};
 pub(crate) use reader::RankReader;
 pub use schema::{Feature, Levels};
 pub(crate) use short_key::{
-    SHORT_LIMIT, SHORT_MISSING, ShortKey, as_threshold, on_float_scale, short_keys,
+    MASK_KEYS, SHORT_LIMIT, SHORT_MISSING, ShortKey, as_threshold, level_bit, on_float_scale,
+    short_keys,
 };
 pub use source::{Floats, Source, read_in_blocks, suits_sparse};
 pub use sparse_matrix::SparseMatrix;

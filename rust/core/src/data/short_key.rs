@@ -16,6 +16,16 @@ pub(crate) const SHORT_LIMIT: ShortKey = 1 << 30;
 /// These are below and above the short key of every value.
 pub(crate) const SHORT_MISSING: [ShortKey; 2] = [-SHORT_LIMIT, SHORT_LIMIT - 1];
 
+/// A categorical feature with up to this many keys has a bit for each in a short key.
+pub(crate) const MASK_KEYS: usize = 29;
+
+/// The short key of a level of such a feature. It is below all other short keys, and apart from its
+/// sign has only its key's bit set. Missing has bit 0.
+#[inline(always)]
+pub(crate) fn level_bit(key: Key) -> ShortKey {
+    ShortKey::MIN | 1 << (key as u32).min(MASK_KEYS as u32)
+}
+
 /// A key on [`Scale::Float`] that keeps the order of the keys on `scale`. A large integer loses
 /// digits as a float, so its last bit is set, and it never counts as exact.
 #[inline(always)]

@@ -174,13 +174,19 @@ impl<'a> Loss<'a> {
                     error * error
                 }
                 Target::Classes { codes, .. } => {
-                    let leader = majority(sums[row * width..][..width].iter().copied());
+                    let leader = match sums[row * width..][..width] {
+                        [first, second] => majority([first, second].into_iter()),
+                        ref sums => majority(sums.iter().copied()),
+                    };
                     f64::from(classes[leader] != codes[first_row + row])
                 }
             };
             let weight = self.sample.weights().of_row((first_row + row) as u32);
-            change.loss.remove(std::mem::replace(&mut losses[row], loss * weight));
-            change.loss.add(loss * weight);
+            // One more vote seldom changes a row's class.
+            if losses[row] != loss * weight {
+                change.loss.remove(std::mem::replace(&mut losses[row], loss * weight));
+                change.loss.add(loss * weight);
+            }
             if n_trees[row] == 1 {
                 change.weight.add(weight);
             }

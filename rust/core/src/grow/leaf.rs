@@ -22,6 +22,7 @@ pub struct LeafMaker {
     /// If a tree is cut back in several ways, the start, mean and variance of the last leaf whose
     /// start and end added up to each index. Most leaves are in more than one of its cuts.
     known: Vec<(usize, f64, f64)>,
+    draws: Vec<u32>,
     by_class: Vec<(u32, u32)>,
     shares: Vec<ClassShare>,
 }
@@ -108,6 +109,19 @@ impl LeafMaker {
             self.shares.extend(
                 [(0, weight - second), (1, second)]
                     .map(|(class, part)| ClassShare { class, share: part / weight }),
+            );
+            return &self.shares;
+        }
+        // Counting is faster than sorting, unless the leaf can have few of the classes.
+        if training.weights.is_none() && n_classes <= 8 * tags.len() {
+            self.draws.clear();
+            self.draws.resize(n_classes, 0);
+            tags.iter()
+                .for_each(|tag| self.draws[(tag >> COUNT_BITS) as usize] += tag & COUNT_MASK);
+            let present = (0..).zip(&self.draws).filter(|&(_, &draws)| draws > 0);
+            self.shares.extend(
+                present
+                    .map(|(class, &draws)| ClassShare { class, share: f64::from(draws) / weight }),
             );
             return &self.shares;
         }

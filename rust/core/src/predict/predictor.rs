@@ -55,9 +55,7 @@ impl<'a> Predictor<'a> {
         if source.n_rows() <= FEW_ROWS {
             self.vote_row_by_row(source, false, 0, &mut sums);
             self.finish(&mut sums);
-        } else if is_very_wide
-            && (source.n_stored().is_none() || !SparseTile::suits(source, self.schema))
-        {
+        } else if is_very_wide && !SparseTile::suits(source, self.schema) {
             let all_floats = self.schema.iter().all(|feature| *feature == FLOAT);
             let parts = (0..).step_by(FEW_ROWS).zip(sums.chunks_mut(FEW_ROWS * width));
             parallel::map(parts, |(first_row, sums)| {

@@ -7,12 +7,12 @@ use fearless_simd::prelude::*;
 use super::walk::{LINE, ShortKeys, TILE_ROWS, Walks};
 use crate::buffer::Buffer;
 use crate::data::{
-    Feature, Floats, Key, MISSING, Number, SHORT_MISSING, Scale, ShortKey, Source, on_float_scale,
-    short_keys,
+    Feature, Floats, Key, MISSING, Number, SHORT_MISSING, Scale, ShortKey, Source, level_bit,
+    on_float_scale, short_keys,
 };
-use crate::lanes::{MAX_LANES, load, look_up, store, transpose};
+use crate::lanes::{MAX_LANES, load, store, transpose};
 use crate::simd;
-use crate::tree::{ShortOrder, Tree};
+use crate::tree::{ShortOrder, Tree, takes_masks};
 
 /// A tree with more split nodes than this is kept in the cache while many tiles stream past it.
 /// For a smaller tree, the tiles are kept in the cache and the trees stream past.
@@ -35,13 +35,13 @@ pub(super) struct Tile {
     first_row: usize,
     /// The number of rows, padded to whole lines.
     stride: usize,
-    /// A categorical feature's columns hold the positions that the latest tree gave its levels.
+    /// The columns of a feature of many levels hold the positions that the latest tree gave its levels.
     short: Buffer<ShortKey>,
     has_missing: bool,
     /// The full keys, column by column. They are not kept if the rows were read one by one.
     keys: Vec<Key>,
     is_by_row: bool,
-    /// The keys of the categorical features again, with 0 for missing, and where each one's start.
+    /// The keys of those features again, with 0 for missing, and where each one's start.
     levels: Buffer<i32>,
     level_starts: Vec<usize>,
 }
@@ -101,6 +101,17 @@ impl Tile {
         let mut n_levels = 0;
         for feature in features.iter().map(|&feature| feature as usize) {
             let keys = &self.keys[feature * stride..][..stride];
+            if takes_masks(&schema[feature]) {
+                for (line, keys) in keys.as_chunks::<LINE>().0.iter().enumerate() {
+                    for line in lines_of(&mut self.short, schema.len(), has_missing, line, feature)
+                    {
+                        for (short, &key) in line.iter_mut().zip(keys) {
+                            *short = level_bit(key);
+                        }
+                    }
+                }
+                continue;
+            }
             let Feature::Ordered(scale) = schema[feature] else {
                 self.levels.grow_to(n_levels + stride);
                 for (level, &key) in self.levels[n_levels..].iter_mut().zip(keys) {
@@ -109,8 +120,8 @@ impl Tile {
                 (self.level_starts[feature], n_levels) = (n_levels, n_levels + stride);
                 continue;
             };
-            let columns = columns_of(&mut self.short, schema.len(), has_missing, feature);
-            for (lines, keys) in columns.zip(keys.as_chunks::<LINE>().0) {
+            for (line, keys) in keys.as_chunks::<LINE>().0.iter().enumerate() {
+                let lines = lines_of(&mut self.short, schema.len(), has_missing, line, feature);
                 let rescaled;
                 let keys = if scale == Scale::Float {
                     keys
@@ -204,8 +215,8 @@ impl Tile {
     ) {
         let compact = tree.compact(schema);
         if let Some(compact) = compact.filter(|compact| !compact.orders.is_empty()) {
-            simd::run!(simd => for order in &compact.orders {
-                self.place_levels(simd, schema, order);
+            simd::run!(_ => for order in &compact.orders {
+                self.place_levels(schema.len(), order);
             });
         }
         let key = |feature: usize, row: usize| match self.is_by_row {
@@ -234,27 +245,13 @@ impl Tile {
 
     /// Fills a categorical feature's columns with the positions of its rows' levels.
     #[inline(always)]
-    fn place_levels<S: Simd>(&mut self, simd: S, schema: &[Feature], order: &ShortOrder) {
+    fn place_levels(&mut self, n_features: usize, order: &ShortOrder) {
         let ShortOrder { feature, ref positions } = *order;
-        let n_keys = match &schema[feature] {
-            Feature::Categorical(levels) => levels.n_keys(),
-            Feature::Ordered(_) => return,
-        };
-        let bytes: [u8; 16] = std::array::from_fn(|key| positions[key] as u8);
-        let are_few =
-            n_keys <= 16 && positions[..16].iter().fold(0, |bits, position| bits | position) < 256;
         let levels = self.levels[self.level_starts[feature]..][..self.stride].as_chunks::<LINE>().0;
-        for (lines, levels) in
-            columns_of(&mut self.short, schema.len(), self.has_missing, feature).zip(levels)
-        {
-            if are_few {
-                for at in (0..LINE).step_by(S::i32s::LEN) {
-                    store(look_up(simd, &bytes, load(simd, levels, at)), &mut lines[0], at);
-                }
-            } else {
-                for (short, &level) in lines[0].iter_mut().zip(levels) {
-                    *short = positions.get(level as u32 as usize).copied().unwrap_or(0);
-                }
+        for (line, levels) in levels.iter().enumerate() {
+            let lines = lines_of(&mut self.short, n_features, self.has_missing, line, feature);
+            for (short, &level) in lines[0].iter_mut().zip(levels) {
+                *short = positions.get(level as u32 as usize).copied().unwrap_or(0);
             }
             if let [left, right] = lines {
                 for ((right, &left), &level) in right.iter_mut().zip(&*left).zip(levels) {
@@ -266,15 +263,15 @@ impl Tile {
     }
 }
 
-/// For each line of rows, a feature's line in its one or two columns.
+/// One line of rows in a feature's one or two columns.
 #[inline(always)]
-fn columns_of(
+fn lines_of(
     short: &mut [ShortKey],
     n_features: usize,
     has_missing: bool,
+    line: usize,
     feature: usize,
-) -> impl Iterator<Item = &mut [[ShortKey; LINE]]> {
+) -> &mut [[ShortKey; LINE]] {
     let width = 1 + usize::from(has_missing);
-    let lines = short.as_chunks_mut().0.chunks_exact_mut(n_features * width);
-    lines.map(move |lines| &mut lines[feature * width..][..width])
+    &mut short.as_chunks_mut().0[(line * n_features + feature) * width..][..width]
 }

@@ -294,6 +294,10 @@ pub(crate) struct Reached<'a> {
 }
 
 impl<'a> Reached<'a> {
+    pub fn len(self) -> usize {
+        self.rows.len()
+    }
+
     /// Each row's index in the block, with its leaf.
     #[inline(always)]
     pub fn iter(self) -> impl Iterator<Item = (usize, usize)> + 'a {

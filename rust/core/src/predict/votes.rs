@@ -8,6 +8,9 @@ use super::{Blend, Reached, Term};
 use crate::metrics::majority;
 use crate::tree::{LeafValue, Output, Tree, Voting};
 
+/// The most votes that are spelled out for one tree.
+const TABLE: usize = 512;
+
 /// One tree as a member of a model: what each of its leaves adds to a row's sums.
 #[derive(Clone, Copy, Debug)]
 pub struct Voter<'a> {
@@ -94,6 +97,21 @@ impl<'a> Voter<'a> {
                     .iter()
                     .for_each(|(row, leaf)| sums[row * width + labels[leaf] as usize] += weight);
             }
+            // With few leaves, it pays to spell out the vote of each for every class.
+            _ if labels.len() * width <= TABLE.min(2 * reached.len()) && width <= 16 => {
+                let mut table = [0.0; TABLE];
+                for (leaf, votes) in
+                    table[..labels.len() * width].chunks_exact_mut(width).enumerate()
+                {
+                    self.add_vote(leaf, votes);
+                }
+                match width {
+                    2 => add_from_table(reached, &table, 2, sums),
+                    3 => add_from_table(reached, &table, 3, sums),
+                    4 => add_from_table(reached, &table, 4, sums),
+                    _ => add_from_table(reached, &table, width, sums),
+                }
+            }
             // Mixed leaves wait for a loop of their own, since a branch would be mispredicted.
             _ => {
                 const BATCH: usize = 256;
@@ -120,6 +138,15 @@ impl<'a> Voter<'a> {
         let largest_mean =
             self.tree.leaves().means().iter().map(|mean| mean.abs()).reduce(f64::max);
         self.term.weight.abs() * largest_mean.unwrap_or(1.0)
+    }
+}
+
+/// Adds `width` votes from `table` for each row. It is compiled for each width that is a constant.
+#[inline(always)]
+fn add_from_table(reached: Reached<'_>, table: &[f64], width: usize, sums: &mut [f64]) {
+    for (row, leaf) in reached.iter() {
+        let votes = &table[leaf * width..][..width];
+        sums[row * width..][..width].iter_mut().zip(votes).for_each(|(sum, vote)| *sum += vote);
     }
 }
 

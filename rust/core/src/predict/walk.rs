@@ -10,8 +10,8 @@
 
 use fearless_simd::prelude::*;
 
-use crate::data::{SHORT_LIMIT, ShortKey};
-use crate::lanes::{MAX_LANES, before, halves, load, store};
+use crate::data::{SHORT_LIMIT, SHORT_MISSING, ShortKey};
+use crate::lanes::{MAX_LANES, before, halves, lanes_of, load, store};
 use crate::simd;
 use crate::tree::{Compact, Tree};
 
@@ -94,7 +94,13 @@ impl Walks {
             assert!(usize::from(rows.iter().fold(0, |max, &row| row.max(max))) < n_rows);
             // The top tests every row, which does not pay if few of them are wanted.
             if 6 * rows.len() >= n_rows {
-                self.test_top(simd, compact, keys, links.column_shift);
+                let is_decided = self.test_top(simd, compact, keys, links.column_shift);
+                if is_decided && compact.is_all_top() {
+                    for at in (0..n_rows).step_by(lanes_of(simd)) {
+                        store(trailing_ones(simd, &self.ruled_out, at), leaves, at);
+                    }
+                    return;
+                }
             } else {
                 self.ruled_out[..n_rows].fill(u32::MAX);
             }
@@ -116,7 +122,10 @@ impl Walks {
                     if n_live == 0 {
                         break;
                     }
-                    self.compare_keys(simd, keys.keys, n_live);
+                    match compact.has_masks {
+                        true => self.compare_keys::<_, true>(simd, keys.keys, n_live),
+                        false => self.compare_keys::<_, false>(simd, keys.keys, n_live),
+                    }
                 }
                 for index in self.undecided.drain(..) {
                     // Only a split node's threshold can equal a key, and the row has gone left.
@@ -130,6 +139,8 @@ impl Walks {
         });
     }
 
+    /// Fills `ruled_out`, and returns whether short keys decided every test. Rows for which they
+    /// may not have are sent back to the root.
     #[inline(always)]
     fn test_top<S: Simd>(
         &mut self,
@@ -137,12 +148,13 @@ impl Walks {
         compact: &Compact,
         keys: ShortKeys<'_>,
         column_shift: u32,
-    ) {
-        let (lanes, zero) = (S::i32s::LEN, S::u32s::splat(simd, 0));
+    ) -> bool {
+        let (lanes, zero, mut is_decided) = (S::i32s::LEN, S::u32s::splat(simd, 0), true);
         let all_lines = keys.keys.as_chunks::<LINE>().0.chunks_exact(keys.n_columns);
         for (lines, ruled_out) in all_lines.zip(self.ruled_out.as_chunks_mut::<LINE>().0) {
             let (mut exits, mut undecided) = ([zero; LINE / 4], S::mask32s::splat(simd, false));
-            for top in compact.top() {
+            let (thresholds, masks) = compact.top();
+            for top in thresholds {
                 let line = &lines[(top.node.link() >> column_shift) as usize];
                 let left_exits = S::u32s::splat(simd, top.left_exits);
                 for (index, exits) in exits[..LINE / lanes].iter_mut().enumerate() {
@@ -151,10 +163,20 @@ impl Walks {
                     undecided |= keys.simd_eq(top.node.threshold());
                 }
             }
+            for top in masks {
+                let line = &lines[(top.node.link() >> column_shift) as usize];
+                let left_exits = S::u32s::splat(simd, top.left_exits);
+                for (index, exits) in exits[..LINE / lanes].iter_mut().enumerate() {
+                    let bits = load::<S, S::i32s>(simd, line, index * lanes) & top.node.threshold();
+                    *exits |= bits.simd_eq(0).select(zero, left_exits);
+                }
+            }
             for (index, &exits) in exits[..LINE / lanes].iter().enumerate() {
                 store(undecided.select(!zero, exits), ruled_out, index * lanes);
             }
+            is_decided &= undecided.all_false();
         }
+        is_decided
     }
 
     /// Fetches the nodes of the first `n_live` rows. If `DROPS`, those at a leaf are moved to
@@ -218,12 +240,17 @@ impl Walks {
     }
 
     /// Moves each of the first `n_live` rows to its node's right child, if its key is above the
-    /// threshold.
+    /// threshold or in the mask.
     ///
     /// # Safety
     /// Up to a whole vector, `self.keys` holds indices of `keys`.
     #[inline(always)]
-    unsafe fn compare_keys<S: Simd>(&mut self, simd: S, keys: &[ShortKey], n_live: usize) {
+    unsafe fn compare_keys<S: Simd, const HAS_MASKS: bool>(
+        &mut self,
+        simd: S,
+        keys: &[ShortKey],
+        n_live: usize,
+    ) {
         for at in (0..n_live.min(TILE_ROWS)).step_by(S::u32s::LEN) {
             let indices = &self.keys[at..at + S::u32s::LEN];
             // SAFETY: as the caller promises. The reads here and above are volatile only to keep the
@@ -233,7 +260,12 @@ impl Walks {
             });
             let threshold = load::<S, S::u32s>(simd, &self.thresholds, at).cast_signed();
             let left: S::u32s = load(simd, &self.nodes, at);
-            store(key.simd_gt(threshold).select(left + 1, left), &mut self.nodes, at);
+            let mut goes_right = key.simd_gt(threshold);
+            if HAS_MASKS {
+                let has_mask = key.simd_lt(SHORT_MISSING[0]) & threshold.simd_lt(SHORT_LIMIT);
+                goes_right |= has_mask & !(key & threshold).simd_eq(0);
+            }
+            store(goes_right.select(left + 1, left), &mut self.nodes, at);
             let mut undecided = key.simd_eq(threshold).to_bitmask();
             while undecided != 0 {
                 self.undecided.push(at + undecided.trailing_zeros() as usize);
@@ -241,4 +273,10 @@ impl Walks {
             }
         }
     }
+}
+
+#[inline(always)]
+fn trailing_ones<S: Simd>(simd: S, words: &[u32], at: usize) -> S::u32s {
+    let words: S::u32s = load(simd, words, at);
+    (words & !(words + 1)).count_ones()
 }

@@ -1,14 +1,15 @@
 //! The layout in which many rows walk a tree. It is made from the stored tree on first use.
 //!
-//! A node takes eight bytes, and the two children of a split lie side by side. Every test is one
-//! comparison of short keys: each feature has a *column* of them for either side that missing
-//! values can take, and a categorical feature's columns hold positions in the tree's own order.
+//! A node takes eight bytes, and the two children of a split lie side by side. Each feature has a
+//! *column* of short keys for either side that missing values can take. A feature of few levels is
+//! tested against a mask. One of more has its columns filled with positions in the tree's own
+//! order, and is then compared with a threshold as a number is.
 
 use std::sync::OnceLock;
 
 use super::{Child, Rule, SplitNode, Tree};
 use crate::data::{
-    Feature, SHORT_LIMIT, Scale, ShortKey, as_threshold, on_float_scale, short_keys,
+    Feature, MASK_KEYS, SHORT_LIMIT, Scale, ShortKey, as_threshold, on_float_scale, short_keys,
 };
 use crate::lanes::{lanes_of, set_bits, store};
 use crate::simd;
@@ -57,7 +58,7 @@ pub(crate) struct TopNode {
 #[derive(Debug)]
 pub(crate) struct ShortOrder {
     pub feature: usize,
-    /// Indexed by key, and padded to 16.
+    /// Indexed by key.
     pub positions: Vec<ShortKey>,
 }
 
@@ -71,6 +72,9 @@ pub(crate) struct Compact {
     /// The indices of the nodes just below the top, from left to right, and then of the root.
     exits: [u32; MAX_TOP + 2],
     pub orders: Vec<ShortOrder>,
+    /// Whether any node has a mask. The top's last `n_top_masks` nodes do.
+    pub has_masks: bool,
+    n_top_masks: usize,
 }
 
 /// Holds a tree's [`Compact`] layout, which is no part of its value.
@@ -110,7 +114,7 @@ impl Compact {
             return None;
         }
         let (mut tests, mut masks) = (Vec::with_capacity(tree.n_splits()), MaskChains::default());
-        let (mut keys, mut shorts) = ([0; CHUNK], [0; CHUNK]);
+        let (mut keys, mut shorts, mut has_masks) = ([0; CHUNK], [0; CHUNK], false);
         // Nearly every node is a threshold on floats, and is converted from its stored bits.
         let is_plain = |node: &SplitNode| {
             let feature = &schema[(node.tag >> SplitNode::FLAG_BITS) as usize];
@@ -122,18 +126,26 @@ impl Compact {
                 *key = node.operand;
                 others |= u64::from(!is_plain(node)) << index;
             }
-            let mut positions = [None; CHUNK];
+            let mut of_levels = [None; CHUNK];
             for index in set_bits(others) {
                 let split = tree.split(first + index);
-                match (split.rule, &schema[split.feature]) {
+                let (feature, after) =
+                    (&schema[split.feature], |position: u32| Some(2 * position as ShortKey + 1));
+                match (split.rule, feature) {
                     (Rule::Threshold(key), &Feature::Ordered(scale)) => {
                         keys[index] = on_float_scale(scale, key)
                     }
-                    (Rule::Position(position), Feature::Categorical(_)) => {
-                        positions[index] = Some(position.min(MAX_POSITION))
+                    (Rule::Mask(mask), _) if takes_masks(feature) => {
+                        (of_levels[index], has_masks) =
+                            (Some(mask as ShortKey & (SHORT_LIMIT - 1)), true);
                     }
                     (Rule::Mask(mask), Feature::Categorical(_)) => {
-                        positions[index] = Some(masks.add(split.feature, mask)?)
+                        of_levels[index] = after(masks.add(split.feature, mask)?)
+                    }
+                    (Rule::Position(position), Feature::Categorical(_))
+                        if !takes_masks(feature) =>
+                    {
+                        of_levels[index] = after(position.min(MAX_POSITION));
                     }
                     _ => return None,
                 }
@@ -142,8 +154,7 @@ impl Compact {
                 store(short_keys(simd, &keys, at), &mut shorts, at);
             });
             tests.extend(split_nodes.iter().enumerate().map(|(index, node)| {
-                let threshold = positions[index]
-                    .map_or(as_threshold(shorts[index]), |position| 2 * position as ShortKey + 1);
+                let threshold = of_levels[index].unwrap_or(as_threshold(shorts[index]));
                 let column =
                     2 * (node.tag >> SplitNode::FLAG_BITS) + (node.tag & SplitNode::MISSING_RIGHT);
                 CompactNode::new(threshold, column << child_bits | 2 * (first + index) as u32)
@@ -165,25 +176,25 @@ impl Compact {
 
         let mut orders = masks.into_orders()?;
         for order in tree.orders() {
-            let positions = (0..order.positions.len().max(16)).map(|key| match key {
-                1.. if key < order.positions.len() => {
-                    2 * order.positions.get(key).min(MAX_POSITION) as ShortKey
-                }
-                _ => 0,
-            });
+            let position = |key| 2 * order.positions.get(key).min(MAX_POSITION) as ShortKey;
+            let positions = [0].into_iter().chain((1..order.positions.len()).map(position));
             if orders.iter().any(|other| other.feature == order.feature) {
                 return None;
             }
-            orders.push(ShortOrder { feature: order.feature, positions: positions.collect() });
+            if matches!(schema[order.feature], Feature::Categorical(_))
+                && !takes_masks(&schema[order.feature])
+            {
+                orders.push(ShortOrder { feature: order.feature, positions: positions.collect() });
+            }
         }
         let (top, exits) = (Vec::new(), [nodes.len() as u32 - 1; MAX_TOP + 2]);
-        let mut compact = Self { nodes, child_bits, top, exits, orders };
-        compact.choose_top(tree);
+        let mut compact = Self { nodes, child_bits, top, exits, orders, has_masks, n_top_masks: 0 };
+        compact.choose_top(tree, schema);
         Some(compact)
     }
 
     /// Puts the split nodes with the most training rows in the top.
-    fn choose_top(&mut self, tree: &Tree) {
+    fn choose_top(&mut self, tree: &Tree, schema: &[Feature]) {
         let leaves = tree.leaves();
         let mut rows_before = vec![0; leaves.count() + 1];
         (0..leaves.count()).for_each(|leaf| {
@@ -212,7 +223,12 @@ impl Compact {
             node,
             left_exits: (bit_of(left.end) - bit_of(left.start)) as u32,
         });
-        self.top = top.collect();
+        let has_mask =
+            |top: &TopNode| takes_masks(&schema[(top.node.link() >> self.child_bits) as usize / 2]);
+        let (masks, mut top): (Vec<_>, Vec<_>) = top.partition(has_mask);
+        self.n_top_masks = masks.len();
+        top.extend(masks);
+        self.top = top;
         self.exits.iter_mut().zip(exits).for_each(|(exit, (at, _))| *exit = at);
     }
 
@@ -224,8 +240,14 @@ impl Compact {
         self.child_bits
     }
 
-    pub fn top(&self) -> &[TopNode] {
-        &self.top
+    /// The nodes of the top that have thresholds, and those that have masks.
+    pub fn top(&self) -> (&[TopNode], &[TopNode]) {
+        self.top.split_at(self.top.len() - self.n_top_masks)
+    }
+
+    /// Whether the top holds every split node. Its exits are then the leaves.
+    pub fn is_all_top(&self) -> bool {
+        2 * self.top.len() + 1 == self.nodes.len()
     }
 
     pub fn root(&self) -> u32 {
@@ -238,6 +260,11 @@ impl Compact {
     pub fn exit(&self, ruled_out: u32) -> u32 {
         self.exits[ruled_out.trailing_ones() as usize]
     }
+}
+
+/// Whether a feature's splits are tested as masks, and not by the positions of its levels.
+pub(crate) fn takes_masks(feature: &Feature) -> bool {
+    matches!(feature, Feature::Categorical(levels) if levels.n_keys() <= MASK_KEYS)
 }
 
 /// Recovers an order of levels from the masks of a feature's splits, if each contains the smaller.

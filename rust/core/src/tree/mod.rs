@@ -15,7 +15,7 @@ mod stored;
 mod summary;
 
 pub use builder::TreeBuilder;
-pub(crate) use compact::{Compact, ShortOrder};
+pub(crate) use compact::{Compact, ShortOrder, takes_masks};
 pub use criterion::Criterion;
 pub(crate) use importance::{impurity_importance, weighted_importance};
 pub(crate) use leaves::LeavesBuilder;

@@ -24,7 +24,15 @@ def fit_and_predict(workloads):
     )
     batches = Table(
         "Batch prediction",
-        *["workload", "rows", "rfcv", "intelex", "onnxruntime", "against the faster", *_AVX2_COLUMN],
+        *[
+            "workload",
+            "rows",
+            "rfcv",
+            "intelex",
+            "onnxruntime",
+            "against the faster",
+            *_AVX2_COLUMN,
+        ],
     )
     rows = Table("One NumPy row", "workload", "rfcv", "onnxruntime", "ratio")
     sizes = Table("Saved size", "workload", "rfcv", "scikit-learn's pickle", "ratio")

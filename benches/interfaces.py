@@ -100,7 +100,9 @@ def other_models(workloads):
         names = {"extra trees": "ExtraTrees", "auto forest": "AutoForest"}
         for kind, settings in kinds.items():
             model = partial(getattr(rfcv, names.get(kind, "RandomForest") + task), **settings)
-            coded, raw = (model(n_jobs=N_THREADS).fit(X, train.y) for X in (train.array, train.frame))
+            coded, raw = (
+                model(n_jobs=N_THREADS).fit(X, train.y) for X in (train.array, train.frame)
+            )
             calls = {
                 "array": partial(coded.predict, test.array),
                 "frame": partial(raw.predict, test.frame),

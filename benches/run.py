@@ -20,7 +20,9 @@ TUNED = ["credit", "digits", "hpc_data", "concrete", "email", "Boston"]
 EXTRA_TREES = [*SMALL, "diamonds", "flights", "friedman", "gauss", "digits", "wide"]
 LARGE = ["flights", "friedman", "gauss"]
 FRAMES = ["credit", "ames", "lending_club", "diamonds", "flights"]
-PACKAGES = "scikit-learn scikit-learn-intelex onnxruntime tl2cgen ydf shap catboost lightgbm polars numpy"
+PACKAGES = (
+    "scikit-learn scikit-learn-intelex onnxruntime tl2cgen ydf shap catboost lightgbm polars numpy"
+)
 
 
 def sections(quick, only):
@@ -48,7 +50,9 @@ def sections(quick, only):
         "forests": lambda: forests.fit_and_predict(tables(MAIN)),
         "extra-trees": lambda: extra_trees.extra_trees(tables(EXTRA_TREES)),
         "sparse": lambda: growth.sparse_text(tables(list(TEXTS))),
-        "compiled": lambda: forests.compiled_peer(tables(["Default", "Caravan", "concrete", "wide"])),
+        "compiled": lambda: forests.compiled_peer(
+            tables(["Default", "Caravan", "concrete", "wide"])
+        ),
         "awkward": settings.awkward_cases,
         "others": lambda: forests.other_peers(tables([*SMALL, "diamonds", "wide"])),
         "settings": lambda: settings.other_settings(

@@ -61,12 +61,16 @@ def test_the_saved_model_is_that_of_the_dense_table(
     tmp_path_factory, seed, shape, kind, n_classes, options, weighted
 ):
     X, y = table(seed, *shape, density=0.01)
-    options = options | {"random_state": seed} | ({} if "Tree" in kind[-4:] else {"n_estimators": 3})
+    options = (
+        options | {"random_state": seed} | ({} if "Tree" in kind[-4:] else {"n_estimators": 3})
+    )
     if n_classes:
         y, options["criterion"] = classes_of(y, n_classes), ["gini", "entropy"][seed % 2]
     weights = np.random.default_rng(seed).uniform(0.5, 2, len(y)) if weighted else None
     estimator = getattr(rfcv, kind + ("Classifier" if n_classes else "Regressor"))
-    dense, sparse = (estimator(**options).fit(x, y, weights) for x in (X, scipy.sparse.csr_array(X)))
+    dense, sparse = (
+        estimator(**options).fit(x, y, weights) for x in (X, scipy.sparse.csr_array(X))
+    )
     folder = tmp_path_factory.getbasetemp()
     assert saved(sparse, folder) == saved(dense, folder)
 
@@ -132,8 +136,8 @@ def test_bad_matrices_are_refused():
     X.indices[2] = 9
     with pytest.raises(ValueError, match="out of range"):
         model.predict(X)
+    words = rfcv.DecisionTreeClassifier().fit(pl.DataFrame({"word": list("abab")}), y)
     with pytest.raises(TypeError, match="not numbers"):
-        words = rfcv.DecisionTreeClassifier().fit(pl.DataFrame({"word": list("abab")}), y)
         words.predict(scipy.sparse.csr_array(np.ones((2, 1))))
 
 
@@ -168,7 +172,9 @@ def test_notes_find_a_leak_and_copies_of_rows():
     assert any("'x400' predicts" in note for note in rfcv.cross_validate(forest, leaking, y).notes)
     X = table(6, 150, 400, density=0.1)[0]
     twice = scipy.sparse.csr_array(np.vstack([X, X]))
-    assert any("cop" in note for note in rfcv.cross_validate(forest, twice, np.tile(y[:150], 2)).notes)
+    assert any(
+        "cop" in note for note in rfcv.cross_validate(forest, twice, np.tile(y[:150], 2)).notes
+    )
 
 
 def test_text_in_a_pipeline():

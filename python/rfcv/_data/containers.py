@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 # pandas is optional, so its frames cannot be named in a type.
 Table: TypeAlias = Any
-"""A polars DataFrame or LazyFrame, a dense or sparse matrix, a list of rows, or a pandas DataFrame."""
+"""A polars or pandas frame, a LazyFrame, a dense or sparse matrix, or a list of rows."""
 
 ColumnLike: TypeAlias = str | pl.Expr | pl.Series | ArrayLike
 """A column's name, an expression, or the values themselves."""

@@ -28,7 +28,7 @@ _TIMES = (dt.date, dt.time, dt.timedelta)
 
 def as_columns(
     X: Table, names: Sequence[str], dates: Collection[str] = ()
-) -> NDArray[Any] | pl.DataFrame:
+) -> NDArray[Any] | Sparse | pl.DataFrame:
     """Converts a table to a 2-D array if it holds one numeric type, or else to a polars frame.
 
     A sparse matrix stays as it is.

@@ -42,7 +42,7 @@ def _check_indices(X: Any) -> None:
 def source_of(X: Sparse, layout: _core.Layout) -> _core.Source:
     """Reads the matrix in place, unless its values or indices are of an unusual type."""
     values, n_stored = X.data, X.indptr[-1]
-    is_kept = values.dtype.itemsize == 8 or values.dtype.kind == "f" and values.dtype.itemsize == 4
+    is_kept = values.dtype.str[1:] in ("f4", "f8", "i8", "u8")
     dtype = values.dtype.newbyteorder("=") if is_kept else np.dtype(np.float64)
     source = _core.Source.from_csr(
         np.asarray(X.indptr, np.uintp),
@@ -51,7 +51,9 @@ def source_of(X: Sparse, layout: _core.Layout) -> _core.Source:
         layout,
     )
     if source is None:
-        raise TypeError("X is sparse, but the model has features that are not numbers; pass a frame")
+        raise TypeError(
+            "X is sparse, but the model has features that are not numbers; pass a frame"
+        )
     return source
 
 

@@ -65,7 +65,7 @@ class Columns:
         self._is_numeric = is_sparse(X) or (isinstance(X, np.ndarray) and is_numeric(X))
 
     def for_comparing_rows(self) -> Columns:
-        """Columns in which the same rows are equal. Those of a sparse matrix are too many to read."""
+        """Columns in which the same rows are equal. A sparse matrix has too many to read."""
         return Columns(hashed_columns(self.table)) if is_sparse(self.table) else self
 
     def read(self, index: int, rows: Rows | None) -> Floats:
@@ -77,7 +77,7 @@ class Columns:
         return _as_floats(self._series(index, rows))
 
     def screen(self, rows: Rows) -> tuple[Rows, Floats]:
-        """The positions of the columns that could tell a few rows apart, and `read_all` of those."""
+        """The positions of the columns that could tell a few rows apart, and their cells there."""
         if not is_sparse(self.table):
             return np.arange(len(self.names)), self.read_all(rows)
         sample = self.table[rows]

@@ -241,7 +241,7 @@ def _ranks(X: Table, names: Sequence[str], order: Any) -> Floats:
     Colouring by rank stops an outlier from pushing all other values into one colour.
     """
     shown = [names[index] for index in order]
-    part = as_matrix(X)[:, order] if column_names(X) is None else select(X, shown, "the plot")
+    part: Any = as_matrix(X)[:, order] if column_names(X) is None else select(X, shown, "the plot")
     columns = as_columns(part.toarray() if is_sparse(part) else part, shown)
     frame = as_frame(columns, shown) if isinstance(columns, np.ndarray) else columns
     ranks = np.full(frame.shape[::-1], np.nan)

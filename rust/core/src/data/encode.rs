@@ -160,7 +160,7 @@ fn narrowed(key: Key) -> u32 {
         (key.wrapping_abs().wrapping_sub(EXPONENT_GAP).max(0) >> 29) as u32 & (u32::MAX >> 1);
     match key {
         MISSING => 0,
-        ..0 => (1 << 31) - magnitude,
+        _ if key < 0 => (1 << 31) - magnitude,
         _ => (1 << 31) + magnitude,
     }
 }

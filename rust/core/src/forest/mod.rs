@@ -32,7 +32,7 @@ use crate::data::{Feature, Source};
 pub use crate::grow::Splitter;
 use crate::predict::{Blend, Calibration, Predictor, Term};
 use crate::tree::{self, Criterion, Output, Tree};
-use crate::{Error, Monitor, Result, ensure};
+use crate::{Error, Monitor, Result, ensure, parallel};
 
 /// A fitted model.
 #[derive(Clone, Debug, PartialEq)]
@@ -104,10 +104,9 @@ impl Forest {
 
     /// Joins ranges of one model's trees, as [`Self::fit`] gives them.
     pub fn concat<'a>(mut parts: impl Iterator<Item = &'a Self>) -> Result<Self> {
-        let mut whole = parts
-            .next()
-            .ok_or_else(|| Error::Invalid("there are no trees to join".into()))?
-            .clone();
+        let first =
+            parts.next().ok_or_else(|| Error::Invalid("there are no trees to join".into()))?;
+        let (mut whole, mut later) = (first.clone(), Vec::new());
         for part in parts {
             ensure!(
                 part.schema == whole.schema && part.output == whole.output,
@@ -117,9 +116,10 @@ impl Forest {
                 whole.blend.is_none() && part.blend.is_none(),
                 "the trees of a blend cannot be joined with others"
             );
-            whole.trees.extend_from_slice(&part.trees);
+            later.extend(&part.trees);
             whole.calibration = None;
         }
+        whole.trees.extend(parallel::map(later, |tree| Ok(tree.clone()))?);
         Ok(whole)
     }
 }

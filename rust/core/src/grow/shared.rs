@@ -89,14 +89,14 @@ impl Team<'_> {
 /// Appends the branch of `first` to `tree`. Returns what that adds to the indices of its later nodes.
 fn graft(tree: &mut GrownTree, branch: &GrownTree, first: PendingNode) -> u32 {
     let n_splits = tree.splits.len() as u32;
-    let placed = |node: &GrownNode| GrownNode {
+    let mut nodes = branch.nodes.iter().map(|node| GrownNode {
         start: first.start + node.start,
         end: first.start + node.end,
         depth: node.depth,
         split: node.split + n_splits * u32::from(node.split != 0),
-    };
-    tree.nodes[first.index as usize] = placed(&branch.nodes[0]);
-    tree.nodes.extend(branch.nodes[1..].iter().map(placed));
+    });
+    tree.nodes[first.index as usize] = nodes.next().expect("a branch has a node");
+    tree.nodes.extend(nodes);
     tree.splits.extend_from_slice(&branch.splits);
     2 * n_splits
 }

@@ -157,7 +157,7 @@ impl Compact {
                 let threshold = of_levels[index].unwrap_or(as_threshold(shorts[index]));
                 let column =
                     2 * (node.tag >> SplitNode::FLAG_BITS) + (node.tag & SplitNode::MISSING_RIGHT);
-                CompactNode::new(threshold, column << child_bits | 2 * (first + index) as u32)
+                CompactNode::new(threshold, (column << child_bits) + 2 * (first + index) as u32)
             }));
         }
         let mut nodes = Vec::with_capacity(tree.n_nodes());

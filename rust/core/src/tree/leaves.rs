@@ -2,7 +2,7 @@
 
 use crate::data::Packed;
 use crate::limits::{MAX_CLASSES, MAX_MAGNITUDE, MAX_ROWS};
-use crate::simd::prefetch_all;
+use crate::simd::{prefetch, prefetch_all};
 
 /// One class's part of a leaf's weight.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -132,6 +132,15 @@ impl Leaves {
         let means: Vec<f64> = means.map(|mean| mean.clamp(-MAX_MAGNITUDE, MAX_MAGNITUDE)).collect();
         assert_eq!(means.len(), self.count());
         self.values = Values::Means(Means { means, variances: Vec::new() });
+    }
+
+    /// Starts to fetch the mean or the label of one leaf.
+    #[inline(always)]
+    pub(crate) fn prefetch_leaf(&self, leaf: usize) {
+        match &self.values {
+            Values::Means(values) => prefetch(values.means.as_ptr().wrapping_add(leaf)),
+            Values::Labels(values) => prefetch(values.labels.as_ptr().wrapping_add(leaf)),
+        }
     }
 
     /// Fetches into the cache all that the leaves' votes are read from.

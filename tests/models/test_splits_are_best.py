@@ -94,6 +94,8 @@ def fit_and_check(table, criterion, **params):
         pytest.param((2, 10), None, [1, 1, 2, 3], id="tiny"),
         pytest.param((11, 55), 3, [1, 1, 2, 5], id="small"),
         pytest.param((60, 70), 2, [1, 1, 5, 30], id="around-64"),
+        pytest.param((44, 52), 2, [1, 1, 5, 20], id="around-48"),
+        pytest.param((124, 134), 2, [1, 1, 5, 60], id="around-128"),
         pytest.param((120, 600), 2, [1, 1, 5, 50], id="hundreds"),
         pytest.param((1000, 6000), 2, [1, 1, 20, 450], id="thousands"),
     ],

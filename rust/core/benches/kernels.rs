@@ -54,11 +54,11 @@ fn rank_encoding(bencher: Bencher, n_values: usize) {
     bencher.counter(ItemsCount::new(x.len())).bench(|| encode(&x, 0));
 }
 
-/// Whole trees of 100 rows, of which about 64 are drawn.
+/// Whole trees of 200 rows, of which about 128 are drawn.
 #[divan::bench(consts = [0, 2, 10], args = levels())]
 fn small_nodes<const N_CLASSES: usize>(bencher: Bencher, level: &str) {
     simd::choose(level).unwrap();
-    let dataset = encode(&cells(100, 1_000_000), N_CLASSES);
+    let dataset = encode(&cells(200, 1_000_000), N_CLASSES);
     bencher.bench(|| fit(&dataset, N_CLASSES, 200, None));
 }
 

@@ -1,7 +1,7 @@
 //! A few rows that are mostly zeros, and the walk that visits only their other cells.
 //!
-//! Trees of such rows are long *chains*: runs of split nodes down which every zero goes. A set of
-//! rows follows a chain for free. At each split node, only those that list the node's feature are
+//! Trees of such rows have long *spines*: runs of split nodes down which every zero goes. A set of
+//! rows follows a spine for free. At each split node, only those that list the node's feature are
 //! tested, and those that go the other way leave as a new set.
 
 use std::ops::Range;
@@ -48,7 +48,7 @@ pub(super) struct SparseTile {
     columns: Vec<Column>,
     by_row: Vec<(u32, Key)>,
     row_ends: Vec<usize>,
-    /// The sets that wait at the start of a chain, each with its number of rows.
+    /// The sets that wait at the start of a spine, each with its number of rows.
     pending: Vec<(Child, Set, u32)>,
 }
 

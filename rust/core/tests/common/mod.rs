@@ -30,7 +30,7 @@ pub struct Case {
 }
 
 pub fn cases() -> impl Strategy<Value = Case> {
-    let n_rows = prop_oneof![2..20usize, 60..70usize, 70..700usize, 1000..3000usize];
+    let n_rows = prop_oneof![2..20usize, 60..90usize, 190..215usize, 70..700usize, 1000..3000usize];
     let criteria =
         prop::sample::select(&[Criterion::Gini, Criterion::Entropy, Criterion::SquaredError]);
     let n_classes = prop::sample::select(&[2, 2, 3, 12]);

@@ -14,8 +14,8 @@ use crate::tree::Criterion;
 /// A node's totals are scaled to this many bits. Rounding can add one more, and an `f64` still
 /// rounds and adds them exactly.
 const BITS: u32 = 51;
-/// The exact search rounds a node of up to [`COARSE_ROWS`] to this many bits, so that cuts which
-/// differ only by the rounding of the targets themselves tend to tie. Every model depends on it.
+/// The exact search rounds a node of up to [`COARSE_ROWS`] to this many bits. That decides which
+/// cuts tie, so another number would change seeded results.
 const COARSE_BITS: u32 = 30;
 const COARSE_ROWS: usize = 64;
 /// A weight below this could be off by more than one part in a million after rounding. A node

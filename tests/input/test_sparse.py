@@ -87,7 +87,7 @@ def test_a_dense_table_of_mostly_one_value_grows_the_same_trees():
         np.testing.assert_array_equal(listed.predict(X + 0.1), full.predict(X + 0.1))
 
 
-@pytest.mark.parametrize("n_rows", [1, 5, 1023, 1025, 2500])
+@pytest.mark.parametrize("n_rows", [1, 11, 1023, 1025, 2500])
 @pytest.mark.parametrize(("n_columns", "density"), [(100, 0.02), (100, 0.4), (2100, 0.003)])
 def test_rows_are_predicted_as_they_are_one_by_one(n_rows, n_columns, density):
     X, y = table(1, 400, n_columns, density)
@@ -99,7 +99,7 @@ def test_rows_are_predicted_as_they_are_one_by_one(n_rows, n_columns, density):
 
 
 @pytest.mark.parametrize("layout", ["csr", "csc", "coo", "lil", "dok", "bsr"])
-@pytest.mark.parametrize("dtype", [bool, np.uint8, np.int32, np.int64, np.uint64, np.float32])
+@pytest.mark.parametrize("dtype", [bool, np.uint8, np.int32, np.int64, np.uint64, np.float32, np.longdouble])
 def test_every_format_and_type(layout, dtype):
     X, y = table(3, 90, 70)
     X = np.ceil(np.abs(np.nan_to_num(X))).astype(dtype)
@@ -162,6 +162,15 @@ def test_validation_tuning_and_explanations_equal_the_dense_table():
 
     with pl.Config(tbl_rows=-1, tbl_cols=-1):
         assert results(scipy.sparse.csc_array(X)) == results(X)
+
+
+@pytest.mark.parametrize("estimator", [rfcv.RandomForestRegressor, rfcv.ExtraTreesRegressor])
+def test_training_rows_that_repeat_count_as_copies_do(estimator):
+    X, y = table(7, 500, 100)
+    X, forest = scipy.sparse.csr_array(X), estimator(3)
+    train, test = np.sort(np.random.default_rng(0).integers(400, size=600)), np.arange(400, 500)
+    found = rfcv.cross_validate(forest, X, y, cv=[(train, test)]).predictions["prediction"]
+    np.testing.assert_array_equal(found, forest.fit(X[train], y[train]).predict(X[test]))
 
 
 def test_notes_find_a_leak_and_copies_of_rows():

@@ -59,7 +59,7 @@ def test_a_small_bag_does_not_depend_on_the_bags_before_it(frame, bootstrap, n_d
     ]
 
 
-@pytest.mark.parametrize("n_rows", [5, 31, 33, 1025, 2100])
+@pytest.mark.parametrize("n_rows", [11, 31, 33, 1025, 2100])
 @pytest.mark.parametrize(
     "estimator",
     [rfcv.RandomForestRegressor(4), rfcv.ExtraTreesRegressor(2), rfcv.DecisionTreeRegressor()],

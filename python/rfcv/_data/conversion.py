@@ -64,7 +64,7 @@ def as_matrix(X: Table) -> NDArray[Any] | Sparse:
     """
     if is_sparse(X):
         _check_matrix(X)
-        return as_csr(X)
+        return as_csr(X.astype(np.float64) if X.dtype == np.longdouble else X)
     if hasattr(X, "columns") and column_names(X) is None:
         # As an array it would lose its names, and be matched by position.
         kind = f"{type(X).__module__.partition('.')[0]} {type(X).__name__}"

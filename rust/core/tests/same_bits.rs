@@ -59,7 +59,7 @@ proptest! {
     }
 
     #[test]
-    fn fast_prediction_equals_a_plain_walk(case in cases(), n_rows in prop_oneof![1..6usize, 250..600usize]) {
+    fn fast_prediction_equals_a_plain_walk(case in cases(), n_rows in prop_oneof![1..14usize, 250..600usize]) {
         let forest = case.table().fit(&random_features(&case, 11).check().unwrap());
         let x = Case { seed: !case.seed, n_rows: 600, ..case }.table().x;
         let cells = x.slice(s![..n_rows, ..]);
@@ -67,8 +67,8 @@ proptest! {
     }
 
     #[test]
-    fn very_wide_rows_predict_as_a_plain_walk_does(case in cases(), n_rows in 1..12usize) {
-        let case = Case { n_rows: 12, n_features: 2100, min_samples_leaf: 1, ..case };
+    fn very_wide_rows_predict_as_a_plain_walk_does(case in cases(), n_rows in 1..24usize) {
+        let case = Case { n_rows: 24, n_features: 2100, min_samples_leaf: 1, ..case };
         let forest = case.table().fit(&random_features(&case, 11).check().unwrap());
         let x = Case { seed: !case.seed, ..case }.table().x;
         let by_column = x.t().as_standard_layout().into_owned();

@@ -1,5 +1,7 @@
 use std::ops::Range;
 
+use foldhash::HashMap;
+
 use super::{Feature, Key, Number, Scale, Source, UNSEEN};
 use crate::{Result, ensure};
 
@@ -11,8 +13,8 @@ pub struct SparseMatrix<'a, T> {
     columns: &'a [i32],
     values: &'a [T],
     n_columns: usize,
-    /// Whether a float holds every value, which spares looking at each column to find its scale.
-    fits_floats: bool,
+    /// The scale of each column that has integers too large for [`Scale::Float`].
+    scales: HashMap<i32, Scale>,
 }
 
 impl<'a, T: Number> SparseMatrix<'a, T> {
@@ -34,8 +36,16 @@ impl<'a, T: Number> SparseMatrix<'a, T> {
             !starts.is_empty() && columns.len() == values.len() && starts.windows(2).all(is_row),
             "the indices of the sparse matrix are out of order or out of range"
         );
-        let fits_floats = values.iter().all(|&value| T::scale([value].into_iter()) == Scale::Float);
-        Ok(Self { starts, columns, values, n_columns, fits_floats })
+        // Smaller values have no part in a scale.
+        let mut large = HashMap::<_, Vec<T>>::default();
+        for (&column, &value) in columns.iter().zip(values) {
+            if T::scale([value].into_iter()) != Scale::Float {
+                large.entry(column).or_default().push(value);
+            }
+        }
+        let scales =
+            large.into_iter().map(|(column, values)| (column, T::scale(values.into_iter())));
+        Ok(Self { starts, columns, values, n_columns, scales: scales.collect() })
     }
 
     #[inline(always)]
@@ -69,8 +79,7 @@ impl<T: Number> Source for SparseMatrix<'_, T> {
     }
 
     fn describe(&self, column: usize) -> Result<Feature> {
-        let cells = (0..self.n_rows()).map(|row| self.cell(row, column));
-        Ok(Feature::Ordered(if self.fits_floats { Scale::Float } else { T::scale(cells) }))
+        Ok(Feature::Ordered(self.scales.get(&(column as i32)).copied().unwrap_or(Scale::Float)))
     }
 
     fn read(&self, column: usize, feature: &Feature, first_row: usize, keys: &mut [Key]) {

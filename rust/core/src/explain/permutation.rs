@@ -11,6 +11,7 @@ use crate::data::Source;
 use crate::forest::Forest;
 use crate::limits::ensure_memory;
 use crate::parallel::chunks;
+use crate::predict::used_features;
 use crate::{Monitor, Result, ensure};
 
 /// The repeats in one batch share the walk of each row, but each takes memory of its own.
@@ -77,6 +78,7 @@ impl<'a> Permutation<'a> {
         let per_variant = self.source.n_rows() * self.forest.n_outputs();
         let mut drops = vec![0.0; n_features * n_repeats];
         let mut known_intact = None;
+        let used = used_features(&self.forest.trees, n_features);
         for repeats in chunks(0..n_repeats, REPEATS_AT_ONCE) {
             let donors = &OnceLock::new();
             for features in chunks(0..n_features, self.features_at_once.min(n_features)) {
@@ -86,7 +88,10 @@ impl<'a> Permutation<'a> {
                 let intact = known_intact.map_or_else(|| merit(unshuffled), Ok)?;
                 known_intact = Some(intact);
                 let by_feature = shuffled.chunks(repeats.len() * per_variant);
-                for (feature, variants) in batch.features.zip(by_feature) {
+                // Shuffling a feature that no tree splits on changes nothing.
+                let is_used =
+                    |&(feature, _): &(usize, _)| used.binary_search(&(feature as u32)).is_ok();
+                for (feature, variants) in batch.features.zip(by_feature).filter(is_used) {
                     for (repeat, variant) in repeats.clone().zip(variants.chunks(per_variant)) {
                         drops[feature * n_repeats + repeat] = intact - merit(variant)?;
                     }

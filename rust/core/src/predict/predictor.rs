@@ -46,7 +46,7 @@ impl<'a> Predictor<'a> {
 
     /// Predicts a value, or a probability for each class, row after row.
     pub fn predict(self, source: &dyn Source, monitor: &Monitor) -> Result<Vec<f64>> {
-        const FEW_ROWS: usize = 4;
+        const FEW_ROWS: usize = 10;
         let width = self.output.width();
         check_width(source, self.schema)?;
         let mut sums = zeros(source.n_rows(), width)?;

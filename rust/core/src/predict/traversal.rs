@@ -12,6 +12,7 @@ use super::sparse_tile::SparseTile;
 use super::tile::{ALL_ROWS, STREAMING_SPLITS, Tile};
 use super::walk::{TILE_ROWS, Walks};
 use crate::data::{Feature, Source};
+use crate::limits::ensure_memory_for_trees;
 use crate::parallel::{self, chunks};
 use crate::tree::Tree;
 use crate::{Monitor, Result, ensure, simd};
@@ -53,6 +54,9 @@ impl<'a> Traversal<'a> {
         let n_rows = source.n_rows();
         let n_splits = trees.clone().map(Tree::n_splits).max().unwrap_or(0);
         let is_sparse = SparseTile::suits(source, schema);
+        if !is_sparse {
+            make_compact(trees.clone(), schema, monitor)?;
+        }
         let tile_rows = if is_sparse { TILE_ROWS } else { Tile::rows_for(schema.len()) };
         let n_keys = if n_splits > STREAMING_SPLITS { MANY_KEYS } else { FEW_KEYS };
         let most_rows = match is_sparse {
@@ -321,6 +325,26 @@ impl<'a> Reached<'a> {
     pub fn only(self, selection: &'a Selection) -> Self {
         Self { rows: selection.of_tile(self.tile), ..self }
     }
+}
+
+/// Lays out the trees that have not been. Left to the blocks, each would wait for the same tree.
+fn make_compact<'a>(
+    trees: impl Iterator<Item = &'a Tree>,
+    schema: &[Feature],
+    monitor: &Monitor,
+) -> Result<()> {
+    let new: Vec<_> = trees.filter(|tree| tree.bytes_to_compact() > 0).collect();
+    let bytes = new.iter().map(|tree| tree.bytes_to_compact()).sum();
+    ensure_memory_for_trees(
+        new.len(),
+        bytes,
+        "lower n_estimators or max_depth, or raise min_samples_leaf",
+    )?;
+    parallel::map(new, |tree| {
+        tree.compact(schema);
+        monitor.check()
+    })
+    .map(drop)
 }
 
 /// The features that any of `trees` splits on, in ascending order.

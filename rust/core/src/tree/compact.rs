@@ -105,6 +105,14 @@ impl Tree {
     pub(crate) fn compact(&self, schema: &[Feature]) -> Option<&Compact> {
         self.compact.0.get_or_init(|| Compact::new(self, schema).map(Box::new)).as_deref()
     }
+
+    /// Roughly the memory that the compact layout will take, or 0 if it has been made.
+    pub(crate) fn bytes_to_compact(&self) -> usize {
+        let bytes = size_of::<Compact>()
+            + MAX_TOP * size_of::<TopNode>()
+            + self.n_nodes() * size_of::<CompactNode>();
+        bytes * usize::from(self.compact.0.get().is_none())
+    }
 }
 
 impl Compact {

@@ -35,6 +35,12 @@ impl FeatureDraw {
         self.order.len()
     }
 
+    /// Whether a node takes every feature, in column order.
+    #[inline(always)]
+    pub fn takes_all(&self) -> bool {
+        !self.shuffled
+    }
+
     /// Makes the draws with these numbers, which follow on from the node's earlier ones.
     #[inline(always)]
     pub fn draw(&mut self, draws: Range<usize>, rng: &mut Rng) {

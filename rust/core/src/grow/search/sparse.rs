@@ -3,6 +3,8 @@
 //! A feature costs only its entries in the node. The rows that have its common rank are never
 //! visited: their sums are the node's less those of the entries.
 
+use std::ops::Range;
+
 use fearless_simd::prelude::*;
 
 use super::Found;
@@ -74,9 +76,7 @@ struct Scorer {
 
 impl SparseSearch {
     pub fn start_tree(&mut self, context: &TreeContext<'_>) {
-        let dataset = context.training.dataset;
-        self.candidates.resize(BATCH, 0);
-        self.node_entries.start_tree(dataset.n_rows(), dataset.schema().len());
+        self.node_entries.start_tree(context.training.dataset, &context.drawn.rows);
         if let Response::Classes { n_classes, .. } = context.training.response {
             self.run_of_class.resize(n_classes, 0);
         }
@@ -116,21 +116,48 @@ impl SparseSearch {
                 || (self.scorer.gain == FORBIDDEN && n_drawn < workspace.features.count()))
         {
             context.monitor.check()?;
-            let draws = n_drawn..n_drawn + wanted.saturating_sub(n_drawn).clamp(1, BATCH);
-            n_drawn = draws.end;
-            workspace.features.draw(draws.clone(), &mut rng);
-            let n_candidates = self.node_entries.screen(
-                lists,
-                workspace.features.drawn(draws),
-                &mut self.candidates,
-            );
-            for candidate in 0..n_candidates {
+            let is_retry = n_drawn >= wanted;
+            if workspace.features.takes_all()
+                && self.node_entries.list_features(&mut self.candidates)
+            {
+                n_drawn = workspace.features.count();
+            } else {
+                // Drawing too many does no harm, unless the cut's share depends on their number.
+                let n_more = match is_retry {
+                    false => wanted - n_drawn,
+                    true if is_pair && context.params.splitter == Splitter::Random => 1,
+                    true => (n_drawn / 2 + 8).min(workspace.features.count() - n_drawn),
+                };
+                let draws = n_drawn..n_drawn + n_more.min(BATCH);
+                n_drawn = draws.end;
+                workspace.features.draw(draws.clone(), &mut rng);
+                self.node_entries.screen(
+                    lists,
+                    workspace.features.drawn(draws),
+                    &mut self.candidates,
+                );
+            }
+            for candidate in 0..self.candidates.len() {
                 let feature = self.candidates[candidate];
-                let n_listed = self.node_entries.read(lists, feature as usize, &mut self.entries);
+                let n_listed =
+                    self.node_entries.read(lists, feature as usize, &mut self.entries[1..]);
                 if n_listed > 0 {
                     cut_draws = if is_pair { cut_rng(rng) } else { cut_draws };
-                    let len = self.complete(workspace, context, lists, node, feature, n_listed);
-                    self.offer_cuts(simd, workspace, context, node, (feature, len), &mut cut_draws);
+                    let listed = self.complete(workspace, context, lists, node, feature, n_listed);
+                    self.offer_cuts(
+                        simd,
+                        workspace,
+                        context,
+                        node,
+                        (feature, listed),
+                        &mut cut_draws,
+                    );
+                }
+                if is_retry {
+                    self.scorer.score(simd, &workspace.targets);
+                    if self.scorer.gain > FORBIDDEN {
+                        break;
+                    }
                 }
             }
             if n_drawn >= wanted {
@@ -176,7 +203,7 @@ impl SparseSearch {
     ) {
         let Workspace { rows, targets, .. } = workspace;
         self.node_entries.start_node(lists, rows.ids(node.range()).ids(), wanted);
-        self.entries.resize(self.entries.len().max(node.n_rows() + 1), Entry::default());
+        self.entries.resize(self.entries.len().max(node.n_rows() + 2), Entry::default());
         let tags = rows.tags_from(node.start as usize);
         for (index, run) in targets.runs.iter().enumerate() {
             self.run_of_class[(tags[run.start] >> COUNT_BITS) as usize] = index;
@@ -187,8 +214,8 @@ impl SparseSearch {
         (self.scorer.gain, self.scorer.n_waiting) = (FORBIDDEN, 0);
     }
 
-    /// Adds an entry for the rest to a feature's `n_listed` entries, and orders any levels. Returns
-    /// the number of entries.
+    /// Adds an entry for the rest to a feature's `n_listed` entries, which start at index 1, and
+    /// orders any levels. Returns where the entries then are.
     #[inline(always)]
     fn complete(
         &mut self,
@@ -198,29 +225,27 @@ impl SparseSearch {
         node: PendingNode,
         feature: u32,
         n_listed: usize,
-    ) -> usize {
-        let (entries, common) = (&mut self.entries[..], lists.common(feature as usize));
-        let len = n_listed + usize::from(n_listed < node.n_rows());
-        if len > n_listed {
-            let mut at = n_listed;
-            while at > 0 && entries[at - 1].rank > common {
-                entries[at] = entries[at - 1];
-                at -= 1;
+    ) -> Range<usize> {
+        let (entries, common) = (&mut self.entries[..=n_listed], lists.common(feature as usize));
+        let first = usize::from(n_listed == node.n_rows());
+        if first == 0 {
+            let mut at = 0;
+            while at < n_listed && entries[at + 1].rank < common {
+                entries[at] = entries[at + 1];
+                at += 1;
             }
             entries[at] = Entry { rank: common, index: REST };
         }
         if context.training.levels[feature as usize].is_some() {
-            let Workspace { rows, levels, .. } = workspace;
+            let (Workspace { rows, levels, .. }, entries) = (workspace, &mut entries[first..]);
             levels.refresh(context, feature, rows, node.range());
-            entries[..len]
-                .iter_mut()
-                .for_each(|entry| entry.rank = levels.position(feature, entry.rank));
-            entries[..len].sort_unstable_by_key(|entry| entry.rank);
+            entries.iter_mut().for_each(|entry| entry.rank = levels.position(feature, entry.rank));
+            entries.sort_unstable_by_key(|entry| entry.rank);
         }
-        len
+        first..n_listed + 1
     }
 
-    /// Offers the scorer every cut between a feature's first `len` entries, or one drawn cut.
+    /// Offers the scorer every cut between a feature's `listed` entries, or one drawn cut.
     #[inline(always)]
     fn offer_cuts<S: Simd>(
         &mut self,
@@ -228,11 +253,12 @@ impl SparseSearch {
         workspace: &Workspace,
         context: &TreeContext<'_>,
         node: PendingNode,
-        (feature, len): (u32, usize),
+        (feature, listed): (u32, Range<usize>),
         cut_draws: &mut Rng,
     ) {
         let Self { entries, run_of_class, rest, left, scorer, .. } = self;
-        let (entries, targets) = (&entries[..len], &workspace.targets);
+        let (entries, targets) = (&entries[listed], &workspace.targets);
+        let len = entries.len();
         if entries[0].rank == entries[len - 1].rank {
             return;
         }

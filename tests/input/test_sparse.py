@@ -99,7 +99,9 @@ def test_rows_are_predicted_as_they_are_one_by_one(n_rows, n_columns, density):
 
 
 @pytest.mark.parametrize("layout", ["csr", "csc", "coo", "lil", "dok", "bsr"])
-@pytest.mark.parametrize("dtype", [bool, np.uint8, np.int32, np.int64, np.uint64, np.float32, np.longdouble])
+@pytest.mark.parametrize(
+    "dtype", [bool, np.uint8, np.int32, np.int64, np.uint64, np.float32, np.longdouble]
+)
 def test_every_format_and_type(layout, dtype):
     X, y = table(3, 90, 70)
     X = np.ceil(np.abs(np.nan_to_num(X))).astype(dtype)

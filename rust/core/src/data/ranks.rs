@@ -300,6 +300,16 @@ impl RankRows {
     ) {
         assert!(rows.bound <= self.fields[0].n_rows as usize);
         let (start, stride) = (self.fields[0].offset as usize, self.stride);
+        if stride == size_of::<u32>() {
+            let field = &Field { shift: 0, mask: u32::MAX, ..self.fields[0] };
+            let whole_rows = Ranks { bytes: &self.bytes, field };
+            return whole_rows.gather::<S, SIZE>(
+                simd,
+                rows,
+                #[inline(always)]
+                |at, word| store(word, words, at),
+            );
+        }
         for quad in 0..self.n_quads {
             let first = self.bytes.as_ptr().wrapping_add(start + quad * QUAD);
             let lists = &mut words[4 * quad * pitch..][..4 * pitch];

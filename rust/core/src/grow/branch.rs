@@ -45,7 +45,7 @@ impl BranchGrower {
         self.grown.nodes.clear();
         let end = rows.len() as u32;
         self.grown.nodes.push(GrownNode { end, depth, ..GrownNode::default() });
-        PendingNode { start: 0, end, depth, index: 0, rng }
+        PendingNode { start: 0, end, depth, index: 0, rng, constant: 0 }
     }
 
     /// Grows all the nodes below `first`.

@@ -35,6 +35,8 @@ pub struct PendingNode {
     /// The index of its [`GrownNode`].
     pub index: u32,
     pub rng: Rng,
+    /// A bit for each of the first 64 features that is known to be constant in the node.
+    pub constant: u64,
 }
 
 impl PendingNode {

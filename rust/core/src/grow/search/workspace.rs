@@ -1,8 +1,6 @@
 //! The steps that every search shares: drawing features, gathering their ranks, placing missing
 //! values and partitioning the rows.
 
-use std::ops::Range;
-
 use fearless_simd::prelude::*;
 
 use super::Found;
@@ -60,7 +58,7 @@ impl Workspace {
         simd: S,
         mut search: impl CutSearch,
         context: &DenseContext<'_>,
-        node: PendingNode,
+        mut node: PendingNode,
         found: &mut Vec<Found>,
     ) -> Result<()> {
         let (len, stride) = (padded_len::<SIZE>(node.n_rows()), stride::<S, SIZE>(node.n_rows()));
@@ -77,9 +75,19 @@ impl Workspace {
             let draws = n_drawn..n_drawn + wanted.saturating_sub(n_drawn).clamp(1, batch);
             n_drawn = draws.end;
             self.features.draw(draws.clone(), &mut rng);
-            search.prefetch(self.features.drawn(draws.clone()));
-            self.gather::<S, SIZE>(simd, context, node, draws.clone());
-            let n_slots = self.fill_slots(simd, &mut search, context, draws, stride)?;
+            let (mut features, mut n_features) = ([0; MAX_BATCH], 0);
+            for &feature in self.features.drawn(draws) {
+                features[n_features % MAX_BATCH] = feature;
+                n_features += usize::from(node.constant & bit_of(feature) == 0);
+            }
+            if n_features == 0 {
+                continue;
+            }
+            let features = &features[..n_features];
+            search.prefetch(features);
+            self.gather::<S, SIZE>(simd, context, node, features);
+            let n_slots =
+                self.fill_slots(simd, &mut search, context, features, stride, &mut node.constant)?;
             let slots = &self.slots[..n_slots];
             let cut = search.best_cut(simd, &self.targets, &self.ranks, slots, best.gain);
             if cut.gain > best.gain {
@@ -102,17 +110,17 @@ impl Workspace {
         Ok(())
     }
 
-    /// Gathers the ranks of the node's padded rows in each feature of `draws`.
+    /// Gathers the ranks of the node's padded rows in each of `features`.
     #[inline(always)]
     fn gather<S: Simd, const SIZE: usize>(
         &mut self,
         simd: S,
         context: &DenseContext<'_>,
         node: PendingNode,
-        draws: Range<usize>,
+        features: &[u32],
     ) {
         let (len, stride) = (padded_len::<SIZE>(node.n_rows()), stride::<S, SIZE>(node.n_rows()));
-        let (training, features) = (&context.training, self.features.drawn(draws));
+        let training = &context.training;
         let (dense, rows) = (context.dense, self.rows.padded(len));
         self.ranks.grow_to(features.len() * stride);
         dense.prefetch_columns(features, len);
@@ -147,16 +155,17 @@ impl Workspace {
     }
 
     /// Gives `search` a slot or two for each gathered feature that varies, and returns how many.
+    /// The others are added to `constant`.
     #[inline(always)]
     fn fill_slots<S: Simd>(
         &mut self,
         simd: S,
         search: &mut impl CutSearch,
         context: &TreeContext<'_>,
-        draws: Range<usize>,
+        features: &[u32],
         stride: usize,
+        constant: &mut u64,
     ) -> Result<usize> {
-        let features = self.features.drawn(draws);
         let (mut n_slots, mut end) = (0, features.len() * stride);
         for (index, &feature) in features.iter().enumerate() {
             if stride > CHUNK {
@@ -185,6 +194,7 @@ impl Workspace {
                 self.slots[n_slots] = Slot { start, feature, missing_right: None };
                 search.add(simd, &self.targets, n_slots, ranks, [lowest, highest], false);
                 n_slots += usize::from(lowest < highest);
+                *constant |= bit_of(feature) * u64::from(lowest == highest);
             }
         }
         Ok(n_slots)
@@ -219,6 +229,12 @@ impl Workspace {
             decrease: 0.0,
         }
     }
+}
+
+/// A feature's bit in [`PendingNode::constant`], or 0 if it has none.
+#[inline(always)]
+fn bit_of(feature: u32) -> u64 {
+    1u64.unbounded_shl(feature)
 }
 
 /// Ranks the missing rows above all others in `ranks`, and just below all others in `copy`.

@@ -2,7 +2,7 @@
 
 use std::hint::select_unpredictable;
 
-use aligned_vec::{AVec, ConstAlign};
+use aligned_vec::{AVec, RuntimeAlign};
 use fearless_simd::prelude::*;
 
 use super::key::{float_of, interpolate};
@@ -27,7 +27,7 @@ pub(crate) struct Distinct {
     tiers: [u32; MAX_TIERS],
 }
 
-type Aligned<T> = AVec<T, ConstAlign<CACHE_LINE>>;
+type Aligned<T> = AVec<T, RuntimeAlign>;
 
 #[derive(Debug)]
 enum Values {
@@ -212,7 +212,9 @@ fn in_tiers<T: Copy>(
         *start = len as u32;
         len += keys.len().div_ceil(step(tier)).next_multiple_of(WINDOW) + WINDOW;
     }
-    let mut values = Aligned::with_capacity(CACHE_LINE, len);
+    // The allocator is slow to align, which a wide table would feel in its many short columns.
+    let alignment = if len > 16 * WINDOW { CACHE_LINE } else { align_of::<T>() };
+    let mut values = Aligned::with_capacity(alignment, len);
     values.resize(len, value_of(keys[keys.len() - 1]));
     values.iter_mut().zip(keys).for_each(|(value, &key)| *value = value_of(key));
     for (tier, &start) in starts.iter().enumerate().skip(1) {

@@ -194,9 +194,8 @@ impl SplitPacker {
     ) -> Vec<LevelOrder> {
         let mut orders = Vec::new();
         for (feature, levels) in training.levels.iter().enumerate() {
-            let (Some(levels), Some(positions)) = (levels, level_orders.positions(feature)) else {
-                continue;
-            };
+            let Some(levels) = levels else { continue };
+            let Some(positions) = level_orders.positions(feature) else { continue };
             let keys = [0, UNSEEN as u32].iter().chain(levels);
             let positions: Vec<u32> = keys.map(|&key| positions[key as usize]).collect();
             if !fits_mask(levels) {

@@ -103,11 +103,12 @@ impl Tile {
             let keys = &self.keys[feature * stride..][..stride];
             if takes_masks(&schema[feature]) {
                 for (line, keys) in keys.as_chunks::<LINE>().0.iter().enumerate() {
-                    for line in lines_of(&mut self.short, schema.len(), has_missing, line, feature)
-                    {
-                        for (short, &key) in line.iter_mut().zip(keys) {
-                            *short = level_bit(key);
-                        }
+                    let lines = lines_of(&mut self.short, schema.len(), has_missing, line, feature);
+                    for (short, &key) in lines[0].iter_mut().zip(keys) {
+                        *short = level_bit(key);
+                    }
+                    if let [left, right] = lines {
+                        *right = *left;
                     }
                 }
                 continue;

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::walk::TILE_ROWS;
-use crate::data::{Feature, Key, Source, suits_sparse};
+use crate::data::{Feature, Floats, Key, Source, suits_sparse};
 use crate::lanes::set_bits;
 use crate::simd;
 use crate::tree::{Child, Tree, routing};
@@ -55,28 +55,14 @@ pub(super) struct SparseTile {
 impl SparseTile {
     /// Whether the source's rows are mostly zeros, and quick to list.
     pub fn suits(source: &dyn Source, schema: &[Feature]) -> bool {
-        const SAMPLE: usize = 8;
         let (n_rows, n_features) = (source.n_rows(), schema.len());
         let is_sparse = match source.n_stored() {
             Some(n_stored) => n_stored * SPARSITY <= n_rows * n_features,
-            None if n_features < MANY_FEATURES
-                || n_rows < 4 * SAMPLE
-                || source.floats(0).is_none() =>
-            {
-                false
-            }
-            None => {
-                let mut cells = Vec::new();
-                (0..SAMPLE).all(|index| {
-                    source.list_row(schema, index * n_rows / SAMPLE, &mut cells);
-                    cells.len() * SPARSITY <= SAMPLE * n_features
-                })
-            }
+            None => n_features >= MANY_FEATURES && n_rows >= 32 && seems_sparse(source),
         };
         // A tile counts its cells in 32 bits.
-        is_sparse
-            && suits_sparse(schema)
-            && n_features.min(source.n_stored().unwrap_or(usize::MAX) / TILE_ROWS) < 1 << 22
+        let most_cells = (n_features * TILE_ROWS).min(source.n_stored().unwrap_or(usize::MAX));
+        is_sparse && most_cells <= u32::MAX as usize && suits_sparse(schema)
     }
 
     pub fn read(&mut self, source: &dyn Source, schema: &[Feature], rows: Range<usize>) {
@@ -177,6 +163,21 @@ impl SparseTile {
             },
         );
     }
+}
+
+/// Whether a dense table is stored in rows of floats, and some cells spread over it are mostly zero.
+fn seems_sparse(source: &dyn Source) -> bool {
+    const SAMPLE: usize = 32 * SPARSITY;
+    let is_filled = |&index: &usize| {
+        let row = index % 32 * source.n_rows() / 32;
+        let column = index * source.n_features() / SAMPLE;
+        match source.floats(row) {
+            Some(Floats::F32(cells)) => cells[column] != 0.0,
+            Some(Floats::F64(cells)) => cells[column] != 0.0,
+            None => true,
+        }
+    };
+    (0..SAMPLE).filter(is_filled).nth(SAMPLE / SPARSITY).is_none()
 }
 
 fn set_of(rows: impl Iterator<Item = u16>) -> Set {

@@ -6,7 +6,7 @@ use super::targets::NodeTargets;
 use crate::data::Key;
 use crate::lanes::MAX_LANES;
 
-/// A way to find a cut in one node, given the ranks of a batch of features.
+/// A way to find a cut in one node of a dense table, given the ranks of a batch of features.
 ///
 /// The methods must be `#[inline(always)]`, to be compiled for the caller's instruction level.
 pub trait CutSearch {

@@ -1,5 +1,5 @@
-//! The steps that every search shares: drawing features, gathering their ranks, placing missing
-//! values and partitioning the rows.
+//! What the searches share: the rows, the draw of features and the orders of levels. For the searches
+//! of dense ranks that take one node at a time, it also gathers the ranks and places missing values.
 
 use fearless_simd::prelude::*;
 

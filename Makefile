@@ -1,4 +1,4 @@
-# Every target does its own set-up in .venv. All it needs is Python 3.11+ and Rust.
+# Every target does its own set-up in .venv. All it needs is Python 3.14+ and Rust.
 
 PYTHON ?= python3
 VENV ?= .venv

@@ -95,7 +95,11 @@ def dependence():
         return f"{name}, {column}", (own, partial(peer, **options))
 
     columns = {"credit": "Income", "ames": "Gr_Liv_Area", "diamonds": "carat"}
-    against("Partial dependence", "scikit-learn", map(contenders, columns, columns.values()))
+    against(
+        "Partial dependence",
+        "scikit-learn",
+        map(contenders, columns, columns.values(), strict=False),
+    )
 
 
 def quantiles():

@@ -21,6 +21,8 @@ def cross_validation(workloads):
         "10-fold cross-validation with training scores (rfcv adds out-of-bag scores)",
         *["workload", "rfcv", "scikit-learn over intelex", "ratio"],
     )
+    # The rows are shuffled already, and scikit-learn cannot stratify the smallest tables.
+    own_cv, peer_cv = rfcv.KFold(10, shuffle=False), model_selection.KFold(10)
     for workload in workloads:
         train = workload.split()[0]
         data = train.array, train.y
@@ -28,8 +30,10 @@ def cross_validation(workloads):
         _compare(
             table,
             workload.name,
-            lambda own=own, data=data: rfcv.cross_validate(own, *data, cv=10).summary,
-            partial(model_selection.cross_validate, peer, *data, cv=10, return_train_score=True),
+            lambda own=own, data=data: rfcv.cross_validate(own, *data, cv=own_cv).summary,
+            partial(
+                model_selection.cross_validate, peer, *data, cv=peer_cv, return_train_score=True
+            ),
         )
     table.show()
 

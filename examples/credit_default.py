@@ -25,7 +25,7 @@ logistic = make_pipeline(
         (OneHotEncoder(handle_unknown="ignore"), features.select(cs.string()).columns),
         (StandardScaler(), features.select(cs.numeric()).columns),
     ),
-    LogisticRegression(C=0.1),
+    LogisticRegression(alpha=0.003),
 )
 forest = rfcv.RandomForestClassifier(min_samples_leaf=20)
 balanced = rfcv.RandomForestClassifier(min_samples_leaf=5, class_weight="balanced")

@@ -24,9 +24,9 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       # A fixed release, so that new lints cannot fail unchanged code.
-      - run: rustup toolchain install 1.95 --profile default && rustup default 1.95
+      - run: rustup toolchain install 1.100 --profile default && rustup default 1.100
       - uses: Swatinem/rust-cache@v2
       - run: make test
 
@@ -44,7 +44,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.14"
+          python-version-file: .python-version
       - uses: Swatinem/rust-cache@v2
       - run: python -m pip install --group wheels --group test
       - run: cargo test --locked -p rfcv-core
@@ -56,17 +56,16 @@ jobs:
           name: dist-${{ matrix.os }}
           path: dist
 
-  # Builds from the sdist, and tests with the oldest polars and NumPy that pyproject.toml allows.
   sdist:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: python -m pip install --upgrade pip && python -m pip install --group build
       - run: maturin sdist --out dist
-      - run: python -m pip install dist/*.tar.gz --group test --group oldest
+      - run: python -m pip install dist/*.tar.gz --group test
       - run: python -m pytest
       - uses: actions/upload-artifact@v4
         with:

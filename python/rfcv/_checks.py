@@ -1,7 +1,5 @@
 """Checks of single arguments. Each takes a name and a value, and returns a plain Python value."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

@@ -1,16 +1,15 @@
 from collections.abc import Callable, Iterator, Sequence
-from typing import Literal, TypeAlias, TypeVar, final
+from typing import Literal, final
 
 import numpy as np
 from numpy.typing import NDArray
 
 __version__: str
 
-_T = TypeVar("_T")
-_Floats: TypeAlias = NDArray[np.float64]
-_Indices: TypeAlias = NDArray[np.uint32]
-_Task: TypeAlias = Literal["classification", "regression"]
-_Progress: TypeAlias = Callable[[int], object] | None
+type _Floats = NDArray[np.float64]
+type _Indices = NDArray[np.uint32]
+type _Task = Literal["classification", "regression"]
+type _Progress = Callable[[int], object] | None
 
 # Running
 
@@ -29,10 +28,10 @@ class SharedPool:
     """Threads that concurrent calls queue on, so that together they keep to one allowance."""
 
     def __new__(cls, n_threads: int) -> SharedPool: ...
-    def call(self, function: Callable[[], _T]) -> _T:
+    def call[T](self, function: Callable[[], T]) -> T:
         """Call `function`. Until it returns, all work that this thread starts runs on the pool."""
 
-def call_interruptibly(function: Callable[[], _T], check: Callable[[], object]) -> _T:
+def call_interruptibly[T](function: Callable[[], T], check: Callable[[], object]) -> T:
     """Call `function`. Until it returns, work that this thread starts stops if `check` raises."""
 
 def instruction_levels() -> list[str]:
@@ -269,7 +268,7 @@ def decode_forest(file: bytes) -> Forest:
 # Resampling
 
 # A seed and the number of a repeat.
-_Draw: TypeAlias = tuple[int, int]
+type _Draw = tuple[int, int]
 
 def k_fold(
     n_rows: int, n_folds: int, strata: _Indices | None, groups: _Indices | None, draw: _Draw | None

@@ -1,7 +1,5 @@
 """Runs fits on a Dask cluster, with the caller's settings. Dask schedules and retries them."""
 
-from __future__ import annotations
-
 import functools
 import importlib.util
 import os

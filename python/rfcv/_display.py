@@ -1,13 +1,11 @@
 """Reports as plain text and as HTML. A result lays its report out once, for either `Form`."""
 
-from __future__ import annotations
-
 import html
 import math
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TypeAlias
+from itertools import starmap
 
 WIDTH = 80
 MISSING = "-"
@@ -119,7 +117,7 @@ class Html:
         )
 
 
-Form: TypeAlias = type[Text] | type[Html]
+type Form = type[Text] | type[Html]
 
 
 def counted(count: int, noun: str) -> str:
@@ -173,4 +171,5 @@ def _row(cells: Sequence[str], is_header: bool, align: str = "right", rule: bool
         style += f";border-bottom:{_RULE}" * rule
         return f'<{tag} style="{style}">{_escaped(text)}</{tag}>'
 
-    return f'<tr style="background:none">{"".join(map(cell, range(len(cells)), cells))}</tr>'
+    row = "".join(starmap(cell, enumerate(cells)))
+    return f'<tr style="background:none">{row}</tr>'

@@ -1,7 +1,5 @@
 """SHAP values, partial dependence and permutation importance: calls to the core, and results."""
 
-from __future__ import annotations
-
 import polars as pl
 from numpy.typing import ArrayLike
 

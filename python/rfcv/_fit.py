@@ -4,12 +4,10 @@
 what they want back.
 """
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple, Self, TypeAlias
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -25,9 +23,9 @@ from rfcv._scoring.predictions import Predicted, Threshold, resolve_threshold, w
 from rfcv._splitting.plan import plan_for
 from rfcv._types import Codes, Floats, Report
 
-ModelKind: TypeAlias = Literal["tree", "forest", "auto"]
+type ModelKind = Literal["tree", "forest", "auto"]
 
-InnerCV: TypeAlias = Callable[[Any], Any]
+type InnerCV = Callable[[Any], Any]
 """Adapts an estimator's own `cv` or `cp_cv` to the training rows of an outer split."""
 
 NO_ROWS: Codes = np.zeros(0, np.uint32)

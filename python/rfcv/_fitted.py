@@ -1,7 +1,5 @@
 """What a fitted model has learned, and its predictions for new rows and out-of-bag rows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cached_property

@@ -1,7 +1,5 @@
 """What every long call shares: its threads, its seed, its progress bar and its warnings."""
 
-from __future__ import annotations
-
 import functools
 import os
 import sys
@@ -9,7 +7,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
@@ -17,8 +15,8 @@ from rfcv import _core
 from rfcv._checks import is_integer
 from rfcv._types import Report
 
-Progress: TypeAlias = bool | Literal["auto"]
-RandomState: TypeAlias = "int | np.random.RandomState | np.random.Generator | None"
+type Progress = bool | Literal["auto"]
+type RandomState = int | np.random.RandomState | np.random.Generator | None
 
 _MAX_THREADS = 1024
 _QUIET_SECONDS = 2.0

@@ -1,7 +1,5 @@
 """Data to try rfcv on."""
 
-from __future__ import annotations
-
 import numpy as np
 import polars as pl
 

@@ -70,7 +70,8 @@ def forest(mixed):
         STEPS.cast(pl.Time),
         pl.Series(FLIP),
         *(STEPS.cast(t) for t in (pl.Int8, pl.UInt8, pl.Int16, pl.UInt16, pl.UInt32, pl.Float32)),
-        *(STEPS.cast(getattr(pl, t)) for t in ("Float16", "UInt128") if hasattr(pl, t)),
+        STEPS.cast(pl.Float16),
+        STEPS.cast(pl.UInt128),
     ],
     ids=lambda column: str(column.dtype),
 )

@@ -42,7 +42,7 @@ def test_a_column_of_which_y_is_a_function_is_never_a_feature(y, by_value):
 
 
 def test_a_relabelling_is_a_function():
-    bands = SHOPS["sales"].cut([0.5, 2], labels=["low", "mid", "high"])
+    bands = SHOPS["sales"].bin_intervals([0.5, 2], labels=["low", "mid", "high"])
     for y in (bands, SHOPS["shop"] % 2):
         assert left_out(y, model=DecisionTreeClassifier) == [y.name]
     priced = SHOPS.with_columns(pl.format("${}", SALES).alias("sales"))

@@ -9,11 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from polars.testing.parametric import dataframes, series
 
 SIZES = {"min_size": 1, "max_size": 12, "allow_null": True, "allow_chunks": True}
-UNUSABLE = [
-    getattr(pl, name)
-    for name in ("List", "Array", "Struct", "Map", "Binary", "Extension")
-    if hasattr(pl, name)
-]
+UNUSABLE = [pl.List, pl.Array, pl.Struct, pl.Map, pl.Binary, pl.Extension]
 MODELS = [
     rfcv.DecisionTreeClassifier,
     rfcv.DecisionTreeRegressor,

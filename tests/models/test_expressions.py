@@ -68,7 +68,6 @@ def test_an_expression_keeps_the_model_as_it_was():
     assert TOSSES.select(expression)["prediction"].to_list() == expected.tolist()
 
 
-@pytest.mark.skipif(pl.__version__.startswith("1."), reason="polars 1 expands such a name twice")
 def test_names_are_never_patterns(run):
     frame = TOSSES.select("inst", "volt", "water", "response")
     frame.columns = ["*", "^a.*$", "abc", "response"]

@@ -35,7 +35,7 @@ def table(seed=0, n_rows=200):
             "few": pl.Series([f"é{i % 3}" for i in level]).scatter([1, 2], None),
             "many": [f"L{i}" for i in level],
             "big": rng.integers(2**63, 2**63 + 50, n_rows, np.uint64),
-            "day": np.datetime64("2024-01-01") + rng.integers(0, 99, n_rows),
+            "day": np.datetime64("2024-01-01") + rng.integers(0, 99, n_rows).astype("m8[D]"),
             "amount": amount,
             "label": np.array(["a", "b", "c"])[np.digitize(amount, [0, 2])],
         }

@@ -157,9 +157,8 @@ def test_feature_elimination_takes_missing_values():
         (RandomForestRegressor, "regressor"),
     ],
 )
-def test_old_and_new_scikit_learn_are_told_the_task(kind, expected):
+def test_scikit_learn_is_told_the_task(kind, expected):
     for model in (kind(), rfcv.GridSearchCV(kind(), {"max_depth": [1]})):
-        assert model._estimator_type == expected
         assert is_classifier(model) == (expected == "classifier") != is_regressor(model)
 
 

@@ -104,7 +104,6 @@ def test_a_duration_past_the_range_of_the_column_does_not_wrap_around(ages):
         spans(rfcv.TimeSeriesSplit(time="day", gap=ages), frame)
 
 
-@pytest.mark.skipif(pl.__version__.startswith("1."), reason="polars 1 may refuse such a time")
 def test_a_period_may_start_in_an_hour_that_the_clocks_skip_or_repeat():
     for last in (datetime(2024, 4, 1, 2), datetime(2024, 10, 28, 2)):
         hours = pl.datetime_range(

@@ -51,7 +51,7 @@ def test_a_search_equals_scikit_learns(houses):
 
 
 def test_a_fitted_search_passes_on_only_the_columns_it_was_fitted_on(tosses):
-    search = GridSearchCV(logistic(), {"logisticregression__C": [0.1, 1]}, cv="fold")
+    search = GridSearchCV(logistic(), {"logisticregression__alpha": [0.01, 1]}, cv="fold")
     search.fit(tosses, "response")
     features = tosses.drop("response", "fold")
     expected = search.best_estimator_.predict(features)

@@ -250,7 +250,7 @@ def test_copies_among_few_valued_columns_that_raise_the_score():
 def days():
     rng = np.random.default_rng(0)
     wind, drift = rng.normal(size=500), rng.normal(0, 0.3, 500).cumsum()
-    day = np.datetime64("2024-01-01") + np.arange(500)
+    day = np.datetime64("2024-01-01") + np.arange(500).astype("m8[D]")
     return pl.DataFrame({"day": day, "wind": wind}), wind + drift, wind + rng.normal(0, 0.5, 500)
 
 

@@ -243,3 +243,22 @@ def test_parameters_may_name_the_classes_that_an_override_of_fit_makes(plants):
     ours = cross_validate(Renamed(class_weight={"_fern": 3}), plants, "kind")
     plain = cross_validate(rfcv.DecisionTreeClassifier(class_weight={"fern": 3}), plants, "kind")
     assert ours.predictions.equals(plain.predictions)
+
+
+def test_annotations_that_only_a_type_checker_can_resolve():
+    class Annotated(DecisionTreeRegressor):
+        def __init__(self, max_depth: Depth = 2, **others):  # noqa: F821
+            super().__init__(max_depth=max_depth, **others)
+
+        def fit(self, X: Rows, y, sample_weight=None):  # noqa: F821
+            return super().fit(X, y, sample_weight=sample_weight)
+
+    X, settings = np.arange(60.0)[:, None], {"sample_weight": np.arange(60) + 1, "random_state": 0}
+    found, expected = (
+        cross_validate(model, X, X[:, 0], **settings).predictions
+        for model in (
+            Annotated().set_fit_request(sample_weight=True),
+            DecisionTreeRegressor(max_depth=2),
+        )
+    )
+    assert found.equals(expected)

@@ -1,23 +1,21 @@
 """Operations on any container of rows, and advice that is worded for the container's library."""
 
-from __future__ import annotations
-
 import difflib
 import sys
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 # pandas is optional, so its frames cannot be named in a type.
-Table: TypeAlias = Any
+type Table = Any
 """A polars or pandas frame, a LazyFrame, a dense or sparse matrix, or a list of rows."""
 
-ColumnLike: TypeAlias = str | pl.Expr | pl.Series | ArrayLike
+type ColumnLike = str | pl.Expr | pl.Series | ArrayLike
 """A column's name, an expression, or the values themselves."""
 
 

@@ -1,13 +1,11 @@
 """Columns and tables from pandas, NumPy and Python, as polars Series or arrays of numbers."""
 
-from __future__ import annotations
-
 import datetime as dt
 import decimal
 import numbers
 import sys
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,7 +15,7 @@ from rfcv._data.containers import Advice, Table, as_table, column_names, is_pand
 from rfcv._data.dtypes import is_text, read_times
 from rfcv._data.sparse import Sparse, as_csr
 
-Vector: TypeAlias = NDArray[Any] | pl.Series
+type Vector = NDArray[Any] | pl.Series
 """One column's values."""
 
 _MAX_EXACT_INTEGER = 2**53
@@ -54,7 +52,7 @@ def as_frame(X: Table, names: Sequence[str], dates: Collection[str] = ()) -> pl.
         return (from_numpy if isinstance(column, np.ndarray) else from_pandas)(column, name)
 
     columns = (column for _, column in X.items()) if is_pandas(X, "DataFrame") else X.T
-    return pl.DataFrame(dict(zip(names, map(convert, columns, names), strict=True)))
+    return pl.DataFrame(dict(zip(names, map(convert, columns, names, strict=True), strict=True)))
 
 
 def as_matrix(X: Table) -> NDArray[Any] | Sparse:
@@ -143,7 +141,7 @@ def as_floats(vector: Vector) -> NDArray[np.float64] | None:
             return None
         try:
             return np.where(_missing_objects(vector), np.nan, vector).astype(np.float64)
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             return None
     return np.require(vector, np.float64, ["C", "A"]) if vector.dtype.kind in "biuf" else None
 

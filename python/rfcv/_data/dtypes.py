@@ -1,7 +1,5 @@
 """Column types by name, and how a column or a text is read as another type."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import Any, cast

@@ -1,7 +1,5 @@
 """Classes, groups, strata and folds: values to dense codes, and back."""
 
-from __future__ import annotations
-
 import datetime as dt
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -262,7 +260,7 @@ def _merge_padded(coded: Coded, keep_spelling: bool) -> Coded:
     recoded = _encode_objects(np.array(merged, labels.values.dtype), "")
     # An Enum may not list the trimmed texts.
     dtype = pl.String() if isinstance(labels.dtype, pl.Enum) and not keep_spelling else labels.dtype
-    codes = np.append(recoded.codes, len(recoded.labels)).astype(np.uint32)[coded.codes]
+    codes = np.append(recoded.codes, np.uint32(len(recoded.labels)))[coded.codes]
     return Coded(codes, Labels(recoded.labels.values, dtype), coded.n_missing)
 
 

@@ -1,12 +1,10 @@
 """Which columns a call picks as features, and which as its target, weights, groups and folds."""
 
-from __future__ import annotations
-
 import pickle
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -34,7 +32,7 @@ from rfcv._data.schema import Schema
 from rfcv._data.targets import Target, Weights
 from rfcv._types import Codes
 
-Selection: TypeAlias = str | int | pl.Expr | Iterable[str | int | bool | pl.Expr] | None
+type Selection = str | int | pl.Expr | Iterable[str | int | bool | pl.Expr] | None
 """Names or polars selectors; for an array, positions. A Boolean mask serves for either."""
 
 

@@ -1,12 +1,10 @@
 """The columns that a model was trained on, and how later input is read in their terms."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -45,15 +43,14 @@ from rfcv._data.dtypes import (
 from rfcv._data.labels import spell
 from rfcv._data.sparse import Sparse, source_of
 
-Features: TypeAlias = "NDArray[Any] | Sparse | pl.DataFrame"
+type Features = NDArray[Any] | Sparse | pl.DataFrame
 """The features alone, in the schema's order: native numbers, dense or sparse, or a polars frame."""
 
-Respelled: TypeAlias = Mapping[int, Mapping[str, str]] | None
+type Respelled = Mapping[int, Mapping[str, str]] | None
 """For each feature, a map from other spellings of its levels to the spellings in training."""
 
 # Exporting a whole frame copies it into one chunk. Up to this size, that beats a call per column.
 _MAX_ROWS_TO_RECHUNK = 8192
-_EXPORT_ABORTS_ON_OBJECTS = pl.__version__.startswith("1.")
 _from_array = _core.Source.from_array
 
 
@@ -253,7 +250,7 @@ class Schema:
             schema = cls(**(state | tuples))
             if schema._is_consistent():
                 return schema
-        except (AttributeError, TypeError):
+        except AttributeError, TypeError:
             pass
         raise ValueError("the description of the features is malformed")
 
@@ -354,20 +351,12 @@ def _check_width(width: int, left_out: Mapping[str, str], n_rows: int | None = N
 
 
 def _export(frame: pl.DataFrame, layout: _core.Layout) -> _core.Source:
-    if _EXPORT_ABORTS_ON_OBJECTS:
-        for index, dtype in enumerate(frame.dtypes):
-            if type(dtype) is pl.Object:
-                raise unsupported_type(frame.to_series(index))
     if "\0" in "".join(frame.columns):
         # polars aborts the process when it exports a name that contains a NUL.
         frame = frame.clone()
         frame.columns = position_names(frame.width)
     if frame.height <= _MAX_ROWS_TO_RECHUNK:
         return _core.Source.from_arrow([frame], layout)
-    # A Series is exported with its chunks. A bare Struct would be taken for a frame, though, and
-    # polars 1.30 can export a dictionary only inside a frame.
-    framed = (pl.Struct, pl.Categorical, pl.Enum)
-    parts = [
-        each.to_frame() if isinstance(each.dtype, framed) else each for each in frame.get_columns()
-    ]
+    # A Series is exported with its chunks. A bare Struct would be taken for a frame, though.
+    parts = [each.to_frame() if each.dtype == pl.Struct else each for each in frame.get_columns()]
     return _core.Source.from_arrow(parts, layout)

@@ -1,15 +1,13 @@
 """SciPy's sparse matrices and arrays, read through their own methods, since SciPy is optional."""
 
-from __future__ import annotations
-
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rfcv import _core
 
-Sparse: TypeAlias = Any
+type Sparse = Any
 """A SciPy matrix or array in CSR format, whose rows list each column at most once, in order."""
 
 _HASHED_COLUMNS = 8

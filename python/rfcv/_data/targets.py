@@ -1,10 +1,8 @@
 """A target and its weights, checked and in the form that the core takes."""
 
-from __future__ import annotations
-
 import sys
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -23,8 +21,8 @@ from rfcv._data.conversion import (
 from rfcv._data.labels import Labels, encode
 from rfcv._runtime import warn
 
-Task: TypeAlias = Literal["classification", "regression"]
-Weights: TypeAlias = NDArray[np.float64] | None
+type Task = Literal["classification", "regression"]
+type Weights = NDArray[np.float64] | None
 USE_A_REGRESSOR = "To predict a number, use RandomForestRegressor or DecisionTreeRegressor"
 
 

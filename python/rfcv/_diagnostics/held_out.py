@@ -1,10 +1,8 @@
 """What held-out errors show: missed classes, outliers, copies of rows, and dates that leak."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,7 +16,7 @@ from rfcv._diagnostics.leaks import Columns, Rows, rows_with_weight, shuffled
 from rfcv._splitting.plan import Plan, Split
 from rfcv._types import Codes, Floats
 
-_Hashes: TypeAlias = NDArray[np.uint64]
+type _Hashes = NDArray[np.uint64]
 
 # Outliers. In fewer rows than this, ordinary noise often gives one row most of the error.
 _MIN_ROWS_FOR_OUTLIER = 20

@@ -1,7 +1,5 @@
 """The one pass that a call makes over its table, from arguments to checked data and features."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

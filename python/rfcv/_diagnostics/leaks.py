@@ -1,7 +1,5 @@
 """Columns that give the target away."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """What a text column or a target really holds: categories, dates, numbers, or an identifier."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Collection, Mapping

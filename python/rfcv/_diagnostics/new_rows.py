@@ -1,7 +1,5 @@
 """Levels and labels in new rows that a fitted model does not know."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from functools import cached_property

@@ -3,8 +3,6 @@
 JSON can hold no object that runs code. Reading checks the description against the trees.
 """
 
-from __future__ import annotations
-
 import contextlib
 import dataclasses
 import json

@@ -1,7 +1,5 @@
 """Writing a model's file safely, and reading it without trusting it."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os

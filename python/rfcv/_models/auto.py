@@ -1,7 +1,5 @@
 """The forests that choose their own settings, and their account of the candidates tried."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from dataclasses import KW_ONLY
 

@@ -1,11 +1,9 @@
 """What every model does: fit, score, explain, save and show itself."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -44,8 +42,6 @@ from rfcv._scoring.predictions import Predicted, Threshold, call_predict
 from rfcv._scoring.scorer import scorer_for
 from rfcv._splitting.plan import needs_of_cv
 from rfcv._types import Floats
-
-_M = TypeVar("_M", bound="Model")
 
 
 class Model(Estimator):
@@ -495,7 +491,7 @@ def fitted_of(model: Model) -> Fitted:
     return model._require_fitted()
 
 
-def with_fitted(model: _M, fitted: Fitted) -> _M:
+def with_fitted[M: "Model"](model: M, fitted: Fitted) -> M:
     """Gives an unfitted `model` all that another fit has learned, and returns it."""
     model._fitted = fitted
     return model

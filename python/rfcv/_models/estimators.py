@@ -1,11 +1,9 @@
 """The estimators that users construct: each one's parameters, with their descriptions."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, fields
-from typing import Any, Literal, TypeAlias, TypeVar, cast, dataclass_transform
+from typing import Any, Literal, cast, dataclass_transform
 
 from rfcv._data.roles import Selection
 from rfcv._docstrings import filled_from
@@ -17,13 +15,13 @@ from rfcv._models.tasks import Classifier, Regressor
 from rfcv._models.tree import Tree
 from rfcv._runtime import RandomState
 
-Size: TypeAlias = int | float
+type Size = int | float
 
-MaxFeatures: TypeAlias = Size | Literal["sqrt", "log2"] | None
+type MaxFeatures = Size | Literal["sqrt", "log2"] | None
 
-ClassWeight: TypeAlias = Mapping[Any, float] | Literal["balanced", "balanced_subsample"] | None
+type ClassWeight = Mapping[Any, float] | Literal["balanced", "balanced_subsample"] | None
 
-ClassThreshold: TypeAlias = Mapping[Any, float] | None
+type ClassThreshold = Mapping[Any, float] | None
 
 _PARTS = {
     "classifier_criterion": """
@@ -123,14 +121,13 @@ _PARTS = {
 _RANDOM_CUTS = {"splitter": "random"}
 
 _SAVED_CLASSES: dict[str, SavedClass] = {}
-_M = TypeVar("_M", bound=Model)
 
 
 @dataclass_transform(eq_default=False)
-def estimator(cls: type[_M]) -> type[_M]:
+def estimator[M: Model](cls: type[M]) -> type[M]:
     """Gives a class a constructor that stores its fields, and lets a model file name it."""
 
-    def make(params: dict[str, Any], fitted: Fitted) -> _M:
+    def make(params: dict[str, Any], fitted: Fitted) -> M:
         return with_fitted(cls(**params), fitted)
 
     cls._library_class = cls

@@ -1,9 +1,7 @@
 """What a forest has that a single tree lacks: out-of-bag figures, its trees, and quantiles."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
-from typing import ClassVar, TypeVar, overload
+from typing import ClassVar, overload
 
 import numpy as np
 import polars as pl
@@ -17,8 +15,6 @@ from rfcv._models.tasks import Classifier, Regressor
 from rfcv._models.tree import Tree
 from rfcv._runtime import Progress, row_progress, thread_count
 from rfcv._types import Floats
-
-_T = TypeVar("_T")
 
 
 class Forest(Model):
@@ -171,10 +167,10 @@ class ForestRegressor(Regressor, Forest):
         return prediction_expression(fitted.schema, predict, pl.Struct(fields), "quantiles")
 
 
-class _PerTree(Sequence[_T]):
+class _PerTree[T](Sequence[T]):
     """A read-only list with an item for each tree, made when it is asked for."""
 
-    def __init__(self, n_trees: int, make: Callable[[int], _T]) -> None:
+    def __init__(self, n_trees: int, make: Callable[[int], T]) -> None:
         self._trees = range(n_trees)
         self._make = make
 
@@ -182,10 +178,10 @@ class _PerTree(Sequence[_T]):
         return len(self._trees)
 
     @overload
-    def __getitem__(self, index: int) -> _T: ...
+    def __getitem__(self, index: int) -> T: ...
     @overload
-    def __getitem__(self, index: slice) -> list[_T]: ...
-    def __getitem__(self, index: int | slice) -> _T | list[_T]:
+    def __getitem__(self, index: slice) -> list[T]: ...
+    def __getitem__(self, index: int | slice) -> T | list[T]:
         if isinstance(index, slice):
             return [self._make(tree) for tree in self._trees[index]]
         return self._make(self._trees[index])

@@ -4,19 +4,17 @@ scikit-learn is not imported until it asks. rfcv mostly reaches the trees withou
 `predict`, so for a subclass that overrides them it has to call them, or else refuse.
 """
 
-from __future__ import annotations
-
 import copy
 import difflib
 import functools
 import inspect
 import sys
-from collections.abc import Callable
-from typing import Any, Self, TypeVar
+from annotationlib import Format
+from collections.abc import Callable, Mapping
+from typing import Any, Self
 
 from rfcv._fitted import UnavailableError
 
-_T = TypeVar("_T")
 _LINE_WIDTH = 79
 _ROUTED = {"fit": ("sample_weight", "groups"), "score": ("sample_weight",)}
 PREDICTING = frozenset({"predict", "predict_proba"})
@@ -35,7 +33,7 @@ class Estimator:
     """An object whose constructor stores its arguments as given, and does nothing else."""
 
     _estimator_type: Any
-    """Either "classifier" or "regressor". scikit-learn 1.5 and older read this, not the tags."""
+    """Either "classifier" or "regressor"."""
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the constructor's arguments by name.
@@ -99,10 +97,6 @@ class Estimator:
             input_tags=InputTags(allow_nan=True, sparse=True),
         )
 
-    def _more_tags(self) -> dict[str, bool]:
-        """The tags as scikit-learn 1.5 and older ask for them."""
-        return {"allow_nan": True, "requires_y": True}
-
     def get_metadata_routing(self) -> Any:
         """Tell scikit-learn what to route here: by default, ``sample_weight`` and ``groups``."""
         from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
@@ -129,7 +123,7 @@ class Estimator:
         return self._set_request("score", requests)
 
     def _set_request(self, method: str, requests: dict[str, bool | str | None]) -> Self:
-        known = inspect.signature(getattr(self, method)).parameters.keys() | _ROUTED[method]
+        known = parameters_of(getattr(self, method)).keys() | _ROUTED[method]
         request = self.get_metadata_routing()
         for name, alias in requests.items():
             if name not in known:
@@ -146,11 +140,11 @@ def not_fitted(estimator: object) -> Exception:
     return kind(f"this {type(estimator).__name__} is not fitted yet; call fit first")
 
 
-def clone(estimator: _T) -> _T:
+def clone[T](estimator: T) -> T:
     """An unfitted estimator with the same parameters. It may be another library's."""
     if isinstance(estimator, type):
         raise TypeError(f"expected an estimator, not its class: write {estimator.__name__}()")
-    copied: _T = _clone_value(estimator)
+    copied: T = _clone_value(estimator)
     return copied
 
 
@@ -172,9 +166,14 @@ def _clone_value(value: Any) -> Any:
     return copy.deepcopy(value)
 
 
+def parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    """A user's annotations may name what only a type checker imports, so they stay unevaluated."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF).parameters
+
+
 def _read_defaults(kind: type) -> dict[str, Any]:
     """The constructor's parameters, in its order."""
-    parameters = inspect.signature(kind).parameters.values()
+    parameters = parameters_of(kind).values()
     return {p.name: p.default for p in parameters if p.kind is not p.VAR_KEYWORD}
 
 
@@ -184,7 +183,7 @@ parameter_defaults: Callable[[type], dict[str, Any]] = functools.cache(_read_def
 def _passed_on(kind: type) -> set[str]:
     """The parameters of rfcv's class that a subclass's constructor takes as `**kwargs`."""
     base = next(each for each in kind.__mro__ if each.__module__.startswith("rfcv."))
-    if base is kind or inspect.getfullargspec(kind).varkw is None:
+    if base is kind or all(p.kind is not p.VAR_KEYWORD for p in parameters_of(kind).values()):
         return set()
     return parameter_defaults(base).keys() - parameter_defaults(kind).keys()
 

@@ -1,7 +1,5 @@
 """Prediction, for each of the two tasks."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Mapping
 from typing import Any
@@ -78,7 +76,8 @@ class Classifier(Model):
             codes = proba.argmax(1)
         else:
             codes = predicted_codes(proba, self._threshold(fitted))
-        return labels.take(codes)
+        predicted: NDArray[Any] = labels.take(codes)
+        return predicted
 
     def _follows_own_proba(self) -> bool:
         """Whether `predict` should call a subclass's `predict_proba`.

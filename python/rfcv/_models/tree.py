@@ -120,7 +120,7 @@ class Tree(Model):
             return tree_plot.tree(nodes, full_depth, means.to_list(), None, ax)
         codes, shares = predicted_classes(nodes, fitted.classes, self._threshold(fitted))
         names = map(fitted.classes.names.__getitem__, codes)
-        texts = list(map("{} ({:.0%})".format, names, shares))
+        texts = list(map("{} ({:.0%})".format, names, shares, strict=True))
         return tree_plot.tree(nodes, full_depth, texts, (codes, shares), ax)
 
     def _preview(self) -> list[str]:

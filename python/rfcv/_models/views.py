@@ -1,7 +1,5 @@
 """A fitted model for people to read: a tree as a frame and as text, and a notebook's summary."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Callable, Mapping, Sequence
 

@@ -1,10 +1,8 @@
 """The metrics that `scoring` may name, and the mean of a score over folds."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 from rfcv import _checks, _core
 
@@ -55,7 +53,7 @@ class BuiltIn(NamedTuple):
     negated: bool = False
 
 
-Scoring: TypeAlias = str | Iterable[str] | Mapping[str, str | Metric] | None
+type Scoring = str | Iterable[str] | Mapping[str, str | Metric] | None
 
 
 _FOR_CLASSIFIERS = (

@@ -1,10 +1,8 @@
 """A model's predictions: classes from probabilities, and tables of its mistakes."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -16,10 +14,10 @@ from rfcv._data.labels import Labels, encode
 from rfcv._data.roles import Data
 from rfcv._types import Codes, Floats
 
-Classes: TypeAlias = Sequence[Any] | NDArray[Any]
+type Classes = Sequence[Any] | NDArray[Any]
 """The labels, in the order of their codes."""
 
-Threshold: TypeAlias = tuple[int, float]
+type Threshold = tuple[int, float]
 """A class's code, and the probability from which it is predicted."""
 
 

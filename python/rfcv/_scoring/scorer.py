@@ -1,7 +1,5 @@
 """`scoring`, `pos_label` and `loss`, resolved once and then applied to any number of folds."""
 
-from __future__ import annotations
-
 import copy
 import math
 from typing import Any, NamedTuple

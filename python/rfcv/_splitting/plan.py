@@ -1,7 +1,5 @@
 """From any `cv` argument to a plan: checked splits, and what they allow one to conclude."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -309,7 +307,7 @@ def _read_pairs(
 def _checked_pair(pair: Any, n_rows: int, split: str) -> tuple[Codes, Codes]:
     try:
         train, test = pair
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise TypeError(
             f"{split} is not a pair of training rows and test rows; to give each row's fold "
             "instead, use a column's name, a Series or a NumPy array"

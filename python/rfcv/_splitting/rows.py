@@ -1,12 +1,10 @@
 """The rows to be split, and the splits of one repeat. Row indices are built only on demand."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -29,9 +27,9 @@ from rfcv._types import Codes
 _N_BINS = 5
 _FEW_VALUES = 10
 
-Counts: TypeAlias = NDArray[np.int64]
-_Pair: TypeAlias = tuple[NDArray[Any], NDArray[Any]]
-_RowType: TypeAlias = type[np.uint32] | type[np.int64]
+type Counts = NDArray[np.int64]
+type _Pair = tuple[NDArray[Any], NDArray[Any]]
+type _RowType = type[np.uint32] | type[np.int64]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,5 @@
 """Splitters that hold out random rows or groups, and what all splitters share."""
 
-from __future__ import annotations
-
 import math
 import warnings
 from abc import ABC, abstractmethod

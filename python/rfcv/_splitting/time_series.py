@@ -1,7 +1,5 @@
 """Splits that train on the past and test on what follows."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
@@ -9,7 +7,7 @@ from dataclasses import KW_ONLY, dataclass
 from datetime import timedelta
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -23,7 +21,7 @@ from rfcv._splitting.rows import Population, Repeat, Window, Windows
 from rfcv._splitting.splitters import Splitter
 from rfcv._types import Codes
 
-Size: TypeAlias = "int | str | timedelta | np.timedelta64"
+type Size = int | str | timedelta | np.timedelta64
 _DAY = 86_400
 # These are lower bounds on each unit's length, allowing for short months and daylight saving.
 _MIN_SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1, "mo": 27 * _DAY, "m": 60, "h": 3600}

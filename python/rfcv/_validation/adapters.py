@@ -1,9 +1,6 @@
 """Any estimator as a `Learner`: those of other libraries, and subclasses of rfcv's own."""
 
-from __future__ import annotations
-
 import copy
-import inspect
 import sys
 from collections.abc import Iterable
 from dataclasses import replace
@@ -18,7 +15,7 @@ from rfcv._data.roles import Data, Exclusion, Needs, Selection, choose, named_in
 from rfcv._data.targets import Task
 from rfcv._fit import FitRows, InnerCV, Problem
 from rfcv._models.base import Model
-from rfcv._models.protocol import clone, overrides
+from rfcv._models.protocol import clone, overrides, parameters_of
 from rfcv._models.tasks import Classifier
 from rfcv._scoring.predictions import Predicted, call_predict, resolve_threshold
 from rfcv._validation.learners import Learner, OwnLearner
@@ -224,7 +221,7 @@ class _SubclassLearner(ForeignLearner):
             data = data.take(np.flatnonzero(data.weights))
         if data.groups is not None and _takes(model.fit, "groups"):
             extras["groups"] = _group_values(data.groups)
-        if "progress" in inspect.signature(model.fit).parameters:
+        if "progress" in parameters_of(model.fit):
             extras["progress"] = False
         settings = self._base.inner_folds(inner_cv) | {"n_jobs": n_threads}
         own = {name: getattr(model, name) for name in settings}
@@ -277,7 +274,7 @@ def _group_values(groups: Coded) -> Any:
 
 
 def _takes(method: Any, name: str) -> bool:
-    parameters = inspect.signature(method).parameters.values()
+    parameters = parameters_of(method).values()
     return any(p.name == name or p.kind is p.VAR_KEYWORD for p in parameters)
 
 

@@ -1,7 +1,5 @@
 """Cross-validation of one model, and the parameters that all validation functions share."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,14 +1,12 @@
 """Fits every learner on every split, in units of work that fit in memory, and scores the fits."""
 
-from __future__ import annotations
-
 import bisect
 import copy
 import functools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,9 +28,9 @@ BATCH_BYTES = 2**28
 
 _MOST_FITS_IN_A_BATCH = 2048
 
-ScoreKind: TypeAlias = Literal["test", "train", "oob", "baseline"]
+type ScoreKind = Literal["test", "train", "oob", "baseline"]
 
-PerFold: TypeAlias = list[float | None]
+type PerFold = list[float | None]
 """One metric's score on each split, or None where it is undefined."""
 
 HEADINGS: dict[ScoreKind, str] = {

@@ -1,7 +1,5 @@
 """What validation needs of an estimator, and how rfcv's own models provide it."""
 
-from __future__ import annotations
-
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence

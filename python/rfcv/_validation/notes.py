@@ -1,7 +1,5 @@
 """The notes of a cross-validation: plain sentences on what could mislead in it."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections import Counter

@@ -1,7 +1,5 @@
 """Validation on other draws of the training rows: learning curves, and the .632 bootstrap."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import Any
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 import numpy as np
 import polars as pl
@@ -47,7 +47,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-_PlotKind: TypeAlias = Literal[
+type _PlotKind = Literal[
     "folds", "confusion", "roc", "precision_recall", "calibration", "residuals"
 ]
 
@@ -249,7 +249,7 @@ class CVResult:
         ax : matplotlib Axes, optional
             Where to draw. The default is a new figure.
         """
-        _checks.choice("kind", kind, get_args(_PlotKind))
+        _checks.choice("kind", kind, get_args(_PlotKind.__value__))
         if metric is not None and kind != "folds":
             raise ValueError(f"metric is for kind='folds', not {kind!r}; leave it out")
         if pos_label is not None and kind in ("folds", "confusion", "residuals"):
@@ -328,7 +328,7 @@ class CVResult:
         labels = map(str, self._plan.fold_labels()[:count])
         if self._plan.n_repeats == 1:
             return ["fold", *labels]
-        return ["repeat/fold", *map("{}/{}".format, self._plan.repeats, labels)]
+        return ["repeat/fold", *map("{}/{}".format, self._plan.repeats, labels, strict=False)]
 
     def _fold_lines(self, form: Form) -> list[str]:
         """The table of folds: every score of the first metric, and the others' held-out scores."""

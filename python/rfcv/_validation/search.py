@@ -235,7 +235,7 @@ class GridSearchCV(Estimator):
         rows = order[(np.arange(len(order)) < _CANDIDATES_SHOWN) | (order == found.best_index)]
         shown = results[rows]
         marks = [" (chosen)" * (row == found.best_index) for row in rows.tolist()]
-        columns = [["rank", *map("{}{}".format, shown["rank"], marks)]]
+        columns = [["rank", *map("{}{}".format, shown["rank"], marks, strict=True)]]
         for position, column in enumerate(shown):
             if position < results.columns.index("mean"):
                 columns.append([column.name, *map(str, column.to_list())])

@@ -1,13 +1,11 @@
 """A grid's candidates, how a search scores them, and which one it picks."""
 
-from __future__ import annotations
-
 import dataclasses
 import math
 import random
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -42,9 +40,9 @@ from rfcv._validation.job import (
 )
 from rfcv._validation.learners import Learner
 
-_Axes: TypeAlias = Mapping[str, Sequence[Any] | np.ndarray[Any, Any] | pl.Series]
-ParamGrid: TypeAlias = _Axes | Sequence[_Axes]
-_Point: TypeAlias = dict[str, Any]
+type _Axes = Mapping[str, Sequence[Any] | np.ndarray[Any, Any] | pl.Series]
+type ParamGrid = _Axes | Sequence[_Axes]
+type _Point = dict[str, Any]
 _MAX_CANDIDATES = 100_000
 _N_BLOCKS = 10
 

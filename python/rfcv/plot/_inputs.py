@@ -1,7 +1,5 @@
 """Checks on what a plot is given."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

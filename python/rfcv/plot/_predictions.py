@@ -51,8 +51,8 @@ def confusion(table: Confusion, names: Sequence[str], ax: Axes | None) -> Figure
     # The other classes share a last row and column, so that the shares are of whole classes.
     position = np.full(len(names), n)
     position[shown] = np.arange(n)
-    cells = np.bincount(position[truth] * (n + 1) + position[predicted], weights, (n + 1) ** 2)
-    cells = cells.reshape(n + 1, n + 1)[:n]
+    flat = np.bincount(position[truth] * (n + 1) + position[predicted], weights, (n + 1) ** 2)
+    cells = flat.reshape(n + 1, n + 1)[:n]
     totals = cells.sum(axis=1, keepdims=True)
     counts, shares = cells[:, :n], cells[:, :n] / np.where(totals > 0, totals, 1)
 
@@ -144,7 +144,8 @@ def _write_counts(ax: Axes, counts: Any, shares: Any, room: float) -> None:
     widest = max(map(text_width, set(texts.values())), default=1)
     size = min(FONT_SIZE + 1, FONT_SIZE * 0.9 * room / widest, 0.7 * room)
     if size >= _SMALLEST_COUNT_FONT:
-        for (i, j), text in texts.items():
+        for cell, text in texts.items():
+            i, j = map(int, cell)
             color = "white" if shares[i, j] > 0.55 else "black"
             ax.text(j, i, text, size=size, color=color, ha="center", va="center", in_layout=False)
 

@@ -46,7 +46,7 @@ def tree(
     depths = nodes["depth"].to_numpy()
     parents = nodes["parent"].fill_null(0).to_numpy()
     is_cut = nodes["is_cut"].to_numpy()
-    texts = list(map(_lines, nodes["condition"], predictions, nodes["n_samples"]))
+    texts = list(map(_lines, nodes["condition"], predictions, nodes["n_samples"], strict=True))
 
     widths = np.zeros(depths.max() + 1)
     np.maximum.at(widths, depths, [max(map(text_width, text)) + 2 * _PADDING for text in texts])

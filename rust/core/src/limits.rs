@@ -50,9 +50,9 @@ fn can_reserve(bytes: usize) -> bool {
 }
 
 fn available_memory() -> u64 {
-    let mut system = System::new();
-    system.refresh_memory();
     // A sandbox may hide the figures, and then nothing is known to be short.
+    let Ok(mut system) = System::new() else { return u64::MAX };
+    system.refresh_memory();
     if system.total_memory() == 0 {
         return u64::MAX;
     }
@@ -78,7 +78,7 @@ mod tests {
 
     #[test]
     fn memory_that_is_in_use_is_not_available() {
-        let mut system = System::new();
+        let mut system = System::new().unwrap();
         system.refresh_memory();
         let everything = system.total_memory() + system.total_swap();
         assert!(ensure_memory(everything as usize - (1 << 20), "").is_err());

@@ -185,8 +185,11 @@ impl Tile {
                 return false;
             }
             let lines = &mut self.short.as_chunks_mut::<LINE>().0[first / LINE * n_features..];
-            for (quad, lines) in
-                lines[..n_features.next_multiple_of(4)].chunks_exact_mut(4).enumerate()
+            for (quad, lines) in lines[..n_features.next_multiple_of(4)]
+                .as_chunks_mut::<4>()
+                .0
+                .iter_mut()
+                .enumerate()
             {
                 for lane in (0..MAX_LANES).step_by(lanes) {
                     let shorts = &self.levels[lane * pitch + 4 * quad..];

@@ -335,7 +335,9 @@ fn sum_above<S: Simd>(simd: S, ranks: &[i32], edge: i32, values: &[f64]) -> f64 
     let (lanes, zero) = (S::f64s::LEN, splat(simd, 0.0));
     // With several sums, an addition need not wait for the one before.
     let mut sums = [zero; MAX_LANES / 2];
-    for (ranks, values) in ranks.chunks_exact(MAX_LANES).zip(values.chunks_exact(MAX_LANES)) {
+    for (ranks, values) in
+        ranks.as_chunks::<MAX_LANES>().0.iter().zip(values.as_chunks::<MAX_LANES>().0)
+    {
         for (index, sum) in sums[..MAX_LANES / lanes].iter_mut().enumerate() {
             let ranks = S::i64s::from_fn(simd, |lane| ranks[index * lanes + lane].into());
             *sum += ranks.simd_gt(i64::from(edge)).select(load(simd, values, index * lanes), zero);

@@ -207,7 +207,7 @@ impl Tile {
         true
     }
 
-    /// Writes the leaf that each of `rows`, all distinct, reaches to `leaves[row]`. The other
+    /// Writes the leaf that each of `rows`, which ascend, reaches to `leaves[row]`. The other
     /// elements of `leaves` end up with any value.
     pub fn leaves(
         &mut self,

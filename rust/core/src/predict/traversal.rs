@@ -311,6 +311,22 @@ impl<'a> Reached<'a> {
         })
     }
 
+    /// Passes each row's `width` elements of the block's `sums` to `visit`, with its leaf.
+    #[inline(always)]
+    pub fn for_each_sums(
+        self,
+        sums: &mut [f64],
+        width: usize,
+        mut visit: impl FnMut(&mut [f64], usize),
+    ) {
+        if self.rows.last().is_some_and(|&last| usize::from(last) + 1 == self.len()) {
+            let rows = sums[self.first_row * width..][..self.len() * width].chunks_exact_mut(width);
+            rows.zip(self.leaves).for_each(|(sums, &leaf)| visit(sums, leaf as usize));
+        } else {
+            self.iter().for_each(|(row, leaf)| visit(&mut sums[row * width..][..width], leaf));
+        }
+    }
+
     /// The same rows, each with the element of `new_leaves` for its leaf.
     #[inline(always)]
     pub fn mapped(self, new_leaves: &[u32], leaves: &'a mut [u32; TILE_ROWS]) -> Self {

@@ -79,23 +79,26 @@ impl<'a> Voter<'a> {
         // Each arm does what `add_vote` does, with the tests that it can settle out of the loop.
         match (self.output, class, self.opposed_weights()) {
             (Output::Value, ..) => {
-                reached.iter().for_each(|(row, leaf)| sums[row] += weight * means[leaf]);
+                reached.for_each_sums(sums, 1, |sums, leaf| sums[0] += weight * means[leaf]);
             }
-            (_, _, Some([first, second])) => {
-                let pairs = sums.as_chunks_mut::<2>().0;
-                reached.iter().for_each(|(row, leaf)| {
-                    let (pair, mean) = (&mut pairs[row], means[leaf]);
-                    *pair = [pair[0] + first * mean, pair[1] + second * mean];
+            (_, _, Some([first, second])) => reached.for_each_sums(sums, 2, |sums, leaf| {
+                let mean = means[leaf];
+                (sums[0], sums[1]) = (sums[0] + first * mean, sums[1] + second * mean);
+            }),
+            (_, Some(class), _) => reached.for_each_sums(sums, width, |sums, leaf| {
+                sums[class as usize] += weight * means[leaf];
+            }),
+            // Adding to both sums is faster than adding to one whose place is not yet known.
+            _ if !self.tree.leaves().has_mixed() && width == 2 => {
+                let votes = [[weight, 0.0], [0.0, weight]];
+                reached.for_each_sums(sums, 2, |sums, leaf| {
+                    let [first, second] = votes[labels[leaf] as usize % 2];
+                    (sums[0], sums[1]) = (sums[0] + first, sums[1] + second);
                 });
-            }
-            (_, Some(class), _) => {
-                let sums = &mut sums[class as usize..];
-                reached.iter().for_each(|(row, leaf)| sums[row * width] += weight * means[leaf]);
             }
             _ if !self.tree.leaves().has_mixed() => {
                 reached
-                    .iter()
-                    .for_each(|(row, leaf)| sums[row * width + labels[leaf] as usize] += weight);
+                    .for_each_sums(sums, width, |sums, leaf| sums[labels[leaf] as usize] += weight);
             }
             // With few leaves, it pays to spell out the vote of each for every class.
             _ if labels.len() * width <= TABLE.min(2 * reached.len()) && width <= 16 => {
@@ -144,10 +147,9 @@ impl<'a> Voter<'a> {
 /// Adds `width` votes from `table` for each row. It is compiled for each width that is a constant.
 #[inline(always)]
 fn add_from_table(reached: Reached<'_>, table: &[f64], width: usize, sums: &mut [f64]) {
-    for (row, leaf) in reached.iter() {
-        let votes = &table[leaf * width..][..width];
-        sums[row * width..][..width].iter_mut().zip(votes).for_each(|(sum, vote)| *sum += vote);
-    }
+    reached.for_each_sums(sums, width, |sums, leaf| {
+        sums.iter_mut().zip(&table[leaf * width..][..width]).for_each(|(sum, vote)| *sum += vote);
+    });
 }
 
 /// Turns sums of the trees' votes into the model's votes: their mean, or a [`Blend`].

@@ -44,7 +44,7 @@ pub(super) struct Walks {
     thresholds: List,
     /// The index of the key that each row's node tests.
     keys: List,
-    /// The rows that have arrived, and the thresholds of their leaves.
+    /// The rows that have arrived, and their leaves.
     arrived: List,
     leaves: List,
     /// For each row, a bit for each exit of the top that it cannot reach.
@@ -70,7 +70,7 @@ struct Links {
 }
 
 impl Walks {
-    /// Writes the leaf that each of `rows` reaches to `leaves[row]`. Where short keys do not
+    /// Writes the leaf that each of `rows`, which ascend, reaches to `leaves[row]`. Where short keys do not
     /// decide, `goes_right` is asked about the stored split node and the row.
     pub fn leaves_of_rows(
         &mut self,
@@ -91,7 +91,8 @@ impl Walks {
             line_pitch: line_pitch as u32,
         };
         simd::run!(simd => {
-            assert!(usize::from(rows.iter().fold(0, |max, &row| row.max(max))) < n_rows);
+            let last_row = usize::from(rows.iter().fold(0, |max, &row| row.max(max)));
+            assert!(last_row < n_rows);
             // The top tests every row, which does not pay if few of them are wanted.
             if 6 * rows.len() >= n_rows {
                 let is_decided = self.test_top(simd, compact, keys, links.column_shift);
@@ -104,8 +105,17 @@ impl Walks {
             } else {
                 self.ruled_out[..n_rows].fill(u32::MAX);
             }
-            for (node, &row) in self.nodes.iter_mut().zip(rows) {
-                *node = compact.exit(self.ruled_out[usize::from(row) % TILE_ROWS]);
+            if last_row + 1 == rows.len() {
+                let lines = self.nodes.as_chunks_mut::<8>().0.iter_mut().zip(self.ruled_out.as_chunks::<8>().0);
+                for (nodes, ruled_out) in lines.take(rows.len().div_ceil(8)) {
+                    for row in 0..8 {
+                        nodes[row] = compact.exit(ruled_out[row]);
+                    }
+                }
+            } else {
+                for (node, &row) in self.nodes.iter_mut().zip(rows) {
+                    *node = compact.exit(self.ruled_out[usize::from(row) % TILE_ROWS]);
+                }
             }
             self.rows.iter_mut().zip(rows).for_each(|(own, &row)| *own = row.into());
             let (mut n_live, mut n_arrived) = (rows.len(), 0);
@@ -134,7 +144,7 @@ impl Walks {
                 }
             }
             for (&row, &leaf) in self.arrived[..n_arrived].iter().zip(&self.leaves) {
-                leaves[row as usize % TILE_ROWS] = leaf - SHORT_LIMIT as u32;
+                leaves[row as usize % TILE_ROWS] = leaf;
             }
         });
     }
@@ -211,7 +221,11 @@ impl Walks {
                     (before(simd, at, n_live), threshold.cast_signed().simd_lt(SHORT_LIMIT));
                 let (stays, arrives) = (live & is_split, live & !is_split);
                 store(row.compress(arrives), &mut self.arrived, TILE_ROWS.min(*n_arrived));
-                store(threshold.compress(arrives), &mut self.leaves, TILE_ROWS.min(*n_arrived));
+                store(
+                    threshold.compress(arrives) - SHORT_LIMIT as u32,
+                    &mut self.leaves,
+                    TILE_ROWS.min(*n_arrived),
+                );
                 *n_arrived += arrives.to_bitmask().count_ones() as usize;
                 (row, threshold, link) =
                     (row.compress(stays), threshold.compress(stays), link.compress(stays));

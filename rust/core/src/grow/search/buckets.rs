@@ -47,10 +47,16 @@ impl Buckets {
         ((heights + ((1 << self.shift) - 1)) >> self.shift).cast_signed()
     }
 
+    /// The number of buckets, with that of the missing rows.
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        self.last + 2
+    }
+
     /// The number of buckets, padded to whole vectors.
     #[inline(always)]
     pub fn stride(self) -> usize {
-        (self.last + 2).next_multiple_of(MAX_LANES / 2)
+        self.len().next_multiple_of(MAX_LANES / 2)
     }
 }
 

@@ -81,7 +81,7 @@ impl Histogram {
         let has_interior = self.buckets.shift > 0;
         let (mut top_gain, mut top_bound) = (splat(simd, FORBIDDEN), splat(simd, FORBIDDEN));
         let mut bucket = S::f64s::from_fn(simd, |lane| lane as f64);
-        for at in (0..stride).step_by(S::f64s::LEN) {
+        for at in (0..self.buckets.len()).step_by(S::f64s::LEN) {
             let (mut terms, mut term_bounds) = (zero, zero);
             let weights;
             match channels {

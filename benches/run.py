@@ -18,6 +18,7 @@ MAIN = [*SMALL, "diamonds", "flights", "friedman", "gauss", "fashion", "wide", *
 VALIDATED = [name for name in MAIN if name not in ("gauss", "fashion")]
 TUNED = ["credit", "digits", "hpc_data", "concrete", "email", "Boston"]
 EXTRA_TREES = [*SMALL, "diamonds", "flights", "friedman", "gauss", "digits", "wide"]
+FAMILY = [*SMALL, "diamonds", "flights", "gauss", "cells", "concrete", "Boston"]
 LARGE = ["flights", "friedman", "gauss"]
 FRAMES = ["credit", "ames", "lending_club", "diamonds", "flights"]
 PACKAGES = (
@@ -32,6 +33,7 @@ def sections(quick, only):
     import cluster
     import explain
     import extra_trees
+    import family
     import forests
     import growth
     import interfaces
@@ -49,6 +51,7 @@ def sections(quick, only):
     return {
         "forests": lambda: forests.fit_and_predict(tables(MAIN)),
         "extra-trees": lambda: extra_trees.extra_trees(tables(EXTRA_TREES)),
+        "family": lambda: family.forest_family(tables(FAMILY)),
         "sparse": lambda: growth.sparse_text(tables(list(TEXTS))),
         "compiled": lambda: forests.compiled_peer(
             tables(["Default", "Caravan", "concrete", "wide"])

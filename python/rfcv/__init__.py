@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from rfcv import datasets
+from rfcv import _porting, datasets
 from rfcv._core import __version__
 from rfcv._models.auto import AutoForestClassifier, AutoForestRegressor
 from rfcv._models.estimators import (
@@ -38,6 +38,8 @@ if TYPE_CHECKING:
         GridSearchCV,
         bootstrap_error,
         compare,
+        cross_val_predict,
+        cross_val_score,
         cross_validate,
         learning_curve,
     )
@@ -47,6 +49,9 @@ else:
         """Plots and validation load when first used, which a process that only predicts skips."""
         if name == "plot":
             return importlib.import_module("rfcv.plot")
+        if name in _porting.IMPORTS:
+            # An import statement would replace the text of an AttributeError with its own.
+            raise ImportError(f"rfcv has no {name}; {_porting.IMPORTS[name]}")
         if name not in __all__:
             raise AttributeError(f"module 'rfcv' has no attribute {name!r}")
         globals()[name] = getattr(importlib.import_module("rfcv._validation"), name)
@@ -82,6 +87,8 @@ __all__ = [
     "assign_folds",
     "bootstrap_error",
     "compare",
+    "cross_val_predict",
+    "cross_val_score",
     "cross_validate",
     "datasets",
     "learning_curve",

@@ -100,13 +100,16 @@ class Dataset:
         groups: _Indices | None,
         n_threads: int,
     ) -> Dataset: ...
+    def fingerprint(self, n_threads: int) -> int:
+        """A checksum of every cell, target, weight and group."""
 
 @final
 class Params:
     """Checked settings, from an estimator's own parameters. One that is left out has its default.
 
     A size is a count if an int and a share if a float. `class_weight` is None, "balanced" or a
-    list by class code, `cp` is None or a number, and `seed` is an int.
+    list by class code, `monotonic_cst` a sign for each feature, `cp` None or a number, and
+    `seed` is an int.
     """
 
     def __new__(
@@ -122,6 +125,9 @@ class Params:
     def cp(self) -> float | None: ...
     @property
     def seed(self) -> int: ...
+    def has_same_trees_as(self, other: Params) -> bool:
+        """Whether the two differ at most in their number of trees, and in `calibrate`."""
+
     def __getnewargs_ex__(self) -> tuple[tuple[()], dict[str, object]]: ...
 
 def criteria(task: _Task) -> list[str]:
@@ -161,6 +167,7 @@ class Forest:
         """Whether the votes are a weighted sum of the trees', and not their mean."""
 
     def depth(self) -> int: ...
+    def starts_with(self, other: Forest) -> bool: ...
     def tree(self, index: int) -> Forest:
         """One tree alone, without its weight or the calibration."""
 

@@ -135,19 +135,24 @@ class Cluster:
                 self._client.cancel(futures)
 
     def fit(
-        self, problem: Problem, spec: FitSpec, n_threads: int, report: Report
+        self,
+        problem: Problem,
+        spec: FitSpec,
+        n_threads: int,
+        report: Report,
+        earlier: Sequence[_core.Forest],
     ) -> Callable[[Progress], Fitted]:
-        """Grows one model's trees on the workers, and returns the function that finishes it."""
+        """Grows the trees after the `earlier` ones, and returns the function that ends the fit."""
         if spec.model == "auto":
             # Each of its stages needs the last, so one worker takes them all.
             futures = self._submit(_fit_whole, [(self._share(problem), self._share(spec))])
             [fitted] = self._results(futures, [spec.n_steps], report)
             return lambda _: cast("Fitted", fitted)
         forest = TreeRanges(spec.columns, spec.params, None)
-        parts = forest.ranges(self.count_pieces())
+        parts = forest.ranges(self.count_pieces(), sum(each.n_trees for each in earlier))
         futures = self._submit_ranges(self._share(problem), [(forest, trees) for trees in parts])
         grown = list(self._results(futures, [stop - start for start, stop in parts], report))
-        return fit_model(problem, spec, n_threads, None, grown).fitted
+        return fit_model(problem, spec, n_threads, None, [*earlier, *grown]).fitted
 
     def run(self, job: _Job, units: Sequence[Any], report: Report) -> Iterator[Any]:
         """What `job.run` gives for each unit, in order."""
@@ -187,10 +192,11 @@ class TreeRanges(NamedTuple):
     params: _core.Params
     rows: Codes | None
 
-    def ranges(self, n_parts: int) -> list[tuple[int, int]]:
-        n_trees = self.params.n_trees
-        n_parts = min(n_parts, n_trees)
-        return list(pairwise(n_trees * part // n_parts for part in range(n_parts + 1)))
+    def ranges(self, n_parts: int, first: int = 0) -> list[tuple[int, int]]:
+        n_trees = self.params.n_trees - first
+        return list(
+            pairwise(sorted({first + n_trees * part // n_parts for part in range(n_parts + 1)}))
+        )
 
     def grow(
         self, problem: Problem, trees: tuple[int, int], n_threads: int, report: Report

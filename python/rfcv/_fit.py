@@ -13,11 +13,13 @@ import numpy as np
 
 from rfcv import _checks, _core
 from rfcv._data.labels import Labels
+from rfcv._data.monotonic import signs_of
 from rfcv._data.roles import ColumnChoice, Data
 from rfcv._data.schema import Schema
 from rfcv._data.targets import Task
 from rfcv._diagnostics.intake import read_features
 from rfcv._fitted import Fitted, OutOfBagRows, RowData, Trial
+from rfcv._porting import CRITERIA
 from rfcv._runtime import Progress, progress_bar, resolve_seed
 from rfcv._scoring.predictions import Predicted, Threshold, resolve_threshold, with_all_classes
 from rfcv._splitting.plan import plan_for
@@ -101,6 +103,7 @@ class FitSpec:
     oob_score: bool
     oob_importance: bool
     store_quantiles: bool
+    warm_start: bool
     cp_cv: Any
     """The folds that a tree's cp table is cross-validated on, or None."""
     cp_rule: str | None
@@ -108,7 +111,12 @@ class FitSpec:
 
     @classmethod
     def of(
-        cls, task: Task, model: ModelKind, given: dict[str, Any], classes: Labels | None
+        cls,
+        task: Task,
+        model: ModelKind,
+        given: dict[str, Any],
+        classes: Labels | None,
+        schema_of: Callable[[ColumnChoice], Schema],
     ) -> Self:
         """Checks the parameters that Python acts on. The core checks the rest."""
         rest = dict(given)
@@ -119,9 +127,13 @@ class FitSpec:
         if classes is not None:
             threshold = resolve_threshold(rest.pop("threshold"), classes.values)
             rest["class_weight"] = _class_weights(rest.get("class_weight"), classes)
-        oob_score, oob_importance, store_quantiles = (
+        if isinstance(criterion := rest.get("criterion"), str) and criterion in CRITERIA:
+            raise ValueError(f"criterion cannot be {criterion!r}; {CRITERIA[criterion]}")
+        if (constraints := rest.pop("monotonic_cst", None)) is not None:
+            rest["monotonic_cst"] = signs_of(constraints, schema_of(columns))
+        oob_score, oob_importance, store_quantiles, warm_start = (
             _checks.flag(name, rest.pop(name, False))
-            for name in ("oob_score", "oob_importance", "store_quantiles")
+            for name in ("oob_score", "oob_importance", "store_quantiles", "warm_start")
         )
         cp_cv, rule = cp_folds(rest.get("cp"), rest.pop("cp_cv", None)), None
         if isinstance(rest.get("cp"), str):
@@ -138,6 +150,7 @@ class FitSpec:
             oob_score,
             oob_importance,
             store_quantiles,
+            warm_start,
             cp_cv,
             rule,
         )

@@ -67,6 +67,8 @@ class Fitted:
     """The rows of a single tree's `cp_table_`, if they were cross-validated."""
     trials: tuple[Trial, ...] = ()
     """The candidates that an auto forest tried."""
+    fingerprint: int | None = None
+    """A checksum of the training data, if a later fit may add trees. A model file leaves it out."""
 
     def predict(self, X: Table, model: str, n_threads: int) -> Floats:
         """The forest's outputs for new rows. `model` is the name to use in messages.

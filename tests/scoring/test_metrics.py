@@ -20,6 +20,9 @@ OF_LABELS = {
     "precision_macro": partial(sk.precision_score, average="macro"),
     "recall_macro": partial(sk.recall_score, average="macro"),
     "f1_macro": partial(sk.f1_score, average="macro"),
+    "precision_weighted": partial(sk.precision_score, average="weighted"),
+    "recall_weighted": partial(sk.recall_score, average="weighted"),
+    "f1_weighted": partial(sk.f1_score, average="weighted"),
     "mcc": sk.matthews_corrcoef,
     "kappa": sk.cohen_kappa_score,
 }
@@ -242,3 +245,22 @@ def test_an_estimate_says_no_more_than_its_scores_allow():
     assert estimate_mean([1.0, 2.0, 3.0], None) == (2.0, 1.0, None, None, None)
     assert estimate_mean([0.0] * 3, 0.5) == (0.0, 0.0, 0.0, 0.0, 1.0)
     assert estimate_mean([0.1] * 3, 0.5) == (0.1, 0.0, 0.1, 0.1, 0.0)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_metrics_of_rates_and_of_classes_by_their_weight(weighted):
+    rng = np.random.default_rng(0)
+    counts, rates, weights = rng.poisson(2, 99), rng.random(99), some_weights(rng, 99, weighted)
+    scorer = Scorer(["poisson_deviance", "mape"], None)
+    found = scorer.score(counts, rates, weights)
+    expected = sk.mean_poisson_deviance(counts, rates, sample_weight=weights)
+    assert found.values == {"poisson_deviance": pytest.approx(expected), "mape": None}
+    expected = sk.mean_absolute_percentage_error(counts - 0.5, rates, sample_weight=weights)
+    found = scorer.score(counts - 0.5, rates, weights)
+    assert found.values == {"poisson_deviance": None, "mape": pytest.approx(expected)}
+    truth, proba = rng.choice(3, 99, p=[0.6, 0.3, 0.1]), rng.dirichlet(np.ones(3), 99)
+    expected = sk.roc_auc_score(
+        truth, proba, average="weighted", multi_class="ovr", sample_weight=weights
+    )
+    found = Scorer("roc_auc_ovr_weighted", range(3)).score(truth, proba, weights)
+    assert found.values["roc_auc_ovr_weighted"] == pytest.approx(expected)

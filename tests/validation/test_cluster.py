@@ -364,3 +364,20 @@ def test_killing_a_worker_midway_changes_no_bit(client, plants, tmp_path):
     )
     assert_same(spread, local)
     assert not before <= set(client.nthreads())
+
+
+def test_a_warm_start_with_constraints_and_a_forecast(client, houses):
+    def forest(n_trees, **settings):
+        return rfcv.RandomForestRegressor(n_trees, monotonic_cst={"area": 1}, **settings)
+
+    warm = forest(5, warm_start=True).fit(houses, "price")
+    for n_trees in 5, 6, 20:
+        warm.set_params(n_estimators=n_trees).fit(houses, "price", client=client)
+        assert warm.oob_.predictions.equals(forest(n_trees).fit(houses, "price").oob_.predictions)
+    here, there = (
+        rfcv.cross_validate(
+            forest(9), houses, "price", baseline="area", quantiles=[0.1, 0.9], client=each
+        )
+        for each in (None, client)
+    )
+    assert there.summary.equals(here.summary)

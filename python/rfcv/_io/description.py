@@ -100,6 +100,10 @@ def params_to_json(params: dict[str, Any], fitted: Fitted) -> dict[str, Any]:
         try:
             if name in _BY_CLASS and isinstance(value, Mapping):
                 return {"by_class": _pairs(value, fitted.classes)}
+            if name == "monotonic_cst" and isinstance(value, Mapping):
+                return {"by_feature": list(map(_plain, value.items()))}
+            if name == "monotonic_cst" and value is not None:
+                return _plain(list(value))
             if _SPLITTERS.get(type(value).__name__) is type(value):
                 fields = {f.name: _plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
                 return {"splitter": type(value).__name__, "params": fields}
@@ -119,6 +123,8 @@ def params_from_json(params: dict[str, Any], classes: Labels | None) -> dict[str
     def convert(value: Any) -> Any:
         if not isinstance(value, dict):
             return _plain(value)
+        if "by_feature" in value:
+            return dict(map(_plain, value["by_feature"]))
         if "by_class" in value:
             return {label(key): _scalar(number) for key, number in value["by_class"]}
         fields = {name: _plain(field) for name, field in value["params"].items()}

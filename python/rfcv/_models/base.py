@@ -36,6 +36,8 @@ from rfcv._models.protocol import (
     refuse_to_bypass,
 )
 from rfcv._models.views import facts_of
+from rfcv._models.warm_start import WarmStart
+from rfcv._porting import Replaced
 from rfcv._runtime import Progress, RandomState, progress_bar, resolve_seed, thread_count
 from rfcv._scoring.metrics import Scoring
 from rfcv._scoring.predictions import Predicted, Threshold, call_predict
@@ -61,6 +63,8 @@ class Model(Estimator):
     n_jobs: int | None
 
     _fitted: Fitted | None = None
+
+    tree_, n_classes_, cost_complexity_pruning_path = Replaced(), Replaced(), Replaced()
 
     def fit(
         self,
@@ -97,18 +101,23 @@ class Model(Estimator):
         data = resolve(
             X, y, self._task, needs_of(self, X), sample_weight=sample_weight, groups=groups
         )
-        spec, problem = spec_of(self, data.target.classes), Problem(data)
-        n_threads = thread_count(self.n_jobs)
+        problem, n_threads, earlier = Problem(data), thread_count(self.n_jobs), self._fitted
+        spec = spec_of(
+            self, data, lambda columns: problem.encoded(columns, n_threads).schema, earlier
+        )
         # Encoding comes first, so that its warnings are raised here and not on a Dask worker.
         problem.encoded(spec.columns, n_threads)
+        start = WarmStart(earlier, problem, spec, n_threads) if spec.warm_start else None
+        grown = start.grown if start else []
+        n_steps = spec.n_steps - sum(each.n_trees for each in grown)
         finish: Callable[[Progress], Fitted]
         step = "step" if spec.model == "auto" else "tree"
-        with progress_bar(progress, spec.n_steps, "Fitting", step) as report:
+        with progress_bar(progress, n_steps, "Fitting", step) as report:
             if client is None:
-                finish = fit_model(problem, spec, n_threads, report).fitted
+                finish = fit_model(problem, spec, n_threads, report, grown).fitted
             else:
-                finish = Cluster(client).fit(problem, spec, n_threads, report)
-        self._fitted = finish(progress)
+                finish = Cluster(client).fit(problem, spec, n_threads, report, grown)
+        self._fitted = start.completed(finish(progress)) if start else finish(progress)
         return self
 
     def _require_fitted(self) -> Fitted:
@@ -461,10 +470,21 @@ def needs_of(model: Model, X: Table) -> Needs:
     return replace(needs_of_cv(cp_cv, X, "cp_cv"), choices=choices)
 
 
-def spec_of(model: Model, classes: Labels | None) -> FitSpec:
-    """The fit that `model` describes. Unless `random_state` is a number, each call draws a seed."""
+def spec_of(
+    model: Model,
+    data: Data,
+    schema_of: Callable[[ColumnChoice], Schema],
+    earlier: Fitted | None = None,
+) -> FitSpec:
+    """The fit that `model` describes.
+
+    Unless `random_state` is a number, each call draws a seed. A warm start keeps the `earlier` one.
+    """
     params = model._library_params() | model._fixed_params
-    return FitSpec.of(model._task, model._model, params, classes)
+    is_warm = params.get("warm_start") and not _checks.is_integer(model.random_state)
+    if is_warm and earlier is not None and earlier.draw is not None:
+        params["random_state"] = earlier.draw[0].seed
+    return FitSpec.of(model._task, model._model, params, data.target.classes, schema_of)
 
 
 def resolve_test_rows(

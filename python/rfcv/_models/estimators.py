@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, Literal, cast, dataclass_transform
 
+from rfcv._data.monotonic import MonotonicCst
 from rfcv._data.roles import Selection
 from rfcv._docstrings import filled_from
 from rfcv._fitted import Fitted
@@ -13,6 +14,7 @@ from rfcv._models.base import Model, with_fitted
 from rfcv._models.forest import ForestClassifier, ForestRegressor
 from rfcv._models.tasks import Classifier, Regressor
 from rfcv._models.tree import Tree
+from rfcv._porting import naming_replacements
 from rfcv._runtime import RandomState
 
 type Size = int | float
@@ -29,8 +31,9 @@ _PARTS = {
             The impurity that splits reduce. The last two are the same.
         """,
     "regressor_criterion": """
-        criterion : {"squared_error"}, default="squared_error"
-            The impurity that splits reduce.
+        criterion : {"squared_error", "poisson"}, default="squared_error"
+            The impurity that splits reduce. "poisson" suits counts and rates: it needs a target
+            that is never negative, and makes no split that would predict 0.
         """,
     "splitter": """
         splitter : {"best", "random"}, default="best"
@@ -52,6 +55,9 @@ _PARTS = {
             The least fall in impurity, times the node's share of the weight, that earns a split.
         ccp_alpha : float, default=0.0
             The cost of a leaf in cost-complexity pruning, in units of impurity.
+        monotonic_cst : dict of feature to 1 or -1, or list of 1, 0 or -1 for each feature, optional
+            The prediction never falls (1) or never rises (-1) as that feature rises. A classifier
+            must have two classes, and this is about the probability of the second.
         """,
     "cp": """
         cp : float, "best" or "one_se", optional
@@ -86,6 +92,11 @@ _PARTS = {
             ``bootstrap=True`` or ``max_samples``.
         oob_importance : bool, default=False
             Whether to compute permutation importance on those rows, for ``oob_.importance``.
+        """,
+    "warm_start": """
+        warm_start : bool, default=False
+            Whether `fit` adds trees to the fitted forest, up to ``n_estimators``. The result is
+            that of one fit. Unlike in scikit-learn, other data or settings are refused.
         """,
     "forest_classes": """
         class_weight : dict or "balanced", optional
@@ -139,6 +150,7 @@ def estimator[M: Model](cls: type[M]) -> type[M]:
     for name in {each.name for each in fields(cast("Any", cls))} | (vars(cls).keys() - declared):
         if name != "__init__":
             delattr(cls, name)
+    cast("Any", cls).__init__ = naming_replacements(cls.__init__)
     return cls
 
 
@@ -181,6 +193,7 @@ class DecisionTreeClassifier(Classifier, Tree):
     max_leaf_nodes: int | None = None
     min_impurity_decrease: float = 0.0
     ccp_alpha: float = 0.0
+    monotonic_cst: MonotonicCst = None
     cp: float | Literal["best", "one_se"] | None = None
     cp_cv: Any = None
     max_features: MaxFeatures = None
@@ -218,7 +231,7 @@ class DecisionTreeRegressor(Regressor, Tree):
     """
 
     _: KW_ONLY
-    criterion: Literal["squared_error"] = "squared_error"
+    criterion: Literal["squared_error", "poisson"] = "squared_error"
     splitter: Literal["best", "random"] = "best"
     max_depth: int | None = None
     min_samples_split: Size = 2
@@ -227,6 +240,7 @@ class DecisionTreeRegressor(Regressor, Tree):
     max_leaf_nodes: int | None = None
     min_impurity_decrease: float = 0.0
     ccp_alpha: float = 0.0
+    monotonic_cst: MonotonicCst = None
     cp: float | Literal["best", "one_se"] | None = None
     cp_cv: Any = None
     max_features: MaxFeatures = None
@@ -251,6 +265,7 @@ class RandomForestClassifier(ForestClassifier):
     max_features : int, float, "sqrt", "log2" or None, default="sqrt"
         The columns drawn as candidates at each node; None is all of them.
     {bagging}
+    {warm_start}
     {forest_classes}
     {threshold}
     {columns_and_running}
@@ -278,11 +293,13 @@ class RandomForestClassifier(ForestClassifier):
     max_leaf_nodes: int | None = None
     min_impurity_decrease: float = 0.0
     ccp_alpha: float = 0.0
+    monotonic_cst: MonotonicCst = None
     max_features: MaxFeatures = "sqrt"
     bootstrap: bool = True
     max_samples: Size | None = None
     oob_score: bool = True
     oob_importance: bool = False
+    warm_start: bool = False
     class_weight: ClassWeight = None
     voting: Literal["soft", "hard"] = "soft"
     calibrate: bool = False
@@ -309,6 +326,7 @@ class RandomForestRegressor(ForestRegressor):
         The columns drawn as candidates at each node; None is all of them. The default is
         Breiman's third, where scikit-learn's is all.
     {bagging}
+    {warm_start}
     store_quantiles : bool, default=False
         Whether to keep what `predict_quantiles` needs.
     {columns_and_running}
@@ -328,7 +346,7 @@ class RandomForestRegressor(ForestRegressor):
 
     n_estimators: int = 100
     _: KW_ONLY
-    criterion: Literal["squared_error"] = "squared_error"
+    criterion: Literal["squared_error", "poisson"] = "squared_error"
     max_depth: int | None = None
     min_samples_split: Size = 2
     min_samples_leaf: Size = 1
@@ -336,11 +354,13 @@ class RandomForestRegressor(ForestRegressor):
     max_leaf_nodes: int | None = None
     min_impurity_decrease: float = 0.0
     ccp_alpha: float = 0.0
+    monotonic_cst: MonotonicCst = None
     max_features: MaxFeatures = 1 / 3
     bootstrap: bool = True
     max_samples: Size | None = None
     oob_score: bool = True
     oob_importance: bool = False
+    warm_start: bool = False
     store_quantiles: bool = False
     features: Selection = None
     categorical_features: Selection = None
@@ -365,6 +385,7 @@ class ExtraTreesClassifier(ForestClassifier):
     max_features : int, float, "sqrt", "log2" or None, default="sqrt"
         The columns drawn as candidates at each node; None is all of them.
     {optional_bagging}
+    {warm_start}
     {forest_classes}
     {threshold}
     {columns_and_running}
@@ -391,11 +412,13 @@ class ExtraTreesClassifier(ForestClassifier):
     max_leaf_nodes: int | None = None
     min_impurity_decrease: float = 0.0
     ccp_alpha: float = 0.0
+    monotonic_cst: MonotonicCst = None
     max_features: MaxFeatures = "sqrt"
     bootstrap: bool = False
     max_samples: Size | None = None
     oob_score: bool = False
     oob_importance: bool = False
+    warm_start: bool = False
     class_weight: ClassWeight = None
     voting: Literal["soft", "hard"] = "soft"
     calibrate: bool = False
@@ -423,6 +446,7 @@ class ExtraTreesRegressor(ForestRegressor):
     max_features : int, float, "sqrt", "log2" or None, default=1.0
         The columns drawn as candidates at each node; None is all of them.
     {optional_bagging}
+    {warm_start}
     store_quantiles : bool, default=False
         Whether to keep what `predict_quantiles` needs.
     {columns_and_running}
@@ -441,7 +465,7 @@ class ExtraTreesRegressor(ForestRegressor):
 
     n_estimators: int = 100
     _: KW_ONLY
-    criterion: Literal["squared_error"] = "squared_error"
+    criterion: Literal["squared_error", "poisson"] = "squared_error"
     max_depth: int | None = None
     min_samples_split: Size = 2
     min_samples_leaf: Size = 1
@@ -449,11 +473,13 @@ class ExtraTreesRegressor(ForestRegressor):
     max_leaf_nodes: int | None = None
     min_impurity_decrease: float = 0.0
     ccp_alpha: float = 0.0
+    monotonic_cst: MonotonicCst = None
     max_features: MaxFeatures = 1.0
     bootstrap: bool = False
     max_samples: Size | None = None
     oob_score: bool = False
     oob_importance: bool = False
+    warm_start: bool = False
     store_quantiles: bool = False
     features: Selection = None
     categorical_features: Selection = None

@@ -1,7 +1,7 @@
 """What a forest has that a single tree lacks: out-of-bag figures, its trees, and quantiles."""
 
 from collections.abc import Callable, Sequence
-from typing import ClassVar, overload
+from typing import Any, ClassVar, overload
 
 import numpy as np
 import polars as pl
@@ -11,9 +11,11 @@ from rfcv import _core
 from rfcv._data.containers import Table
 from rfcv._fitted import Fitted, OutOfBag, UnavailableError, prediction_expression
 from rfcv._models.base import Model, with_fitted
+from rfcv._models.paths import paths_to
 from rfcv._models.tasks import Classifier, Regressor
 from rfcv._models.tree import Tree
 from rfcv._runtime import Progress, row_progress, thread_count
+from rfcv._scoring.quantiles import quantile_levels, quantile_names
 from rfcv._types import Floats
 
 
@@ -26,6 +28,25 @@ class Forest(Model):
     def apply(self, X: Table) -> NDArray[np.int64]:
         """Return the leaf that each row reaches in each tree, as (rows, trees)."""
         return self._leaves(X)
+
+    def decision_path(self, X: Table) -> tuple[Any, NDArray[np.int64]]:
+        """Return the nodes that each row passes through. It needs SciPy.
+
+        Returns
+        -------
+        scipy.sparse.csr_array
+            (rows, nodes of all the trees), with 1 for each node on a row's path.
+        ndarray
+            The column at which each tree's nodes start, and then the number of columns.
+        """
+        from scipy.sparse import hstack
+
+        fitted, by_tree = self._require_fitted(), self._leaves(X).T
+        parts = [
+            paths_to(leaves, fitted.forest.tree(index), fitted.criterion)
+            for index, leaves in enumerate(by_tree)
+        ]
+        return hstack(parts, "csr"), np.cumsum([0, *(part.shape[1] for part in parts)])
 
     @property
     def oob_(self) -> OutOfBag | None:
@@ -140,7 +161,7 @@ class ForestRegressor(Regressor, Forest):
         True
         """
         fitted = self._require_fitted()
-        kept, levels = _stored_quantiles(fitted), _quantile_levels(quantiles)
+        kept, levels = stored_quantiles(fitted), quantile_levels(quantiles)
         source = fitted.source(X, type(self).__name__)
         with row_progress(progress, source.n_rows, fitted.forest.n_trees, "Predicting") as report:
             return kept.predict(source, levels, thread_count(self.n_jobs), report)
@@ -152,15 +173,13 @@ class ForestRegressor(Regressor, Forest):
         and keeps the model as it is now.
         """
         fitted, n_threads = self._require_fitted(), thread_count(self.n_jobs)
-        levels = _quantile_levels(quantiles)
-        _stored_quantiles(fitted)  # Raises now, and not when the query runs.
-        fields = {f"q{np.format_float_positional(level, trim='-')}": pl.Float64 for level in levels}
-        if len(fields) < len(levels):
-            raise ValueError(f"quantiles name the struct's fields, so must differ; got {levels}")
+        levels = quantile_levels(quantiles)
+        stored_quantiles(fitted)  # Raises now, and not when the query runs.
+        fields = dict.fromkeys(quantile_names(levels), pl.Float64)
 
         def predict(batch: pl.DataFrame) -> pl.Series:
             # This closure holds `fitted`, because the quantile data cannot be pickled alone.
-            kept = _stored_quantiles(fitted)
+            kept = stored_quantiles(fitted)
             found = kept.predict(fitted.source(batch, "the model"), levels, n_threads, None)
             return pl.DataFrame(dict(zip(fields, found.T, strict=True))).to_struct()
 
@@ -190,16 +209,7 @@ class _PerTree[T](Sequence[T]):
         return f"<an item for each of {len(self)} trees>"
 
 
-def _stored_quantiles(fitted: Fitted) -> _core.Quantiles:
+def stored_quantiles(fitted: Fitted) -> _core.Quantiles:
     if fitted.quantiles is None:
         raise ValueError("quantiles need a forest that was fitted with store_quantiles=True")
     return fitted.quantiles
-
-
-def _quantile_levels(quantiles: ArrayLike) -> list[float]:
-    levels = np.atleast_1d(quantiles)
-    if levels.ndim != 1 or levels.dtype.kind not in "iuf":
-        raise TypeError(f"quantiles must be a number or a list of numbers, not {quantiles!r}")
-    if len(levels) == 0 or not ((levels >= 0) & (levels <= 1)).all():
-        raise ValueError(f"quantiles must be from 0 to 1, such as [0.05, 0.95], not {quantiles!r}")
-    return list(map(float, levels))

@@ -15,6 +15,7 @@ from rfcv._data.containers import Table
 from rfcv._display import Html
 from rfcv._fitted import CP_COLUMNS
 from rfcv._models.base import Model
+from rfcv._models.paths import paths_to
 from rfcv._models.views import node_frame, predicted_classes, spell_means, tree_text
 
 if TYPE_CHECKING:
@@ -33,6 +34,11 @@ class Tree(Model):
     def apply(self, X: Table) -> NDArray[np.int64]:
         """Return the leaf that each row reaches, as its ``node`` in `nodes`."""
         return self._leaves(X).ravel()
+
+    def decision_path(self, X: Table) -> Any:
+        """Return SciPy's ``csr_array`` of (rows, `nodes`), with 1 for each node on a row's path."""
+        fitted = self._require_fitted()
+        return paths_to(self._leaves(X).ravel(), fitted.forest, fitted.criterion)
 
     def get_depth(self) -> int:
         """Return the most splits between the root and a leaf."""
@@ -57,7 +63,8 @@ class Tree(Model):
             n_samples, weight
                 The distinct training rows in the node, and their total weight.
             impurity, value
-                `value` is the mean, or a list of shares in the order of ``classes_``.
+                `value` is the mean, or a list of shares in the order of ``classes_``. In regression
+                `impurity` is the variance, under either criterion.
             condition
                 What leads here from the parent, as in `export_text`.
 

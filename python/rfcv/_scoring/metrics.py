@@ -65,9 +65,13 @@ _FOR_CLASSIFIERS = (
     BuiltIn("precision_macro"),
     BuiltIn("recall_macro"),
     BuiltIn("f1_macro"),
+    BuiltIn("precision_weighted"),
+    BuiltIn("recall_weighted"),
+    BuiltIn("f1_weighted"),
     BuiltIn("mcc"),
     BuiltIn("kappa"),
     BuiltIn("roc_auc", needs="proba"),
+    BuiltIn("roc_auc_weighted", needs="proba"),
     BuiltIn("average_precision", needs="proba"),
     BuiltIn("log_loss", greater_is_better=False, needs="proba"),
     BuiltIn("brier", greater_is_better=False, needs="proba"),
@@ -77,12 +81,17 @@ _FOR_REGRESSORS = (
     BuiltIn("mse", greater_is_better=False),
     BuiltIn("mae", greater_is_better=False),
     BuiltIn("r2"),
+    BuiltIn("mape", greater_is_better=False),
+    BuiltIn("poisson_deviance", greater_is_better=False),
 )
 CLASSIFICATION = {metric.name: metric for metric in _FOR_CLASSIFIERS}
 REGRESSION = {metric.name: metric for metric in _FOR_REGRESSORS}
 _SCIKIT_LEARN_NAMES = {
     "matthews_corrcoef": "mcc",
     "roc_auc_ovr": "roc_auc",
+    "roc_auc_ovr_weighted": "roc_auc_weighted",
+    "mean_absolute_percentage_error": "mape",
+    "mean_poisson_deviance": "poisson_deviance",
     "brier_score": "brier",
     "root_mean_squared_error": "rmse",
     "mean_squared_error": "mse",

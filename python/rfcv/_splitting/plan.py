@@ -91,6 +91,10 @@ class Plan:
         labels = Labels(self._folds) if self._labels is None else self._labels
         return labels.series(name="fold")
 
+    def periods(self) -> list[pl.Series]:
+        """For splits by a column of times, when each one's training and test rows start and end."""
+        return self.by_repeat[0].periods() if isinstance(self.by_repeat[0], Windows) else []
+
     def inner_cv(self, cv: Any, train: Codes) -> Any:
         """The `cv` to use within one split's `train` rows. Time splits get time splits inside."""
         cv = _DEFAULT_FOLDS if cv is None else cv

@@ -179,15 +179,30 @@ class Windows(Repeat):
 
     `ranks[i]` is the rank of row `i`'s time, and `starts[r]` is the number of rows earlier than
     rank `r`. If `ranks` is None, the rows are in order and each has a time of its own.
+    Otherwise `times` has the time of each rank.
     """
 
-    def __init__(self, windows: list[Window], ranks: Codes | None, starts: Sequence[int]) -> None:
-        self._windows, self.ranks = windows, ranks
+    def __init__(
+        self,
+        windows: list[Window],
+        ranks: Codes | None,
+        starts: Sequence[int],
+        times: Labels | None,
+    ) -> None:
+        self._windows, self.ranks, self._times = windows, ranks, times
         self._all_rows: dict[_RowType, NDArray[Any]] = {}
         self.n_train, self.n_test = np.array(
             [[starts[stop] - starts[start] for start, stop in window] for window in windows],
             np.int64,
         ).T
+
+    def periods(self) -> list[pl.Series]:
+        """The first and last time of each split's training and test rows, if there are times."""
+        if self._times is None:
+            return []
+        ranks = (np.array(self._windows) - [0, 1]).reshape(-1, 4).astype(np.uint32)
+        names = "train_start", "train_end", "test_start", "test_end"
+        return list(map(self._times.series, ranks.T, names, strict=True))
 
     def rows(self, fold: int, dtype: _RowType) -> _Pair:
         train, test = self._windows[fold]

@@ -16,7 +16,7 @@ from rfcv import _checks, _core
 from rfcv._checks import is_integer
 from rfcv._data.containers import advice_for
 from rfcv._data.conversion import as_times
-from rfcv._data.labels import encode
+from rfcv._data.labels import Labels, encode
 from rfcv._splitting.rows import Population, Repeat, Window, Windows
 from rfcv._splitting.splitters import Splitter
 from rfcv._types import Codes
@@ -108,7 +108,7 @@ class TimeSeriesSplit(Splitter):
                 f"{line.n_times}; lower n_splits"
             )
         windows = [self._window(line, test) for test in pairwise(self._test_edges(line))]
-        yield Windows(windows, line.ranks, line.starts)
+        yield Windows(windows, line.ranks, line.starts, line.times)
 
     def _test_edges(self, line: _Timeline) -> list[int]:
         """The rank at which each test period starts, and the one at which the last ends."""
@@ -163,11 +163,12 @@ class _Timeline:
 
     def __init__(self, population: Population, time: Any) -> None:
         self.ranks: Codes | None = None
+        self.times: Labels | None = None
         self.starts: Sequence[int] | Any = range(population.n_rows + 1)
         if time is not None:
             times = as_times(population.column(time, "time"), "time", advice_for(population.X))
             coded = encode(times, "time")
-            self.ranks, self._distinct = coded.codes, coded.labels
+            self.ranks, self.times = coded.codes, coded.labels
             self.starts = np.append(0, _core.count_codes(self.ranks).cumsum(dtype=np.int64))
         self.n_times = len(self.starts) - 1
 
@@ -211,7 +212,8 @@ class _Timeline:
 
     @cached_property
     def _datetimes(self) -> pl.Series:
-        times = self._distinct.series()
+        assert self.times is not None
+        times = self.times.series()
         if times.dtype not in (pl.Date, pl.Datetime):
             raise TypeError(
                 f"a duration needs a Date or Datetime time column, not {times.dtype}; cast it, "

@@ -1,5 +1,6 @@
 """Fit on some rows and score on others: one scheduler, and the reports built on it."""
 
+from rfcv._validation.arrays import cross_val_predict, cross_val_score
 from rfcv._validation.comparison import Comparison, compare
 from rfcv._validation.cross_validation import cross_validate
 from rfcv._validation.resampling import bootstrap_error, learning_curve
@@ -12,6 +13,8 @@ __all__ = [
     "GridSearchCV",
     "bootstrap_error",
     "compare",
+    "cross_val_predict",
+    "cross_val_score",
     "cross_validate",
     "learning_curve",
 ]

@@ -3,16 +3,22 @@
 from collections.abc import Mapping
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 from rfcv import _checks
 from rfcv._data.containers import ColumnLike, Table
 from rfcv._data.roles import Selection
 from rfcv._docstrings import filled_from
 from rfcv._fit import Problem
+from rfcv._porting import naming_replacements
 from rfcv._runtime import Progress, RandomState
 from rfcv._scoring.metrics import Scoring
+from rfcv._scoring.predictions import Predicted
+from rfcv._scoring.quantiles import QuantileScorer
 from rfcv._scoring.scorer import Scorer, scorer_for
 from rfcv._splitting.plan import Plan, plan_for
 from rfcv._validation.adapters import as_learner
+from rfcv._validation.baseline import needs_of_baseline, read_baseline
 from rfcv._validation.job import Job, Request, RunOptions, ranking_metric, results_by_learner
 from rfcv._validation.learners import Learner, resolve_for
 from rfcv._validation.notes import NoteWriter
@@ -69,6 +75,7 @@ _PARTS = {
 with_shared_docs = filled_from(_PARTS)
 
 
+@naming_replacements
 @with_shared_docs
 def cross_validate(
     estimator: Any,
@@ -80,6 +87,8 @@ def cross_validate(
     sample_weight: ColumnLike | None = None,
     scoring: Scoring = None,
     pos_label: object = None,
+    baseline: ColumnLike | None = None,
+    quantiles: ArrayLike | None = None,
     keep: Selection = None,
     keep_models: bool = False,
     random_state: RandomState = 0,
@@ -100,6 +109,12 @@ def cross_validate(
     {cv}
     {roles}
     {scoring}
+    baseline : as `y`, optional
+        The predictions to beat, such as last month's value. The default is the training rows'
+        mean or class shares. A column that it reads stays a feature.
+    quantiles : list of float, optional
+        For a forest regressor, such as ``[0.05, 0.95]``. It adds them to ``predictions``, and to
+        the scores their pinball losses and the ``coverage`` from the lowest to the highest.
     {keep}
     keep_models : bool, default=False
         Whether to keep each fold's fitted model, in ``models``.
@@ -122,13 +137,19 @@ def cross_validate(
     """
     learner, keep_models = as_learner(estimator), _checks.flag("keep_models", keep_models)
     running = RunOptions.of([learner], n_jobs, progress, "Validating", client)
-    kept = names_to_keep(keep, X)
-    data = resolve_for([learner], X, y, cv, groups, sample_weight, running.n_threads, kept)
+    intervals = None if quantiles is None else QuantileScorer(quantiles)
+    learner = learner if intervals is None else learner.with_quantiles()
+    kept, needs = (
+        names_to_keep(keep, X, intervals.columns if intervals else []),
+        needs_of_baseline(baseline, X),
+    )
+    data = resolve_for([learner], X, y, cv, groups, sample_weight, running.n_threads, kept, needs)
     scorer, plan = scorer_for(data, scoring, pos_label), plan_for(data, cv, random_state)
+    rule = None if baseline is None else read_baseline(baseline, data, plan)
     ranking = ranking_metric(scorer, scoring, [learner])
     learners = {learner.name: learner}
     [result] = validate_all(
-        learners, Problem(data), plan, scorer, ranking, kept, keep_models, running
+        learners, Problem(data), plan, scorer, ranking, kept, keep_models, running, rule, intervals
     )
     return result
 
@@ -142,10 +163,14 @@ def validate_all(
     kept: list[str],
     keep_models: bool,
     running: RunOptions,
+    baseline: Predicted | None = None,
+    quantiles: QuantileScorer | None = None,
 ) -> list[CVResult]:
     """A result for each of the named learners, from one job."""
     data, in_order = problem.data, list(learners.values())
-    writer = NoteWriter(problem, plan, scorer, ranking, in_order, running.n_threads)
+    writer = NoteWriter(
+        problem, plan, scorer, ranking, in_order, running.n_threads, baseline is not None
+    )
     request = Request(
         scorer,
         train=True,
@@ -153,11 +178,15 @@ def validate_all(
         predictions=True,
         models=keep_models,
         trial_model=writer.wants_trial_model,
+        baseline=baseline,
+        quantiles=quantiles,
     )
     found = results_by_learner(Job(problem, plan, in_order, request), running)
     reports = []
     for index, (name, results) in enumerate(zip(learners, found, strict=True)):
         held_out, used = HeldOutRows(data, results), in_order[index].features_used(data)
         notes = writer.notes(index, results, held_out)
-        reports.append(CVResult(name, data, plan, scorer, results, held_out, notes, kept, used))
+        reports.append(
+            CVResult(name, data, plan, scorer, results, held_out, notes, kept, used, quantiles)
+        )
     return reports

@@ -18,9 +18,10 @@ from rfcv._fit import NO_ROWS, Fit, FitRows, FitSpec, Problem, Wanted, fit_all
 from rfcv._runtime import Progress, progress_bar, thread_count
 from rfcv._scoring.metrics import Scoring, estimate_mean
 from rfcv._scoring.predictions import Predicted
+from rfcv._scoring.quantiles import QuantileScorer
 from rfcv._scoring.scorer import Scorer, Scores
 from rfcv._splitting.plan import Plan, Split
-from rfcv._types import Codes, Report
+from rfcv._types import Codes, Floats, Report
 from rfcv._validation.learners import Learner, OwnLearner
 
 BATCH_BYTES = 2**28
@@ -111,7 +112,9 @@ class Job:
             [rows], [index] = splits, unit.learners
             return [[self._run_learner(rows, self.learners[index], wants_trial, n_threads)]]
         specs = [self.specs[index] for index in unit.learners]
-        wanted = Wanted(self.request.train, any(map(self._wants_oob, specs)), self.request.models)
+        wanted = Wanted(
+            self.request.train, any(map(self._wants_oob, specs)), self.request.needs_models
+        )
         fits = fit_all(self.problem, specs, splits, wanted, n_threads, report, grown)
         return [
             [
@@ -134,6 +137,7 @@ class Job:
             fitted.predict(rows.training_data(self.data), n_threads) if self.request.train else None
         )
         result = self._result(rows, test, train, fitted.n_leaves())
+        self._add_quantiles(result, fitted, rows, n_threads)
         result.chosen = fitted.chosen()
         result.fitted = fitted if self.request.models else None
         result.trial_model = fitted if wants_trial else None
@@ -161,10 +165,11 @@ class Job:
             result.repeats_rows = bool(np.bincount(rows.train).max() > 1)
         # An auto forest is a whole model already, as is a tree that a cp rule has pruned.
         wants_trial = wants_trial and fit.model is not None
-        if request.models or wants_trial:
+        if request.needs_models or wants_trial:
             learner = self.learners[index]
             assert isinstance(learner, OwnLearner)
             fitted = learner.fitted_as(fit.fitted())
+            self._add_quantiles(result, fitted, rows, fit.n_threads)
             result.fitted = fitted if request.models else None
             result.trial_model = fitted if wants_trial else None
         return result
@@ -178,12 +183,30 @@ class Job:
         if request.diagnostics:
             assert test is not None
             assert request.scorer is not None
-            sides = *self.data.truth(rows.train), *self.data.truth(rows.test)
-            result.baseline = request.scorer.baseline(*sides, test.threshold)
+            if request.baseline is None:
+                sides = *self.data.truth(rows.train), *self.data.truth(rows.test)
+                result.baseline = request.scorer.baseline(*sides, test.threshold)
+            else:
+                result.baseline = self._score(rows.test, request.baseline.take(rows.test))
             result.absent_classes = self._absent_classes(rows.train)
         if request.predictions:
             result.rows, result.predicted = rows.test, test
         return result
+
+    def _add_quantiles(
+        self, result: FoldResult, fitted: Learner, rows: FitRows, n_threads: int
+    ) -> None:
+        if (scorer := self.request.quantiles) is None:
+            return
+        assert result.test is not None
+        assert result.baseline is not None
+        truth, weights = self.data.truth(rows.test)
+        result.quantiles = fitted.predict_quantiles(
+            self.data.take(rows.test), scorer.levels, n_threads
+        )
+        result.test.values.update(scorer.score(truth, result.quantiles, weights))
+        constant = scorer.constant(*self.data.truth(rows.train))
+        result.baseline.values.update(scorer.score(truth, constant, weights))
 
     def _score(self, rows: Codes, predicted: Predicted | None) -> Scores | None:
         if self.request.scorer is None or predicted is None:
@@ -213,6 +236,13 @@ class Request:
     test_is_out_of_bag: bool = False
     trial_model: bool = False
     """The first split's model, if fitting makes it anyway. The notes then need not fit one."""
+    baseline: Predicted | None = None
+    """A prediction for every row, to score in place of the training rows' constant."""
+    quantiles: QuantileScorer | None = None
+
+    @property
+    def needs_models(self) -> bool:
+        return self.models or self.quantiles is not None
 
 
 @dataclass
@@ -227,6 +257,7 @@ class FoldResult:
     baseline: Scores | None = None
     rows: Codes | None = None
     predicted: Predicted | None = None
+    quantiles: Floats | None = None
     fitted: Learner | None = None
     trial_model: Learner | None = None
     chosen: dict[str, Any] | None = None
@@ -351,6 +382,8 @@ def _plan_units(job: Job, n_pieces: int) -> list[Unit]:
     """
     everywhere = range(len(job.splits))
     n_fits = max(1, min(BATCH_BYTES // _bytes_per_fit(job), _MOST_FITS_IN_A_BATCH))
+    # Quantiles need a whole forest, which is then dropped before the next is grown.
+    n_fits = n_fits if job.request.quantiles is None else 1
     by_columns: dict[bytes, list[int]] = {}
     for index in job.batched:
         by_columns.setdefault(job.specs[index].columns.key(), []).append(index)
@@ -382,7 +415,7 @@ def _chunks(items: Any, size: int) -> list[Any]:
 
 def per_fold(results: Iterable[FoldResult], kind: ScoreKind, metric: str) -> PerFold:
     found = (getattr(result, kind) for result in results)
-    return [None if scores is None else scores.values[metric] for scores in found]
+    return [None if scores is None else scores.values.get(metric) for scores in found]
 
 
 def mean(values: PerFold) -> float | None:

@@ -13,10 +13,12 @@ from rfcv._diagnostics.intake import infer_schemas, read_features, resolve
 from rfcv._fit import NO_ROWS, FitRows, FitSpec, InnerCV, Problem, Wanted, cp_folds, fit_all
 from rfcv._fitted import Fitted
 from rfcv._models.base import Model, fitted_of, needs_of, spec_of, task_of, with_fitted
+from rfcv._models.forest import ForestRegressor, stored_quantiles
 from rfcv._models.protocol import clone
 from rfcv._models.tree import Tree
 from rfcv._scoring.predictions import Predicted
 from rfcv._splitting.plan import needs_of_cv, plan_for
+from rfcv._types import Floats
 
 _FEW_TREES = 5
 
@@ -76,6 +78,16 @@ class Learner(ABC):
         """A learner that relies on much the same columns, but is quicker to fit if possible."""
         return self
 
+    def with_quantiles(self) -> Self:
+        """A learner whose fitted copies can `predict_quantiles`."""
+        raise ValueError(
+            f"quantiles need RandomForestRegressor or ExtraTreesRegressor, or a search of one, "
+            f"and not {self.name}"
+        )
+
+    def predict_quantiles(self, data: Data, levels: list[float], n_threads: int) -> Floats:
+        raise NotImplementedError
+
     def inner_folds(self, inner_cv: InnerCV) -> dict[str, Any]:
         """The estimator's own `cv` or `cp_cv` by name, adapted to an outer split's rows."""
         return {}
@@ -112,7 +124,7 @@ class OwnLearner(Learner):
         return needs_of(self.estimator, X)
 
     def spec(self, data: Data) -> FitSpec:
-        return spec_of(self.estimator, data.target.classes)
+        return spec_of(self.estimator, data, lambda _: self._schema(data))
 
     def check(self, data: Data, inner_cv: InnerCV) -> None:
         if (cp_cv := self.spec(data).cp_cv) is not None:
@@ -143,6 +155,18 @@ class OwnLearner(Learner):
             dict.fromkeys(extras, False), n_estimators=max(_FEW_TREES, n_trees // 10)
         )
         return type(self)(model)
+
+    def with_quantiles(self) -> Self:
+        if not isinstance(self.estimator, ForestRegressor):
+            return super().with_quantiles()
+        model = clone(self.estimator)
+        vars(model).update(store_quantiles=True)
+        return type(self)(model)
+
+    def predict_quantiles(self, data: Data, levels: list[float], n_threads: int) -> Floats:
+        fitted = fitted_of(self.estimator)
+        source = fitted.schema.source(data.table_for(fitted.schema), self.name)
+        return stored_quantiles(fitted).predict(source, levels, n_threads, None)
 
     def inner_folds(self, inner_cv: InnerCV) -> dict[str, Any]:
         # This builds no `FitSpec`: a subclass's `fit` may change the classes that one checks.
@@ -181,13 +205,14 @@ def resolve_for(
     sample_weight: ColumnLike | None,
     n_threads: int,
     keep: Sequence[str] = (),
+    more: Needs | None = None,
 ) -> Data:
     """Resolves the roles and features once, for all of `learners` and all of their folds."""
     tasks = {learner.task for learner in learners} - {None}
     if len(tasks) > 1:
         raise ValueError("classifiers and regressors cannot be validated together; use one kind")
     kept = Needs(roles=dict.fromkeys(keep, Role("kept for predictions")))
-    parts = [kept, needs_of_cv(cv, X), *(each.needs(X) for each in learners)]
+    parts = [kept, more or Needs(), needs_of_cv(cv, X), *(each.needs(X) for each in learners)]
     needs, task = Needs.of_all(parts), tasks.pop() if tasks else None
     data = resolve(X, y, task, needs, sample_weight=sample_weight, groups=groups)
     return infer_schemas(data, needs, n_threads)

@@ -47,7 +47,9 @@ class NoteWriter:
         ranking: str,
         learners: Sequence[Learner],
         n_threads: int,
+        has_own_baseline: bool,
     ) -> None:
+        self._has_own_baseline = has_own_baseline
         self._problem, self._plan, self._scorer, self._ranking = problem, plan, scorer, ranking
         self._learners, self._n_threads = learners, n_threads
         self._columns = [Columns(*each.inputs(problem.data)) for each in learners]
@@ -91,6 +93,7 @@ class NoteWriter:
                 self._ranking,
                 self._learners[index],
                 classes is not None,
+                self._has_own_baseline,
             ),
             *_absent_classes(results, classes),
             *_never_predicted(
@@ -180,6 +183,7 @@ def _baseline(
     ranking: str,
     learner: Learner,
     classifies: bool,
+    is_given: bool,
 ) -> Iterator[str]:
     """One note on the metrics that are worse than the baseline.
 
@@ -203,13 +207,16 @@ def _baseline(
     if not failed:
         return
     metrics = ", ".join(f"{metric} ({figures})" for metric, figures in failed.items())
-    if ranking in failed:
-        remedy = _better_model(learner, classifies)
-    else:
+    if ranking not in failed:
         remedy = "If that matters, tune the model for it, with scoring= in GridSearchCV."
+    elif is_given and not classifies:
+        remedy = "A forest cannot follow a trend, so try predicting the change from the baseline."
+    else:
+        remedy = _better_model(learner, classifies)
+    constant = f"of always predicting the training {'prior' if classifies else 'mean'}"
     yield (
-        f"On {metrics}, the model is {verdict} the baseline of always predicting the training "
-        f"{'prior' if classifies else 'mean'}. {remedy}"
+        f"On {metrics}, the model is {verdict} the baseline "
+        f"{'that was given' if is_given else constant}. {remedy}"
     )
 
 

@@ -11,6 +11,7 @@ from rfcv._data.containers import ColumnLike, Table
 from rfcv._data.roles import Data
 from rfcv._fit import Problem
 from rfcv._fitted import RowData
+from rfcv._porting import naming_replacements
 from rfcv._runtime import Progress, RandomState, resolve_seed
 from rfcv._scoring.metrics import Scoring, estimate_mean
 from rfcv._scoring.scorer import Loss, scorer_for
@@ -44,6 +45,7 @@ _IN_BAG, _LEFT_OUT = 0.632, 0.368
 _SEED_SALT = 0x632B_0075_7BA9_0368
 
 
+@naming_replacements
 @with_shared_docs
 def learning_curve(
     estimator: Any,

@@ -25,9 +25,11 @@ from rfcv._scoring.predictions import (
     positive_code,
     threshold_table,
 )
+from rfcv._scoring.quantiles import QuantileScorer
 from rfcv._scoring.scorer import Scorer
 from rfcv._splitting.plan import Plan
 from rfcv._types import Codes
+from rfcv._validation.grid import point_columns
 from rfcv._validation.job import (
     HEADINGS,
     FoldResult,
@@ -37,7 +39,6 @@ from rfcv._validation.job import (
     mean,
     per_fold,
 )
-from rfcv._validation.tuning import point_columns
 from rfcv.plot import _predictions as prediction_plots
 from rfcv.plot import _scores as score_plots
 from rfcv.plot._inputs import chosen_metrics
@@ -80,7 +81,10 @@ class CVResult:
         notes: list[str],
         kept: Sequence[str],
         features_used: tuple[int | None, dict[str, str]],
+        quantiles: QuantileScorer | None,
     ) -> None:
+        self._quantiles = quantiles
+        self._quantile_metrics = [] if quantiles is None else quantiles.names
         self._n_features, self.left_out = features_used
         self._kept = None
         if kept:
@@ -99,7 +103,8 @@ class CVResult:
 
         It has ``repeat``, ``fold``, ``n_train``, ``n_test``, and for each metric ``test_<m>``,
         ``train_<m>`` and, for forests, ``oob_<m>``. For a search, ``params`` is a struct of the
-        parameters that won in that fold.
+        parameters that won in that fold. Splits by a column of times add ``train_start``,
+        ``train_end``, ``test_start`` and ``test_end``, each the time of a row.
         """
         plan, results = self._plan, self._results
         has_oob = any(result.oob or result.repeats_rows for result in results)
@@ -109,11 +114,14 @@ class CVResult:
             "fold": plan.fold_labels(),
             "n_train": pl.Series(plan.n_train),
             "n_test": pl.Series(plan.n_test),
+            **{times.name: times for times in plan.periods()},
         } | {
             f"{kind}_{metric}": pl.Series(self._per_fold(kind, metric), dtype=pl.Float64)
             for metric in self._scorer.names
             for kind in kinds
         }
+        for metric in self._quantile_metrics:
+            columns[f"test_{metric}"] = pl.Series(self._per_fold("test", metric), dtype=pl.Float64)
         if chosen := [result.chosen for result in results if result.chosen]:
             columns["params"] = pl.DataFrame(point_columns(chosen)).to_struct()
         return pl.DataFrame(columns)
@@ -125,10 +133,14 @@ class CVResult:
         pooled = scorer.score(
             held_out.target.values, values, held_out.weights, labels=labels
         ).values
+        if self._quantiles is not None and held_out.quantiles is not None:
+            pooled |= self._quantiles.score(
+                held_out.target.values, held_out.quantiles, held_out.weights
+            )
 
         def figures(metric: str) -> MetricSummary:
             test, train = self._per_fold("test", metric), self._per_fold("train", metric)
-            better, worse = (train, test) if scorer.direction(metric) > 0 else (test, train)
+            better, worse = (train, test) if scorer.greater_is_better.get(metric) else (test, train)
             return MetricSummary(
                 metric,
                 *estimate_mean(test, self._plan.test_ratio)[:4],
@@ -139,7 +151,7 @@ class CVResult:
                 baseline=mean(self._per_fold("baseline", metric)),
             )
 
-        return list(map(figures, scorer.names))
+        return list(map(figures, scorer.names + self._quantile_metrics))
 
     @cached_property
     def summary(self) -> pl.DataFrame:
@@ -148,8 +160,8 @@ class CVResult:
         ``mean`` and ``std`` are over the folds in which the metric is defined. ``ci_low`` and
         ``ci_high`` are Nadeau and Bengio's 95% interval, null for one split and for time splits.
         ``pooled`` scores all held-out predictions at once. ``oob``, ``train``, ``gap`` (positive
-        when training looks better) and ``baseline`` (always predicting the training prior or
-        mean) are means over folds.
+        when training looks better) and ``baseline`` (by default, always predicting the training
+        prior or mean) are means over folds.
         """
         schema = dict.fromkeys(MetricSummary._fields, pl.Float64) | {"metric": pl.String}
         return pl.DataFrame(list(map(tuple, self._summaries)), schema, orient="row")
@@ -159,8 +171,8 @@ class CVResult:
         """A row for each time that a row was held out, sorted by repeat and then by row.
 
         It has ``row``, ``repeat``, ``fold``, ``group`` (if given), the columns of ``keep``,
-        ``truth``, ``prediction``, and for classifiers ``proba_<class>``. Rows of weight 0 are
-        never held out.
+        ``truth``, ``prediction``, and for classifiers ``proba_<class>``, or any ``quantiles``,
+        such as ``q0.05``. Rows of weight 0 are never held out.
         """
         held_out, plan = self._held_out, self._plan
         splits = np.arange(len(plan)).repeat(plan.n_test)
@@ -179,7 +191,12 @@ class CVResult:
         classes, (values, _, labels) = held_out.target.classes, held_out.predicted.take(order)
         if classes is None:
             assert values is not None
-            return pl.DataFrame(columns | {"prediction": values[:, 0]})
+            columns["prediction"] = values[:, 0]
+            if self._quantiles is not None and held_out.quantiles is not None:
+                columns |= dict(
+                    zip(self._quantiles.columns, held_out.quantiles[order].T, strict=True)
+                )
+            return pl.DataFrame(columns)
         columns["prediction"] = classes.series(labels)
         frame = pl.DataFrame(columns)
         return frame if values is None else frame.hstack(proba_columns(values, classes))
@@ -292,7 +309,7 @@ class CVResult:
         plan = self._plan
         scores = {
             name: {heading: self._per_fold(kind, name) for kind, heading in HEADINGS.items()}
-            for name in chosen_metrics(metric, self._scorer.names)
+            for name in chosen_metrics(metric, self._scorer.names + self._quantile_metrics)
         }
         if len(plan) > _MOST_NAMED_FOLDS:
             return score_plots.folds(scores, None, "row of .folds", ax)
@@ -340,7 +357,19 @@ class CVResult:
             ["", *self._fold_names(shown)],
             ["", "rows", *(f"{count:,}" for count in plan.n_test[:shown])],
         ]
-        for metric in [first, *others]:
+        if periods := plan.periods():
+            columns += [
+                [heading, end, *_spell_times(times[:shown])]
+                for heading, end, times in [
+                    ("held out", "from", periods[2]),
+                    ("", "to", periods[3]),
+                ]
+            ]
+        for metric in [
+            first,
+            *others,
+            *(name for name in self._quantile_metrics if name == "coverage"),
+        ]:
             kinds: list[ScoreKind] = list(HEADINGS) if metric == first else ["test"]
             values = {kind: self._per_fold(kind, metric)[:shown] for kind in kinds}
             spell = number_format(value for each in values.values() for value in each)
@@ -399,19 +428,29 @@ class HeldOutRows:
         )
         self.groups = None if data.groups is None else data.groups.take(self.rows)
         self.predicted = Predicted.joined(parts, data.target.classes is not None)
+        quantiles = [result.quantiles for result in results if result.quantiles is not None]
+        self.quantiles = np.concatenate(quantiles) if quantiles else None
         for result in results:
-            result.rows = result.predicted = None
+            result.rows = result.predicted = result.quantiles = None
 
 
-def names_to_keep(keep: Selection, X: Table) -> list[str]:
-    """The columns that `keep` asks to have in `CVResult.predictions`."""
+def _spell_times(times: pl.Series) -> list[str]:
+    if times.dtype == pl.Datetime:
+        times = times.dt.to_string("%F %T%.f")
+    return list(map(str, times))
+
+
+def names_to_keep(keep: Selection, X: Table, others: Sequence[str] = ()) -> list[str]:
+    """The columns that `keep` asks to have in `CVResult.predictions`, besides its `others`."""
     if keep is None:
         return []
     names = column_names(X)
     if names is None:
         raise TypeError("keep names columns, but X is no frame; match predictions by their 'row'")
     kept = [names[index] for index in choose(keep, X, names, "keep")]
-    if taken := [name for name in kept if name in _OWN_COLUMNS or name.startswith("proba_")]:
+    if taken := [
+        name for name in kept if name in (*_OWN_COLUMNS, *others) or name.startswith("proba_")
+    ]:
         raise ValueError(f"keep has {listed(taken)}, a name that predictions uses; rename it")
     return kept
 

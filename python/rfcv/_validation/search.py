@@ -14,14 +14,16 @@ from rfcv._display import Html, Text, counted, number_format
 from rfcv._fit import Problem
 from rfcv._models.base import Model, resolve_test_rows
 from rfcv._models.protocol import Estimator, not_fitted, refuse_to_bypass
+from rfcv._porting import ATTRIBUTES, naming_replacements
 from rfcv._runtime import Progress, RandomState
 from rfcv._scoring.metrics import Scoring
 from rfcv._scoring.scorer import scorer_for
 from rfcv._validation.adapters import ForeignLearner, as_learner
 from rfcv._validation.cross_validation import with_shared_docs
+from rfcv._validation.grid import ParamGrid
 from rfcv._validation.job import RunOptions
 from rfcv._validation.learners import resolve_for
-from rfcv._validation.tuning import ParamGrid, SearchLearner, SearchResult
+from rfcv._validation.tuning import SearchLearner, SearchResult
 from rfcv.plot import _scores as score_plots
 
 if TYPE_CHECKING:
@@ -49,7 +51,7 @@ class GridSearchCV(Estimator):
     ----------
     {estimator}
     param_grid : dict of parameter name to list of values, or a list of such dicts
-        The candidates.
+        The candidates. With `n_candidates`, a parameter may also have one of SciPy's distributions.
     cv : "oob", or anything that `cross_validate` takes, default=5
         "oob" scores a forest on the rows that its trees did not draw, with no folds.
     scoring : str, list of str, or dict of name to `Metric`, optional
@@ -79,6 +81,7 @@ class GridSearchCV(Estimator):
 
     _result: SearchResult | None = None
 
+    @naming_replacements
     def __init__(
         self,
         estimator: Any,
@@ -262,8 +265,8 @@ class GridSearchCV(Estimator):
         return getattr(winner.estimator, method)(*args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
-        if name == "cv_results_":
-            raise AttributeError("GridSearchCV has no cv_results_; results_ holds its scores")
+        if name in ATTRIBUTES:
+            raise AttributeError(f"GridSearchCV has no {name}; {ATTRIBUTES[name]}")
         if not name.startswith("_") and "estimator" in vars(self):
             if name.endswith("_"):
                 return getattr(self._require_result().winner.estimator, name)

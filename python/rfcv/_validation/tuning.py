@@ -2,8 +2,7 @@
 
 import dataclasses
 import math
-import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -24,7 +23,9 @@ from rfcv._scoring.metrics import estimate_mean
 from rfcv._scoring.predictions import Predicted
 from rfcv._scoring.scorer import Scorer, scorer_for
 from rfcv._splitting.plan import Plan, needs_of_cv, plan_for
+from rfcv._types import Floats
 from rfcv._validation.adapters import as_learner
+from rfcv._validation.grid import Point, grid_points, point_columns
 from rfcv._validation.job import (
     AllRows,
     FoldResult,
@@ -40,10 +41,6 @@ from rfcv._validation.job import (
 )
 from rfcv._validation.learners import Learner
 
-type _Axes = Mapping[str, Sequence[Any] | np.ndarray[Any, Any] | pl.Series]
-type ParamGrid = _Axes | Sequence[_Axes]
-type _Point = dict[str, Any]
-_MAX_CANDIDATES = 100_000
 _N_BLOCKS = 10
 
 
@@ -59,9 +56,9 @@ class SearchLearner(Learner):
         return as_learner(self.estimator.estimator)
 
     @cached_property
-    def _points(self) -> list[_Point]:
+    def _points(self) -> list[Point]:
         search = self.estimator
-        return _grid_points(
+        return grid_points(
             search.param_grid, search.n_candidates, resolve_seed(search.random_state)
         )
 
@@ -110,6 +107,14 @@ class SearchLearner(Learner):
     def features_used(self, data: Data) -> tuple[int | None, dict[str, str]]:
         return self._candidates[0].features_used(data)
 
+    def with_quantiles(self) -> Self:
+        search = clone(self.estimator)
+        search.estimator = self._base.with_quantiles().estimator
+        return type(self)(search)
+
+    def predict_quantiles(self, data: Data, levels: list[float], n_threads: int) -> Floats:
+        return self._result.winner.predict_quantiles(data, levels, n_threads)
+
     def inner_folds(self, inner_cv: InnerCV) -> dict[str, Any]:
         return {"cv": inner_cv(self.estimator.cv)}
 
@@ -124,7 +129,7 @@ class SearchLearner(Learner):
     def n_leaves(self) -> int | None:
         return self._result.winner.n_leaves()
 
-    def chosen(self) -> _Point:
+    def chosen(self) -> Point:
         return self._result.params
 
     @property
@@ -209,7 +214,7 @@ class SearchLearner(Learner):
             left_out=left_out,
         )
 
-    def _full_points(self) -> list[_Point]:
+    def _full_points(self) -> list[Point]:
         """The points, each with every parameter. A grid that omits one takes the estimator's."""
         names = dict.fromkeys(name for point in self._points for name in point)
         if all(len(point) == len(names) for point in self._points):
@@ -223,11 +228,11 @@ class SearchResult(NamedTuple):
 
     winner: Learner
     best_index: int
-    params: _Point
+    params: Point
     score: float
     metric: str
     greater_is_better: bool
-    points: list[_Point]
+    points: list[Point]
     scores: dict[str, list[Any]]
     classes: Labels | None
     n_features: int | None
@@ -311,85 +316,3 @@ def _block_scores(index: int, job: Job, scorer: Scorer, running: RunOptions) -> 
         found = scorer.score_rows(predicted.take(part), data, rows[part])
         scores.append(found.values[scorer.ranking])
     return scores
-
-
-def _grid_points(param_grid: ParamGrid, n_candidates: int | None, seed: int) -> list[_Point]:
-    """Every point in scikit-learn's order, or a sample of `n_candidates` of them."""
-    grids = _checked_grids(param_grid)
-    total = sum(map(_size, grids))
-    count = total if n_candidates is None else min(total, _checks.cap("n_candidates", n_candidates))
-    if count > _MAX_CANDIDATES:
-        raise ValueError(
-            f"the search has {count:,} candidates and the limit is {_MAX_CANDIDATES:,}; "
-            "shrink param_grid, or sample it with a smaller n_candidates"
-        )
-    numbers = range(total) if count == total else _sample(total, count, seed)
-    return [_point(grids, number) for number in numbers]
-
-
-def _checked_grids(param_grid: Any) -> list[dict[str, Sequence[Any]]]:
-    grids = param_grid if isinstance(param_grid, list | tuple) else [param_grid]
-    if not all(isinstance(grid, Mapping) for grid in grids):
-        raise TypeError(
-            f"param_grid must be a dict of parameter name to values, or a list of such dicts, "
-            f"not {param_grid!r}"
-        )
-    if not any(grids):
-        raise ValueError("param_grid is empty; give values to try, such as {'max_depth': [2, 8]}")
-    return [{name: _axis(name, grid[name]) for name in sorted(grid, key=str)} for grid in grids]
-
-
-def _axis(name: object, values: Any) -> Sequence[Any]:
-    if not isinstance(name, str):
-        raise TypeError(f"the keys of param_grid must be parameter names, not {name!r}")
-    if isinstance(values, np.ndarray | pl.Series):
-        values = np.asarray(values).tolist()
-    if isinstance(values, str) or not isinstance(values, Sequence):
-        raise TypeError(f"param_grid[{name!r}] must be a list of values to try, not {values!r}")
-    if not values:
-        raise ValueError(f"param_grid[{name!r}] is empty; give it values to try, or leave it out")
-    return values
-
-
-def _size(grid: Mapping[str, Sequence[Any]]) -> int:
-    return math.prod(map(len, grid.values()))
-
-
-def _sample(total: int, count: int, seed: int) -> list[int]:
-    # Of the standard generator's methods, only random() is the same in every Python version.
-    rng, chosen = random.Random(seed), set[int]()
-    n_words = total.bit_length() // 32 + 2
-    while len(chosen) < count:
-        chosen.add(sum(int(rng.random() * 2**32) << 32 * i for i in range(n_words)) % total)
-    return sorted(chosen)
-
-
-def _point(grids: list[dict[str, Sequence[Any]]], number: int) -> _Point:
-    """The point with that index, counting through the grids with the last parameter fastest."""
-    for grid in grids:
-        if number < _size(grid):
-            break
-        number -= _size(grid)
-    point = {}
-    for name, values in reversed(grid.items()):
-        number, index = divmod(number, len(values))
-        point[name] = values[index]
-    return dict(reversed(point.items()))
-
-
-def point_columns(points: Sequence[_Point]) -> list[pl.Series]:
-    """A column per parameter. One whose values are not all of one plain type holds their text."""
-    names = dict.fromkeys(name for point in points for name in point)
-    return [_column(name, [point.get(name) for point in points]) for name in names]
-
-
-def _column(name: str, values: list[Any]) -> pl.Series:
-    values = [value.item() if isinstance(value, np.generic) else value for value in values]
-    given = [value for value in values if value is not None]
-    kinds = set(map(type, given))
-    # As a count and as a share, 1 and 1.0 are different settings.
-    if kinds == {int, float} and not any(type(value) is int and value == 1 for value in given):
-        return pl.Series(name, values, pl.Float64, strict=False)
-    if len(kinds) <= 1 and kinds <= {bool, int, float, str}:
-        return pl.Series(name, values)
-    return pl.Series(name, [None if value is None else str(value) for value in values], pl.String)

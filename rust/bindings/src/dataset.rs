@@ -6,7 +6,7 @@ use rfcv_core::data::{Outcomes, Source, Target};
 use rfcv_core::forest::{AsSource, Sample, TrainingData};
 
 use crate::params::PyParams;
-use crate::run::{run_inline, run_sized};
+use crate::run::{run, run_inline, run_sized};
 use crate::source::PySource;
 
 /// Indices of a table's rows.
@@ -59,6 +59,10 @@ impl PyDataset {
         let source = SourceHandle(source);
         run_sized(py, n_threads, cost, |monitor| TrainingData::new(source, outcomes, monitor))
             .map(Self)
+    }
+
+    fn fingerprint(&self, py: Python<'_>, n_threads: usize) -> PyResult<u32> {
+        run(py, n_threads, None, |monitor| self.0.fingerprint(monitor))
     }
 }
 

@@ -69,6 +69,10 @@ impl PyForest {
         self.0.trees.iter().flat_map(Tree::preorder).map(|(_, depth)| depth).max().unwrap_or(0)
     }
 
+    fn starts_with(&self, other: &Self) -> bool {
+        self.0.trees.starts_with(&other.0.trees)
+    }
+
     fn tree(&self, index: usize) -> PyResult<Self> {
         Ok(Self(Arc::new(self.0.tree(index).map_err(to_py_err)?)))
     }

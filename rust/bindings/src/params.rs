@@ -9,7 +9,7 @@ use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyString, PyTuple, PyType};
 use rfcv_core::forest::{
     Bagging, ClassWeight, Ensemble, MaxFeatures, Params, Settings, Size, Splitter, Task,
 };
-use rfcv_core::tree::{Criterion, Voting};
+use rfcv_core::tree::{Criterion, Monotonic, Voting};
 
 use crate::run::to_py_err;
 
@@ -19,6 +19,7 @@ fn names_of(criterion: Criterion) -> &'static [&'static str] {
         Criterion::Gini => &["gini"],
         Criterion::Entropy => &["entropy", "log_loss"],
         Criterion::SquaredError => &["squared_error"],
+        Criterion::Poisson => &["poisson"],
     }
 }
 
@@ -73,6 +74,10 @@ impl PyParams {
     #[getter]
     fn seed(&self) -> u64 {
         self.params.seed
+    }
+
+    fn has_same_trees_as(&self, other: &Self) -> bool {
+        self.params.has_same_trees_as(&other.params)
     }
 
     fn __getnewargs_ex__<'py>(
@@ -135,6 +140,11 @@ impl<'py> Unread<'py> {
             class_weight: self.read("class_weight", default.class_weight, |given| {
                 given.or_none(Argument::class_weight)
             })?,
+            monotonic_cst: self.read(
+                "monotonic_cst",
+                default.monotonic_cst,
+                Argument::monotonic,
+            )?,
             ensemble: match default.ensemble {
                 Ensemble::LoneTree => Ensemble::LoneTree,
                 Ensemble::Forest(default) => Ensemble::Forest(self.bagging(default)?),
@@ -257,6 +267,15 @@ impl Argument<'_> {
         } else {
             self.value.extract().map(ClassWeight::Each)
         }
+    }
+
+    fn monotonic(&self) -> PyResult<Vec<Monotonic>> {
+        let of_sign = |sign: i8| match sign {
+            ..0 => Monotonic::Decreasing,
+            0 => Monotonic::Free,
+            1.. => Monotonic::Increasing,
+        };
+        Ok(self.value.extract::<Vec<i8>>()?.into_iter().map(of_sign).collect())
     }
 
     fn is_integer(&self) -> PyResult<bool> {

@@ -14,7 +14,7 @@ type Row = (usize, f64);
 #[derive(Clone)]
 struct Totals {
     weight: f64,
-    /// Each class's weight, or the sum and the sum of squares.
+    /// Each class's weight, or the sums of y, y² and y ln y.
     sums: Vec<f64>,
 }
 
@@ -32,6 +32,7 @@ impl Totals {
             Target::Values(values) => {
                 self.sums[0] += weight * values[row];
                 self.sums[1] += weight * values[row] * values[row];
+                self.sums[2] += weight * values[row] * values[row].max(1e-300).ln();
             }
         }
     }
@@ -41,6 +42,9 @@ impl Totals {
         let present = self.sums.iter().filter(|&&sum| sum > 1e-9);
         match criterion {
             Criterion::SquaredError => self.sums[1] - self.sums[0] * self.sums[0] / self.weight,
+            // No cut may leave a side with only zeros.
+            Criterion::Poisson if self.sums[0] < 1e-7 => f64::INFINITY,
+            Criterion::Poisson => self.sums[2] - self.sums[0] * (self.sums[0] / self.weight).ln(),
             Criterion::Gini => present.map(|sum| sum * (1.0 - sum / self.weight)).sum(),
             Criterion::Entropy => present.map(|sum| -sum * (sum / self.weight).ln()).sum(),
         }
@@ -69,7 +73,7 @@ fn lowest_risk(case: &Case, table: &Table, rows: &[Row]) -> Option<f64> {
             }
         }
     }
-    risks.into_iter().reduce(f64::min)
+    risks.into_iter().filter(|risk| risk.is_finite()).reduce(f64::min)
 }
 
 proptest! {

@@ -110,7 +110,7 @@ proptest! {
         let groups = group_size.map(|size| (0..n_rows).map(|row| (row / size) as u32).collect());
         let outcomes = Outcomes { groups, ..dataset.outcomes().clone() };
         let dataset = Dataset::new(&Matrix::new(x.view()), outcomes, &Monitor::default()).unwrap();
-        let balanced = balanced && case.criterion != Criterion::SquaredError;
+        let balanced = balanced && matches!(case.criterion, Criterion::Gini | Criterion::Entropy);
         let settings = Settings {
             ensemble: Ensemble::Forest(Bagging { max_samples: share.map(Size::Share), ..Bagging::bootstrap(3) }),
             class_weight: balanced.then_some(ClassWeight::Balanced),

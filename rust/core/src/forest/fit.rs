@@ -8,7 +8,7 @@ use super::{Bag, Forest, Params, Sample, Task};
 use crate::data::{Dataset, Feature, Levels, Target, level_key};
 use crate::grow::{Grower, Response, StoppingRule, TrainingSet, TreeParams};
 use crate::limits::{ensure_memory, ensure_memory_for_trees};
-use crate::tree::{Output, Tree};
+use crate::tree::{Monotonic, Output, Tree};
 use crate::{Monitor, Result, ensure, parallel};
 
 #[cfg(test)]
@@ -29,10 +29,12 @@ pub(crate) struct Fitter {
     features: Vec<u32>,
     /// For each categorical feature, the dataset's keys of the levels in `schema`.
     levels: Vec<Option<Vec<u32>>>,
+    monotonic: Vec<Monotonic>,
 }
 
 impl Fitter {
     pub fn new(dataset: &Dataset, rows: Option<&[u32]>, params: &Params) -> Result<Self> {
+        params.ensure_suit(dataset)?;
         let sample = Sample::new(dataset.outcomes(), rows, params)?;
         let mut schema = dataset.schema().to_vec();
         let mut levels = vec![None; schema.len()];
@@ -64,7 +66,7 @@ impl Fitter {
         } else {
             schema.into()
         };
-        Ok(Self { rows, sample, schema, features, levels })
+        Ok(Self { rows, sample, schema, features, levels, monotonic: params.monotonic_cst.clone() })
     }
 
     /// The number of features that trees can draw.
@@ -87,6 +89,7 @@ impl Fitter {
             weights: self.sample.weights().multiples(),
             features: &self.features,
             levels: &self.levels,
+            monotonic: &self.monotonic,
         }
     }
 
@@ -132,6 +135,9 @@ impl Fitter {
                 #[cfg(test)]
                 N_TREES_GROWN.set(N_TREES_GROWN.get() + 1);
                 for (cut, params) in cuts.iter_mut().zip(members()) {
+                    if !self.monotonic.is_empty() {
+                        cut.make_monotonic(&self.monotonic);
+                    }
                     if let Some(pruning) = params.pruning() {
                         *cut = cut.pruned(pruning, params.criterion);
                     }

@@ -4,6 +4,7 @@
 
 mod bag;
 mod exact_sum;
+mod fingerprint;
 mod fit;
 mod growth;
 mod out_of_bag;

@@ -1,9 +1,9 @@
 //! A model's settings, as users give them, and their checks.
 
-use crate::data::Target;
+use crate::data::{Dataset, Feature, Target};
 use crate::grow::{LevelOrdering, Splitter, StoppingRule, TreeParams};
 use crate::limits::MAX_TREES;
-use crate::tree::{Criterion, Pruning, Voting};
+use crate::tree::{Criterion, Monotonic, Pruning, Voting};
 use crate::{Result, ensure};
 
 /// What kind of target a model predicts.
@@ -17,7 +17,7 @@ impl Task {
     pub fn of_criterion(criterion: Criterion) -> Self {
         match criterion {
             Criterion::Gini | Criterion::Entropy => Self::Classification,
-            Criterion::SquaredError => Self::Regression,
+            Criterion::SquaredError | Criterion::Poisson => Self::Regression,
         }
     }
 
@@ -163,6 +163,8 @@ pub struct Settings {
     /// rpart's complexity parameter.
     pub cp: Option<f64>,
     pub class_weight: Option<ClassWeight>,
+    /// An entry for each feature, or none.
+    pub monotonic_cst: Vec<Monotonic>,
     pub ensemble: Ensemble,
     pub seed: u64,
 }
@@ -187,6 +189,7 @@ impl Settings {
             ccp_alpha: 0.0,
             cp: None,
             class_weight: None,
+            monotonic_cst: Vec::new(),
             ensemble: Ensemble::LoneTree,
             seed: 0,
         }
@@ -317,6 +320,40 @@ impl Params {
         Settings { ensemble, ..self.0.clone() }.check()
     }
 
+    /// Checks what the settings ask of the data.
+    pub fn ensure_suit(&self, dataset: &Dataset) -> Result<()> {
+        let (schema, outcomes) = (dataset.schema(), dataset.outcomes());
+        if let (Criterion::Poisson, Target::Values(values)) = (self.criterion, &outcomes.target) {
+            let negative = (0..)
+                .zip(values)
+                .filter(|&(row, &value)| value < 0.0 && outcomes.weight(row) > 0.0);
+            let count = negative.count();
+            ensure!(
+                count == 0,
+                "criterion='poisson' is for counts and rates, but y is negative in {count} of its rows; use 'squared_error'"
+            );
+        }
+        if self.monotonic_cst.is_empty() {
+            return Ok(());
+        }
+        ensure!(
+            self.monotonic_cst.len() == schema.len(),
+            "monotonic_cst needs an entry for each feature"
+        );
+        let mut features = schema.iter().zip(&self.monotonic_cst);
+        ensure!(
+            features
+                .all(|(feature, &its)| its == Monotonic::Free
+                    || matches!(feature, Feature::Ordered(_))),
+            "monotonic_cst cannot constrain a categorical feature, whose levels have no order"
+        );
+        ensure!(
+            !matches!(outcomes.target, Target::Classes { n_classes: 3.., .. }),
+            "monotonic_cst needs a number to predict, or two classes: with more, no one probability rises or falls"
+        );
+        Ok(())
+    }
+
     pub(crate) fn pruning(&self) -> Option<Pruning> {
         self.cp
             .map(Pruning::Cp)
@@ -350,7 +387,7 @@ impl Params {
     }
 
     /// Whether the two models differ at most in their number of trees, and in `calibrate`.
-    pub(crate) fn has_same_trees_as(&self, other: &Self) -> bool {
+    pub fn has_same_trees_as(&self, other: &Self) -> bool {
         let Bagging { n_estimators, calibrate, .. } = self.ensemble.bagging();
         let ensemble = match other.ensemble {
             Ensemble::LoneTree => Ensemble::LoneTree,
@@ -383,6 +420,7 @@ impl Params {
             ccp_alpha: _,
             cp: _,
             class_weight,
+            monotonic_cst,
             ensemble,
             seed,
         } = &self.0;
@@ -400,6 +438,6 @@ impl Params {
         // lets another split.
         let extent = max_leaf_nodes.map(|budget| (budget, max_depth, min_samples_split));
         let limits = (min_samples_leaf, min_impurity_decrease, min_weight_fraction_leaf);
-        (criterion, splitter, max_features, extent, limits, class_weight, draw, seed)
+        (criterion, splitter, max_features, extent, limits, class_weight, monotonic_cst, draw, seed)
     }
 }

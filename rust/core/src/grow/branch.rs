@@ -63,7 +63,7 @@ impl BranchGrower {
         node: PendingNode,
     ) -> Result<Option<[PendingNode; 2]>> {
         Ok(simd::run!(simd => self.find_split(simd, context, node))?
-            .map(|split| self.accept(node, &split)))
+            .map(|split| self.accept(context, node, &split)))
     }
 
     #[inline(always)]
@@ -116,7 +116,7 @@ impl BranchGrower {
             self.splitter.split(simd, context, &queue[n_waiting - n_taken..], &mut found)?;
             queue.truncate(n_waiting - n_taken);
             for (node, split) in found.iter().filter(|(_, split)| is_enough(context, split)) {
-                let [left, right] = self.accept(*node, split);
+                let [left, right] = self.accept(context, *node, split);
                 self.enqueue(context, right);
                 self.enqueue(context, left);
             }
@@ -152,7 +152,7 @@ impl BranchGrower {
             }
             let Some((_, Reverse(best))) = ranking.pop() else { break };
             let (node, split) = offers[best];
-            fresh.extend(self.accept(node, &split));
+            fresh.extend(self.accept(context, node, &split));
         }
         Ok(())
     }
@@ -171,7 +171,13 @@ impl BranchGrower {
 
     /// Gives a node its split, and returns the children.
     #[inline(always)]
-    fn accept(&mut self, node: PendingNode, split: &GrownSplit) -> [PendingNode; 2] {
+    fn accept(
+        &mut self,
+        context: &TreeContext<'_>,
+        node: PendingNode,
+        split: &GrownSplit,
+    ) -> [PendingNode; 2] {
+        self.splitter.accept(context, node, split);
         self.grown.splits.push(*split);
         self.grown.nodes[node.index as usize].split = self.grown.splits.len() as u32;
         let (middle, depth, index) =

@@ -47,8 +47,9 @@ impl Grower {
         let Self { has_spare_threads, drawn, branch, packer } = self;
         drawn.set(training, draw);
         let context = &TreeContext::new(*training, *params, drawn, rng, monitor);
-        // With a budget of leaves, each split depends on all the others.
-        if *has_spare_threads && drawn.rows.len() > MIN_SHARED_ROWS && params.max_leaves.is_none() {
+        // With a budget of leaves, each split depends on all the others, and with constraints on those above it.
+        let are_apart = params.max_leaves.is_none() && training.monotonic.is_empty();
+        if *has_spare_threads && drawn.rows.len() > MIN_SHARED_ROWS && are_apart {
             let (mut rows, mut tags) = (drawn.rows.clone(), drawn.tags.clone());
             let levels = grow_shared(context, &mut rows, &mut tags, &mut branch.grown)?;
             return packer.pack(context, (&rows, &tags), &levels, &branch.grown, rules, true);

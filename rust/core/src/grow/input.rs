@@ -5,6 +5,7 @@ use super::rows::{COUNT_BITS, COUNT_MASK};
 use crate::Monitor;
 use crate::data::{Dataset, DenseRanks};
 use crate::rng::Rng;
+use crate::tree::Monotonic;
 
 /// The data that all the trees of one model share.
 #[derive(Clone, Copy, Debug)]
@@ -21,6 +22,8 @@ pub(crate) struct TrainingSet<'a> {
     pub features: &'a [u32],
     /// For each categorical feature, the dataset's keys of the model's levels, in ascending order.
     pub levels: &'a [Option<Vec<u32>>],
+    /// Each feature's constraint. The list is empty if no feature has one.
+    pub monotonic: &'a [Monotonic],
 }
 
 /// What a tree learns to predict. It need not be the dataset's own target.

@@ -18,6 +18,8 @@ pub enum Metric {
     Loss(ProbabilityLoss),
     /// With more than two classes, this is the mean of each class against the rest.
     RocAuc,
+    /// As `RocAuc`, with each class counted by its weight.
+    RocAucWeighted,
     /// This scores the positive class. If none is named, it is the mean of each class against the
     /// rest.
     AveragePrecision,
@@ -35,6 +37,9 @@ pub enum LabelMetric {
     PrecisionMacro,
     RecallMacro,
     F1Macro,
+    PrecisionWeighted,
+    RecallWeighted,
+    F1Weighted,
     Mcc,
     Kappa,
 }
@@ -160,7 +165,13 @@ impl Classified<'_> {
                 confusion.as_ref().map_err(|&reason| reason)?.score(metric, positive)
             }
             (Metric::Loss(loss), _) => Ok(loss.mean(self.truth, (*probabilities)?, self.weights)),
-            (Metric::RocAuc, _) => mean_area(|areas| areas.roc),
+            (Metric::RocAucWeighted, _) if self.n_classes > 2 => {
+                let areas = areas.as_ref().map_err(|&reason| reason)?;
+                let shares = self.weights.shares(self.truth, self.n_classes);
+                let present = areas.iter().zip(shares).filter(|&(_, share)| share > 0.0);
+                present.map(|(areas, share)| Ok(areas.roc? * share)).sum()
+            }
+            (Metric::RocAuc | Metric::RocAucWeighted, _) => mean_area(|areas| areas.roc),
             (Metric::AveragePrecision, None) if self.n_classes == 2 => {
                 Err(Undefined::NoPositiveClass)
             }

@@ -71,6 +71,9 @@ impl Confusion {
             LabelMetric::PrecisionMacro => Ok(self.macro_mean(Tally::precision)),
             LabelMetric::RecallMacro => Ok(self.macro_mean(Tally::recall)),
             LabelMetric::F1Macro => Ok(self.macro_mean(Tally::f1)),
+            LabelMetric::PrecisionWeighted => Ok(self.weighted_mean(Tally::precision)),
+            LabelMetric::RecallWeighted => Ok(self.weighted_mean(Tally::recall)),
+            LabelMetric::F1Weighted => Ok(self.weighted_mean(Tally::f1)),
             LabelMetric::Mcc => self.mcc(),
             LabelMetric::Kappa => {
                 let expected = self.disagreement(Tally::actual, Tally::predicted);
@@ -91,6 +94,11 @@ impl Confusion {
     fn macro_mean(&self, term: fn(&Tally) -> Score) -> f64 {
         let seen = self.0.iter().filter(|tally| tally.actual() + tally.predicted() > 0.0);
         mean(seen.map(|tally| term(tally).unwrap_or(0.0)))
+    }
+
+    /// The mean over the classes, each counted by its weight, in which an undefined term is 0.
+    fn weighted_mean(&self, term: fn(&Tally) -> Score) -> f64 {
+        self.sum(|tally| tally.actual() * term(tally).unwrap_or(0.0)) / self.sum(Tally::actual)
     }
 
     /// The chance that two classes differ, if they are drawn independently from two margins of the

@@ -15,6 +15,7 @@ pub use confusion::{Cell, confusion_cells};
 pub use interval::{Estimate, Interval};
 pub use loss::{ProbabilityLoss, ValueLoss, no_information_error_rate};
 pub use ranking::{Cut, threshold_curve};
+pub(crate) use regression::poisson_divergence;
 pub use regression::{Regressed, ValueMetric};
 pub use weights::Weights;
 
@@ -42,6 +43,10 @@ pub enum Undefined {
     OneRow,
     #[error("the target is constant")]
     ConstantTarget,
+    #[error("the target is 0 in some rows")]
+    ZeroTarget,
+    #[error("a target or a prediction is negative, or 0 is predicted for a positive target")]
+    NotARate,
     #[error("some predictions are missing or infinite")]
     NotFinite,
 }

@@ -13,6 +13,9 @@ pub enum ValueMetric {
     Mse,
     Mae,
     R2,
+    /// The mean absolute error as a share of the target.
+    Mape,
+    PoissonDeviance,
 }
 
 /// True values beside what a model predicted for them.
@@ -37,13 +40,31 @@ impl<'a> Regressed<'a> {
             ValueMetric::Mse => *mse,
             ValueMetric::Mae => self.mean_loss(ValueLoss::Absolute),
             ValueMetric::R2 => Ok(1.0 - (*mse)? / self.truth_variance()?),
+            ValueMetric::Mape if self.truth.contains(&0.0) => Err(Undefined::ZeroTarget),
+            ValueMetric::Mape => {
+                self.mean_of(|truth, predicted| ((truth - predicted) / truth).abs())
+            }
+            ValueMetric::PoissonDeviance if !self.are_rates() => Err(Undefined::NotARate),
+            ValueMetric::PoissonDeviance => Ok(2.0 * self.mean_of(poisson_divergence)?),
         };
         metrics.iter().map(score).collect()
     }
 
     #[inline]
     fn mean_loss(&self, loss: ValueLoss) -> Score {
-        let mean = self.weights.mean(|row| loss.of(self.truth[row], self.predicted[row]));
+        self.mean_of(|truth, predicted| loss.of(truth, predicted))
+    }
+
+    fn are_rates(&self) -> bool {
+        let mut rows = self.truth.iter().zip(self.predicted);
+        !rows.any(|(&truth, &predicted)| {
+            truth.min(predicted) < 0.0 || (truth > 0.0 && predicted == 0.0)
+        })
+    }
+
+    #[inline]
+    fn mean_of(&self, loss: impl Fn(f64, f64) -> f64) -> Score {
+        let mean = self.weights.mean(|row| loss(self.truth[row], self.predicted[row]));
         match self.truth {
             [] => Err(Undefined::NoRows),
             _ if mean.is_finite() => Ok(mean),
@@ -59,6 +80,11 @@ impl<'a> Regressed<'a> {
             _ => Err(Undefined::ConstantTarget),
         }
     }
+}
+
+/// Half the Poisson deviance of a count from its predicted rate.
+pub(crate) fn poisson_divergence(count: f64, rate: f64) -> f64 {
+    if count > 0.0 { (count * libm::log(count / rate) + (rate - count)).max(0.0) } else { rate }
 }
 
 /// Returns the mean and variance. The first value is subtracted from all, so that a large offset

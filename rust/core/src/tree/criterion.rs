@@ -5,6 +5,8 @@ pub enum Criterion {
     /// Shannon entropy, in bits.
     Entropy,
     SquaredError,
+    /// Half the Poisson deviance.
+    Poisson,
 }
 
 impl Criterion {

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::{Child, ClassShare, Criterion, LeafValue, Leaves, Tree};
-use crate::metrics;
+use crate::metrics::{self, poisson_divergence};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ClassWeight {
@@ -71,11 +71,12 @@ impl Summary {
         }
     }
 
+    /// Leaves do not keep their Poisson deviance, so every regression gives the variance here.
     pub fn impurity(&self, criterion: Criterion) -> f64 {
         let shares = self.classes().iter().map(|class| class.weight / self.weight);
         let sum = |total, term| total + term;
         match criterion {
-            Criterion::SquaredError => self.variance(),
+            Criterion::SquaredError | Criterion::Poisson => self.variance(),
             Criterion::Gini => shares.map(|p| p * (1.0 - p)).fold(0.0, sum),
             Criterion::Entropy => {
                 shares.filter(|&p| p > 0.0).map(|p| -p * libm::log2(p)).fold(0.0, sum)
@@ -118,6 +119,11 @@ impl Summary {
             Criterion::SquaredError => {
                 let step = right.mean() - left.mean();
                 left.weight * (right.weight / self.weight) * step * step
+            }
+            Criterion::Poisson => {
+                let term =
+                    |child: &Self| child.weight * poisson_divergence(child.mean(), self.mean());
+                term(left) + term(right)
             }
             Criterion::Gini | Criterion::Entropy => {
                 let total = |node: &Self| node.weight * node.impurity(criterion);

@@ -31,8 +31,12 @@ pub struct Case {
 
 pub fn cases() -> impl Strategy<Value = Case> {
     let n_rows = prop_oneof![2..20usize, 60..90usize, 190..215usize, 70..700usize, 1000..3000usize];
-    let criteria =
-        prop::sample::select(&[Criterion::Gini, Criterion::Entropy, Criterion::SquaredError]);
+    let criteria = prop::sample::select(&[
+        Criterion::Gini,
+        Criterion::Entropy,
+        Criterion::SquaredError,
+        Criterion::Poisson,
+    ]);
     let n_classes = prop::sample::select(&[2, 2, 3, 12]);
     let min_samples_leaf = prop::sample::select(&[1, 1, 3, 40]);
     (any::<u64>(), n_rows, 1..12usize, criteria, n_classes, any::<bool>(), min_samples_leaf)
@@ -96,6 +100,9 @@ impl Case {
             .map(|row| (7.0 * row[0].min(1.0)).sin().abs() + noise * rng.unit().powi(3));
         let target = match self.criterion {
             Criterion::SquaredError => Target::Values(signal.collect()),
+            Criterion::Poisson => {
+                Target::Values(signal.map(|value| (3.0 * value).floor()).collect())
+            }
             Criterion::Gini | Criterion::Entropy => Target::Classes {
                 codes: signal
                     .map(|value| (value * self.n_classes as f64) as u32 % self.n_classes as u32)

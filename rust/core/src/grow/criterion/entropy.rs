@@ -7,7 +7,7 @@ use crate::lanes::{ln, splat};
 
 /// A term's rounding error, as a share of `T`, is below this. Its logarithms are at most 36 in
 /// size and are right to 1e-15 of that, and their factors add up to `T`.
-const TERM_ERROR: f64 = 1e-12;
+pub(super) const TERM_ERROR: f64 = 1e-12;
 
 /// The gain is `Σ φ(L, w T / W) + φ(T - L, (W - w) T / W)` over the classes, where
 /// `φ(a, b) = a ln(a / b) - a + b` compares a class's weight on one side with its fair share.

@@ -7,10 +7,12 @@
 
 mod entropy;
 mod gain;
+mod poisson;
 mod squares;
 
 pub use entropy::Entropy;
 pub use gain::{Bucket, FORBIDDEN, Gain, NodeTotals, Part};
+pub use poisson::Poisson;
 pub use squares::Squares;
 
 /// The channels over which a node's gain is summed.
@@ -27,15 +29,19 @@ pub enum Channels {
 /// `with_gain!(criterion, n_classes, (gain, channels) => body)` evaluates `body` with the [`Gain`]
 /// and the [`Channels`] of a node that holds `n_classes` classes.
 ///
-/// This is the only code in the grower that looks at the criterion. It is a macro so that `body`
+/// It is a macro so that `body`
 /// is compiled once for each arm, with both values known, and no kernel branches on them.
 macro_rules! with_gain {
     ($criterion:expr, $n_classes:expr, $names:pat => $body:expr) => {{
-        use $crate::grow::criterion::{Channels, Entropy, Squares};
+        use $crate::grow::criterion::{Channels, Entropy, Poisson, Squares};
         use $crate::tree::Criterion;
         match ($criterion, $n_classes) {
             (Criterion::SquaredError, _) => {
                 let $names = (Squares, Channels::Target);
+                $body
+            }
+            (Criterion::Poisson, _) => {
+                let $names = (Poisson, Channels::Target);
                 $body
             }
             (Criterion::Gini, 2) => {

@@ -25,6 +25,21 @@ fn deviation<S: Simd>(sum: Part<S>, weight: Part<S>) -> S::f64s {
     sum.left * weight.right() - sum.right() * weight.left
 }
 
+/// `D` goes from `D₀` to `D₁` across a bucket, and its upward steps add up to the rise `R`. It is
+/// highest if they all come first and lowest if they all come last, so `D₁ - R ≤ D ≤ D₀ + R`.
+#[inline(always)]
+pub(super) fn deviation_range<S: Simd>(
+    simd: S,
+    node: &NodeTotals,
+    total: f64,
+    Bucket { weights, lefts, rise }: Bucket<S>,
+) -> [S::f64s; 2] {
+    let start = deviation(Part::of(simd, lefts[0], total), Part::of(simd, weights[0], node.weight));
+    let end = deviation(Part::of(simd, lefts[1], total), Part::of(simd, weights[1], node.weight));
+    let reach = rise + node.weight * total * DEVIATION_ERROR;
+    [end - reach, start + reach]
+}
+
 impl Gain for Squares {
     #[inline(always)]
     fn term<S: Simd>(self, _: S, sum: Part<S>, weight: Part<S>) -> S::f64s {
@@ -37,22 +52,16 @@ impl Gain for Squares {
         terms / (weight.left * weight.right())
     }
 
-    /// `D` goes from `D₀` to `D₁` across the bucket, and its upward steps add up to the rise `R`.
-    /// It is highest if they all come first and lowest if they all come last, so
-    /// `D₁ - R ≤ D ≤ D₀ + R` and `D² ≤ max(D₀ + R, R - D₁)²`.
     #[inline(always)]
     fn term_bound<S: Simd>(
         self,
         simd: S,
         node: &NodeTotals,
         total: f64,
-        Bucket { weights, lefts, rise }: Bucket<S>,
+        bucket: Bucket<S>,
     ) -> S::f64s {
-        let start =
-            deviation(Part::of(simd, lefts[0], total), Part::of(simd, weights[0], node.weight));
-        let end =
-            deviation(Part::of(simd, lefts[1], total), Part::of(simd, weights[1], node.weight));
-        let farthest = (start + rise).max(rise - end) + node.weight * total * DEVIATION_ERROR;
+        let [lowest, highest] = deviation_range(simd, node, total, bucket);
+        let farthest = highest.max(-lowest);
         farthest * farthest
     }
 

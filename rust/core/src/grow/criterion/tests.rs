@@ -2,7 +2,7 @@ use std::ops::Range;
 
 use proptest::prelude::*;
 
-use super::{Bucket, Entropy, Gain, NodeTotals, Part, Squares};
+use super::{Bucket, Entropy, Gain, NodeTotals, Part, Poisson, Squares};
 use crate::lanes::splat;
 use crate::simd::run;
 
@@ -76,6 +76,7 @@ proptest! {
         };
         let (values, classes) = (node(|y| y), node(|y| y % 2));
         prop_assert!(values.is_bounded(Squares, start..start + len));
+        prop_assert!(values.is_bounded(Poisson, start..start + len) || values.totals().1 == 0.0);
         prop_assert!(classes.is_bounded(Squares, start..start + len));
         prop_assert!(classes.is_bounded(Entropy, start..start + len));
     }

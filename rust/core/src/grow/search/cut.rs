@@ -17,17 +17,17 @@ pub trait CutSearch {
     #[inline(always)]
     fn prefetch(&self, _features: &[u32]) {}
 
-    /// Takes `ranks` for the slot with this index. `span` holds the lowest and the highest of
+    /// Takes `ranks` for the slot with this `index`. `span` holds the lowest and the highest of
     /// them, not counting missing rows that go right. A slot with no missing rows and a span of
     /// one rank is dropped, and its index is used again.
     fn add<S: Simd>(
         &mut self,
         simd: S,
         targets: &NodeTargets,
-        slot: usize,
+        index: usize,
         ranks: &[i32],
         span: [i32; 2],
-        has_missing: bool,
+        slot: Slot,
     );
 
     /// Gives the search's own part of the split, for the best cut that it has returned.

@@ -4,6 +4,7 @@
 use fearless_simd::prelude::*;
 
 use super::buckets::{BucketSums, Buckets, take};
+use super::constraints::{Constraint, LaneConstraints};
 use super::targets::NodeTargets;
 use crate::buffer::Buffer;
 use crate::grow::criterion::{Bucket, Channels, FORBIDDEN, Gain, Part, with_gain};
@@ -12,6 +13,9 @@ use crate::lanes::{load, running_sums, splat, store};
 #[derive(Debug, Default)]
 pub struct Histogram {
     pub buckets: Buckets,
+    pub constraint: Option<Constraint>,
+    /// Whether the first bucket holds the missing rows.
+    pub starts_with_missing: bool,
     /// The gain of the cut at each bucket's upper edge.
     pub gains: Buffer<f64>,
     /// An upper bound on the gain of the cuts inside each bucket.
@@ -65,6 +69,53 @@ impl Histogram {
         with_gain!(targets.criterion, targets.node.n_classes, (gain, channels) => {
             self.scan_with(simd, gain, channels, targets, cells)
         });
+        if self.constraint.is_some() {
+            self.constrain(simd, targets);
+        }
+    }
+
+    /// Forbids the edges that the constraint does not allow, and the buckets that hold no cut it does.
+    #[inline(always)]
+    fn constrain<S: Simd>(&mut self, simd: S, targets: &NodeTargets) {
+        let constraints =
+            LaneConstraints::new(simd, targets.constrained_totals(simd), |_| self.constraint);
+        let (stride, forbidden) = (self.buckets.stride(), splat(simd, FORBIDDEN));
+        // Only the other slot may part the missing rows from all others, since it has a threshold for that.
+        if self.starts_with_missing {
+            self.gains[0] = FORBIDDEN;
+        }
+        let (mut top_gain, mut top_bound) = (forbidden, forbidden);
+        for at in (0..self.buckets.len()).step_by(S::f64s::LEN) {
+            let mut edges = [[forbidden; 2]; 2];
+            for (edges, series) in edges.iter_mut().zip([self.start.len() - 1, WEIGHTS]) {
+                let upper: S::f64s = load(simd, &self.totals, series * stride + at);
+                *edges = [upper.shift_elements_right::<1>(self.before(series, at)), upper];
+            }
+            let [sums, weights] = edges;
+            let gains = constraints
+                .allow(sums[1], weights[1])
+                .select(load(simd, &self.gains, at), forbidden);
+            top_gain = top_gain.max(gains);
+            store(gains, &mut self.gains, at);
+            if self.buckets.shift > 0 {
+                let bounds = constraints
+                    .allow_within(sums, weights)
+                    .select(load(simd, &self.bounds, at), forbidden);
+                top_bound = top_bound.max(bounds);
+                store(bounds, &mut self.bounds, at);
+            }
+        }
+        (self.top_gain, self.top_bound) = (top_gain.reduce_max(), top_bound.reduce_max());
+    }
+
+    /// One series' running total before the bucket with index `at`.
+    #[inline(always)]
+    fn before(&self, series: usize, at: usize) -> f64 {
+        if at == 0 {
+            self.start[series]
+        } else {
+            self.totals[series * self.buckets.stride() + at - 1]
+        }
     }
 
     #[inline(always)]
@@ -154,8 +205,7 @@ impl Histogram {
     #[inline(always)]
     fn accumulate<S: Simd>(&mut self, series: usize, at: usize, inside: S::f64s) -> [S::f64s; 2] {
         let index = series * self.buckets.stride() + at;
-        let carry = if at == 0 { self.start[series] } else { self.totals[index - 1] };
-        let upper = running_sums::<S>(inside, carry);
+        let upper = running_sums::<S>(inside, self.before(series, at));
         store(upper, &mut self.totals, index);
         [upper - inside, upper]
     }

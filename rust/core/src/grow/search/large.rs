@@ -47,29 +47,32 @@ impl CutSearch for &mut LargeSearch {
         self.cells.start_node(targets, targets.node.totals.n_rows as usize);
     }
 
-    /// Sums the rows by bucket of `ranks`, and scores the buckets into the histogram of `slot`.
+    /// Sums the rows by bucket of `ranks`, and scores the buckets into the histogram with this `index`.
     #[inline(always)]
     fn add<S: Simd>(
         &mut self,
         simd: S,
         targets: &NodeTargets,
-        slot: usize,
+        index: usize,
         ranks: &[i32],
         [lowest, highest]: [i32; 2],
-        has_missing: bool,
+        slot: Slot,
     ) {
+        let has_missing = slot.missing_right.is_some();
         if lowest == highest && !has_missing {
             return;
         }
         let at_most = max_buckets(targets, targets.node.totals.n_rows as usize);
         let buckets = Buckets::spanning(lowest, highest, at_most);
         self.cells.fill(simd, targets, buckets, ranks, has_missing);
-        if self.histograms.len() <= slot {
-            self.histograms.resize_with(slot + 1, Histogram::default);
+        if self.histograms.len() <= index {
+            self.histograms.resize_with(index + 1, Histogram::default);
         }
         let LargeSearch { histograms, cells, .. } = self;
-        histograms[slot].begin(buckets, targets, None);
-        scan(simd, &mut histograms[slot], targets, cells);
+        histograms[index].begin(buckets, targets, None);
+        histograms[index].constraint = targets.constraint_on(slot.feature);
+        histograms[index].starts_with_missing = slot.missing_right == Some(false);
+        scan(simd, &mut histograms[index], targets, cells);
     }
 
     /// Finds the best edge of all the slots, and then opens each bucket that might beat it.
@@ -183,6 +186,7 @@ impl LargeSearch {
         };
         self.cells.fill_some(simd, targets, buckets.stride(), &row_buckets[..len], indices);
         histogram.begin(buckets, targets, Some(parent));
+        histogram.constraint = parent.0.constraint;
         scan(simd, histogram, targets, &mut self.cells);
 
         let gain = histogram.top_gain;

@@ -5,6 +5,7 @@
 //! `docs/split-search.md` explains why the result is exact.
 
 mod buckets;
+mod constraints;
 mod cut;
 mod entries;
 mod features;
@@ -103,6 +104,15 @@ impl NodeSplitter {
     pub fn start_branch(&mut self, context: &TreeContext<'_>, rows: &[u32], tags: &[u32]) {
         self.workspace.rows.fill(rows, tags, context.training.dataset.n_rows());
         self.workspace.targets.make_room(context, rows.len());
+    }
+
+    /// Is told of each split that the tree takes.
+    #[inline(always)]
+    pub fn accept(&mut self, context: &TreeContext<'_>, node: PendingNode, split: &GrownSplit) {
+        let Workspace { rows, targets, .. } = &mut self.workspace;
+        if targets.constraints.are_any() {
+            targets.constraints.divide(context, rows, node, split);
+        }
     }
 
     pub fn into_levels(self) -> LevelOrders {

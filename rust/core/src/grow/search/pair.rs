@@ -1,6 +1,7 @@
 //! The search in nodes of two rows.
 
 use super::random::{cut_rng, threshold_at};
+use super::rounding::is_rate;
 use super::workspace::Workspace;
 use crate::grow::input::{DenseContext, Response, TreeContext};
 use crate::grow::node::{GrownSplit, MISSING_RIGHT, PendingNode};
@@ -14,7 +15,9 @@ impl PairSearch {
     /// Whether the tree's limits can be applied without knowing a cut's gain or weights.
     #[inline(always)]
     pub fn suits(context: &TreeContext<'_>) -> bool {
-        !context.needs_decrease && context.min_weight == 0.0
+        !context.needs_decrease
+            && context.min_weight == 0.0
+            && context.training.monotonic.is_empty()
     }
 
     #[inline(always)]
@@ -26,11 +29,14 @@ impl PairSearch {
         let Workspace { rows, levels, features, .. } = workspace;
         let (training, range, mut rng) = (&context.training, node.range(), node.rng);
         let pair: [u32; 2] = *rows.ids(range.clone()).ids().first_chunk()?;
-        let is_constant = match training.response {
-            Response::Values(values) => values[pair[0] as usize] == values[pair[1] as usize],
+        let has_no_cut = match training.response {
+            Response::Values(values) => {
+                let [first, second] = pair.map(|row| values[row as usize]);
+                (first == second) | (is_rate(context.params.criterion) & (first.min(second) == 0.0))
+            }
             Response::Classes { .. } => false,
         };
-        if is_constant {
+        if has_no_cut {
             return None;
         }
         for next in 0..features.count() {

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
+use super::constraints::LaneConstraints;
 use super::cut::{Cut, CutSearch, Slot, padded_len, stride};
 use super::targets::NodeTargets;
 use super::workspace::MAX_SLOTS;
@@ -189,8 +190,9 @@ impl<'a, const SIZE: usize> RandomSearch<'a, SIZE> {
         gain: impl Gain,
         channels: Channels,
         targets: &NodeTargets,
-        n_slots: usize,
+        slots: &[Slot],
     ) -> (f64, usize) {
+        let n_slots = slots.len();
         let (node, width) = (&targets.node.totals, n_slots.next_multiple_of(MAX_LANES));
         let (mut best, mut first) = (FORBIDDEN, 0);
         for at in (0..n_slots).step_by(S::f64s::LEN) {
@@ -202,12 +204,13 @@ impl<'a, const SIZE: usize> RandomSearch<'a, SIZE> {
                 None => count,
             };
             let (part, mut terms) = (Part::of(simd, weight, node.weight), splat(simd, 0.0));
+            let mut sum = terms;
             if channels == Channels::Target {
-                let sum = left.sum(&targets.sums, 0..self.n_rows);
+                sum = left.sum(&targets.sums, 0..self.n_rows);
                 terms = gain.term(simd, Part::of(simd, sum, targets.node.sum), part);
             } else {
                 for run in &targets.runs[usize::from(channels == Channels::SecondClass)..] {
-                    let sum = match weights {
+                    sum = match weights {
                         Some(weights) => left.sum(weights, run.start..run.end),
                         None => left.count(run.start..run.end),
                     };
@@ -215,7 +218,13 @@ impl<'a, const SIZE: usize> RandomSearch<'a, SIZE> {
                 }
             }
             let gains = gain.of_terms(terms, part);
-            let gains = node.if_allowed(simd, gains, weight, count);
+            let mut gains = node.if_allowed(simd, gains, weight, count);
+            if targets.constraints.are_any() {
+                let of_lane = |lane: usize| targets.constraint_on(slots.get(at + lane)?.feature);
+                let constraints =
+                    LaneConstraints::new(simd, targets.constrained_totals(simd), of_lane);
+                gains = constraints.allow(sum, weight).select(gains, splat(simd, FORBIDDEN));
+            }
             let is_slot = S::mask64s::from_bitmask(simd, u64::MAX >> (64 - (n_slots - at)));
             let gains = is_slot.select(gains, splat(simd, FORBIDDEN));
             let top = gains.reduce_max();
@@ -251,12 +260,12 @@ impl<const SIZE: usize> CutSearch for RandomSearch<'_, SIZE> {
         &mut self,
         _: S,
         _: &NodeTargets,
-        slot: usize,
+        index: usize,
         _: &[i32],
         span: [i32; 2],
-        _: bool,
+        _: Slot,
     ) {
-        self.scratch.cuts[slot].span = span;
+        self.scratch.cuts[index].span = span;
     }
 
     #[inline(always)]
@@ -276,7 +285,7 @@ impl<const SIZE: usize> CutSearch for RandomSearch<'_, SIZE> {
         self.draw_cuts(simd, ranks, slots);
         self.mark_left(simd, ranks, slots);
         let (gain, slot) = with_gain!(targets.criterion, targets.node.n_classes, (gain, channels) => {
-            self.first_best(simd, gain, channels, targets, slots.len())
+            self.first_best(simd, gain, channels, targets, slots)
         });
         let descent = self.scratch.cuts[slot].descent;
         if gain > to_beat {

@@ -22,6 +22,12 @@ const COARSE_ROWS: usize = 64;
 /// that has such a row is never rounded coarsely.
 const LIGHTEST: f64 = (1 << 19) as f64;
 
+/// Whether the criterion compares targets by their ratio, so that they cannot be shifted.
+#[inline(always)]
+pub fn is_rate(criterion: Criterion) -> bool {
+    criterion == Criterion::Poisson
+}
+
 /// What is known about a node once its rows are rounded.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Rounded {
@@ -36,6 +42,8 @@ pub struct Rounded {
     /// The factors by which the real weights and targets were multiplied.
     weight_scale: f64,
     target_scale: f64,
+    /// The target that has a height of 0.
+    origin: f64,
 }
 
 impl Rounded {
@@ -44,7 +52,9 @@ impl Rounded {
     pub fn of_whole(context: &TreeContext<'_>, weight: f64, n_rows: usize) -> Self {
         let (params, min_weight) = (&context.params, context.min_weight.max(1.0));
         let min_rows = (params.min_rows_leaf > 1).then_some(params.min_rows_leaf as f64);
-        let is_coarse = params.splitter == Splitter::Best && n_rows <= COARSE_ROWS;
+        let is_coarse = (params.splitter == Splitter::Best)
+            & (n_rows <= COARSE_ROWS)
+            & !is_rate(params.criterion);
         Self {
             totals: NodeTotals { weight, n_rows: n_rows as f64, min_weight, min_rows },
             sum: 0.0,
@@ -53,6 +63,7 @@ impl Rounded {
             bits: if is_coarse { COARSE_BITS } else { BITS },
             weight_scale: 1.0,
             target_scale: 1.0,
+            origin: 0.0,
         }
     }
 
@@ -112,12 +123,13 @@ impl Rounded {
         self.totals.min_weight = (context.min_weight * scale - self.totals.n_rows).max(1.0);
     }
 
-    /// Writes each row's weight times its value's height above the node's lowest value to `sums`,
-    /// and returns whether the values differ.
+    /// Writes each row's weight times its value's height above the node's lowest value, or for a
+    /// rate above 0, to `sums`. Returns whether any cut could be allowed and have a gain.
     #[inline(always)]
     pub fn round_values<S: Simd, const SIZE: usize>(
         &mut self,
         simd: S,
+        criterion: Criterion,
         values: &[f64],
         rows: Rows<'_>,
         weights: &[f64],
@@ -132,17 +144,25 @@ impl Rounded {
             store(value, sums, 0);
         }
         let (low, high) = (low.reduce_min(), high.reduce_max());
-        let scale = scale_to((high - low) * self.totals.weight, self.bits);
+        self.origin = if is_rate(criterion) { 0.0 } else { low };
+        let scale = scale_to((high - self.origin) * self.totals.weight, self.bits);
         // Whole numbers are added as integers, since an addition of floats takes longer to finish.
         let mut total = S::u64s::splat(simd, 0);
         for (sums, weights) in sums.chunks_exact_mut(lanes).zip(weights.chunks_exact(lanes)) {
-            let height = (load::<S, S::f64s>(simd, sums, 0) - low) * scale;
+            let height = (load::<S, S::f64s>(simd, sums, 0) - self.origin) * scale;
             let rounded = height * load::<S, S::f64s>(simd, weights, 0) + ROUNDER;
             total += rounded.to_bits() - ROUNDER.to_bits();
             store(rounded - ROUNDER, sums, 0);
         }
         (self.sum, self.target_scale) = (total.reduce_sum() as i64 as f64, scale);
-        low < high
+        // A rate's cut needs a positive sum on both sides.
+        low < high && !(is_rate(criterion) && sums.contains(&self.sum))
+    }
+
+    /// A mean target or a share, in the units of a sum divided by a weight.
+    #[inline(always)]
+    pub fn height_of(&self, mean: f64) -> f64 {
+        (mean - self.origin) * self.target_scale
     }
 
     #[inline(always)]

@@ -5,6 +5,7 @@
 
 use fearless_simd::{i32x4, prelude::*};
 
+use super::constraints::{Constraint, LaneConstraints};
 use super::rounding::Rounded;
 use super::sort::{MAX_LEN, sort_lanes};
 use crate::buffer::Buffer;
@@ -59,6 +60,8 @@ pub struct Lanes<'a> {
     pub tables: [&'a NodeTable; MAX_LANES],
     /// A bit for each lane whose feature has missing values.
     pub may_miss: u64,
+    /// Each lane's constraint. The list is empty if no lane has one.
+    pub constraints: &'a [Option<Constraint>],
 }
 
 /// The memory that one scan after another reuses.
@@ -118,6 +121,9 @@ impl Scanner {
                 let left_out = if pass == 0 { cuts.has_missing } else { 0 };
                 let n_steps = self.list_steps(simd, lanes, left_out);
                 for first in (0..lanes.n_lanes).step_by(S::f64s::LEN) {
+                    if lanes.constraints.iter().skip(first).take(S::f64s::LEN).any(Option::is_some) {
+                        self.constrain(simd, channels_of_tree(context), targets, lanes, first, n_steps);
+                    }
                     let improved = with_gain!(context.params.criterion, n_classes(context), (gain, channels) => {
                         self.take_steps(simd, (gain, channels), targets, lanes, first, n_steps, cuts)
                     });
@@ -173,6 +179,46 @@ impl Scanner {
         store(first + (key & ((1 << bits) - 1)), last, 0);
         store(leaves_out.select(key >> bits, no_cut), last, width);
         lanes.len - usize::from(left_out == 0)
+    }
+
+    /// Takes the cuts that the constraints forbid out of one vector of floats' steps, from lane `first` on.
+    #[inline(always)]
+    fn constrain<S: Simd>(
+        &mut self,
+        simd: S,
+        channels: Channels,
+        targets: &RoundTargets,
+        lanes: &Lanes<'_>,
+        first: usize,
+        n_steps: usize,
+    ) {
+        let (width, by_index) = (S::i32s::LEN, channels == Channels::EachClass);
+        let tables = &lanes.tables[first..first + S::f64s::LEN];
+        let total = |table: &NodeTable| {
+            if by_index { targets.totals[table.first + 1] } else { table.node.sum }
+        };
+        let totals = [
+            S::f64s::from_fn(simd, |lane| total(tables[lane])),
+            S::f64s::from_fn(simd, |lane| tables[lane].node.totals.weight),
+        ];
+        let constraints =
+            LaneConstraints::new(simd, totals, |lane| *lanes.constraints.get(first + lane)?);
+        let (weights, sums) = (&targets.weights[..ROUND_ROWS], &targets.sums[..ROUND_ROWS]);
+        let (mut sum, mut weight) = (splat(simd, 0.0), splat(simd, 0.0));
+        let may_miss = S::mask32s::from_bitmask(simd, lanes.may_miss);
+        for step in self.steps[..n_steps * 2 * width].chunks_exact_mut(2 * width) {
+            let row =
+                |lane: usize| step[first.min(S::f64s::LEN) + lane] as u32 as usize % ROUND_ROWS;
+            let row_weight = S::f64s::from_fn(simd, |lane| weights[row(lane)]);
+            let row_sum = S::f64s::from_fn(simd, |lane| sums[row(lane)]);
+            weight += row_weight;
+            sum += if by_index { row_sum * row_weight } else { row_sum };
+            let forbidden = (!constraints.allow(sum, weight)).to_bitmask() << first;
+            let cut: S::i32s = load(simd, step, width);
+            // Only the first pass parts the missing rows from all others, as it has a threshold for that.
+            let forbidden = S::mask32s::from_bitmask(simd, forbidden) | may_miss & cut.simd_eq(0);
+            store(forbidden.select(S::i32s::splat(simd, -1), cut), step, width);
+        }
     }
 
     /// Scores the cuts of one vector of floats, from lane `first` on. Returns a bit for each lane

@@ -9,6 +9,7 @@ use std::hint::select_unpredictable;
 use fearless_simd::prelude::*;
 
 use super::Found;
+use super::constraints::{Constraint, Constraints};
 use super::rounding::Rounded;
 use super::scan::{
     LaneCuts, Lanes, NodeTable, ROUND_ROWS, RoundTargets, Scanner, channels_of_tree,
@@ -69,6 +70,7 @@ pub struct SmallSearch {
     best_ranks: Buffer<i32>,
     scanner: Scanner,
     cuts: LaneCuts,
+    lane_constraints: Vec<Option<Constraint>>,
 }
 
 impl SmallSearch {
@@ -127,8 +129,14 @@ impl SmallSearch {
         }
         let mut n_done = 0;
         while n_done < self.attempts.len() {
-            let Workspace { rows, levels, .. } = workspace;
-            self.scan(simd, context, rows, levels, std::mem::take(&mut n_lanes));
+            let Workspace { rows, levels, targets, .. } = workspace;
+            self.scan(
+                simd,
+                context,
+                (rows, &targets.constraints),
+                levels,
+                std::mem::take(&mut n_lanes),
+            );
             for index in std::mem::replace(&mut n_done, self.attempts.len())..n_done {
                 let attempt = &self.attempts[index];
                 if attempt.gain >= 0 {
@@ -195,7 +203,14 @@ impl SmallSearch {
         let node = &mut table.node;
         if let Response::Values(values) = context.training.response {
             return node
-                .round_values::<S, SIZE>(simd, values, rows, weights, sums)
+                .round_values::<S, SIZE>(
+                    simd,
+                    context.params.criterion,
+                    values,
+                    rows,
+                    weights,
+                    sums,
+                )
                 .then_some(table);
         }
         if channels_of_tree(context) == Channels::SecondClass {
@@ -226,7 +241,7 @@ impl SmallSearch {
         n_read: usize,
         n_lanes: &mut usize,
     ) -> Result<()> {
-        let Workspace { rows, levels, features, reader, .. } = workspace;
+        let Workspace { rows, levels, features, reader, targets, .. } = workspace;
         let Attempt { node, n_failed, .. } = self.attempts[attempt];
         let (dense, stride) = (context.dense, n_read.max(S::i32s::LEN));
         let wanted = context.params.max_features.max(2 * n_failed).min(features.count());
@@ -256,7 +271,13 @@ impl SmallSearch {
                 *n_lanes += usize::from(varies);
                 any_varies |= varies;
                 if *n_lanes == MAX_LANES {
-                    self.scan(simd, context, rows, levels, std::mem::take(n_lanes));
+                    self.scan(
+                        simd,
+                        context,
+                        (rows, &targets.constraints),
+                        levels,
+                        std::mem::take(n_lanes),
+                    );
                 }
             }
         }
@@ -271,12 +292,22 @@ impl SmallSearch {
         &mut self,
         simd: S,
         context: &DenseContext<'_>,
-        rows: &NodeRows,
+        (rows, constraints): (&NodeRows, &Constraints),
         levels: &mut LevelOrders,
         n_lanes: usize,
     ) {
         let Self {
-            len, stride, attempts, targets, lanes, ranks, best_ranks, scanner, cuts, ..
+            len,
+            stride,
+            attempts,
+            targets,
+            lanes,
+            ranks,
+            best_ranks,
+            scanner,
+            cuts,
+            lane_constraints,
+            ..
         } = self;
         let (training, len, stride) = (&context.training, *len, *stride);
         crate::simd::run!(simd, simd => {
@@ -294,7 +325,14 @@ impl SmallSearch {
                     levels.refresh(context, feature, rows, attempts[attempt as usize].node.range());
                     levels.replace_keys(simd, feature, &mut ranks[lane * stride..][..stride]);
                 }
-                let given = Lanes { ranks, stride, len, n_lanes: lanes.len(), tables, may_miss };
+                lane_constraints.clear();
+                if constraints.are_any() {
+                    lane_constraints.extend(lanes.iter().map(|&(attempt, feature)| {
+                        let Attempt { node, table, .. } = &attempts[attempt as usize];
+                        constraints.on(feature, node.start as usize, &table.node)
+                    }));
+                }
+                let given = Lanes { ranks, stride, len, n_lanes: lanes.len(), tables, may_miss, constraints: lane_constraints };
                 scanner.scan(simd, context, targets, &given, cuts);
 
                 // Gains order as their bits do, and integers are chosen without a branch.

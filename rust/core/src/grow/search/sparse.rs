@@ -8,6 +8,7 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 
 use super::Found;
+use super::constraints::LaneConstraints;
 use super::entries::NodeEntries;
 use super::pair::PairSearch;
 use super::random::{cut_rng, position_at, threshold_at};
@@ -323,7 +324,9 @@ impl SparseSearch {
                 let is_cut = entries
                     .get(at + 1)
                     .map_or(missing_right == Some(true), |next| next.rank != rank);
-                if is_cut && drawn.is_none_or(|drawn| drawn == rank) {
+                // Only the first pass parts the missing rows from all others.
+                let is_repeat = rank == 0 && missing_right == Some(false);
+                if is_cut && !is_repeat && drawn.is_none_or(|drawn| drawn == rank) {
                     let cut =
                         SparseCut { feature, last_left: rank, missing_right, drawn_threshold };
                     scorer.offer(simd, targets, side, left, cut);
@@ -361,20 +364,26 @@ impl Scorer {
         let (node, sides) = (&targets.node, &self.sides);
         let weight =
             Part::of(simd, S::f64s::from_fn(simd, |lane| sides[lane].weight), node.totals.weight);
+        let mut sum = S::f64s::from_fn(simd, |lane| sides[lane].sum);
         let gains = with_gain!(targets.criterion, node.n_classes, (gain, channels) => {
             let mut terms = splat(simd, 0.0);
             if channels == Channels::Target {
-                let sum = S::f64s::from_fn(simd, |lane| sides[lane].sum);
                 terms = gain.term(simd, Part::of(simd, sum, node.sum), weight);
             }
             let runs = self.lefts.chunks_exact(S::f64s::LEN).zip(&targets.runs);
             for (left, run) in runs.skip(usize::from(channels == Channels::SecondClass)) {
-                terms += gain.term(simd, Part::of(simd, load(simd, left, 0), run.weight), weight);
+                sum = load(simd, left, 0);
+                terms += gain.term(simd, Part::of(simd, sum, run.weight), weight);
             }
             gain.of_terms(terms, weight)
         });
         let n_rows = S::f64s::from_fn(simd, |lane| sides[lane].n_rows);
-        let gains = node.totals.if_allowed(simd, gains, weight.left, n_rows);
+        let mut gains = node.totals.if_allowed(simd, gains, weight.left, n_rows);
+        if targets.constraints.are_any() {
+            let of_lane = |lane: usize| targets.constraint_on(self.waiting[lane].feature);
+            let constraints = LaneConstraints::new(simd, targets.constrained_totals(simd), of_lane);
+            gains = constraints.allow(sum, weight.left).select(gains, splat(simd, FORBIDDEN));
+        }
         let waiting = &self.waiting[..std::mem::take(&mut self.n_waiting)];
         if gains.simd_gt(self.gain).any_true() {
             for (&gain, &cut) in gains.as_slice().iter().zip(waiting) {

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
+use super::constraints::{Constraint, Constraints};
 use super::rounding::Rounded;
 use crate::buffer::Buffer;
 use crate::data::Layout;
@@ -33,6 +34,9 @@ pub struct NodeTargets {
     pub sums: Buffer<f64>,
     /// In classification, the classes in the node.
     pub runs: Vec<ClassRun>,
+    pub constraints: Constraints,
+    /// The index of the node's first row.
+    start: usize,
     /// Whether the tree draws its cuts from dense ranks, and classifies rows that each weigh 1.
     /// `weights` is then left unset.
     needs_counts_only: bool,
@@ -46,6 +50,8 @@ impl Default for NodeTargets {
             weights: Buffer::default(),
             sums: Buffer::default(),
             runs: Vec::new(),
+            constraints: Constraints::default(),
+            start: 0,
             needs_counts_only: false,
         }
     }
@@ -54,6 +60,7 @@ impl Default for NodeTargets {
 impl NodeTargets {
     /// Prepares for nodes of up to `n_rows`.
     pub fn make_room(&mut self, context: &TreeContext<'_>, n_rows: usize) {
+        self.constraints.start(context, n_rows);
         self.weights.grow_to(n_rows + MOST_PADDING);
         if let Response::Values(_) = context.training.response {
             self.sums.grow_to(n_rows + MOST_PADDING);
@@ -76,6 +83,18 @@ impl NodeTargets {
         self.node.channels(self.criterion)
     }
 
+    #[inline(always)]
+    pub fn constraint_on(&self, feature: u32) -> Option<Constraint> {
+        self.constraints.on(feature, self.start, &self.node)
+    }
+
+    /// The node's sum in the channel that constraints are about, which is its last, and its weight.
+    #[inline(always)]
+    pub fn constrained_totals<S: Simd>(&self, simd: S) -> [S::f64s; 2] {
+        let sum = self.runs.last().map_or(self.node.sum, |run| run.weight);
+        [splat(simd, sum), splat(simd, self.node.totals.weight)]
+    }
+
     /// Whether each row of the node that was last prepared weighs 1, which is the least it can.
     #[inline(always)]
     pub fn is_unweighted(&self) -> bool {
@@ -94,6 +113,7 @@ impl NodeTargets {
         len: usize,
     ) -> bool {
         rows.pad(simd, range.clone(), len);
+        self.start = range.start;
         let (n_rows, tags) = (range.len().min(SIZE), rows.tags_from(range.start));
         let rows = rows.padded(len);
         self.node = match self.needs_counts_only {
@@ -101,9 +121,14 @@ impl NodeTargets {
             false => Rounded::weigh(simd, context, (rows, tags), n_rows, &mut self.weights),
         };
         match context.training.response {
-            Response::Values(values) => {
-                self.node.round_values::<S, SIZE>(simd, values, rows, &self.weights, &mut self.sums)
-            }
+            Response::Values(values) => self.node.round_values::<S, SIZE>(
+                simd,
+                self.criterion,
+                values,
+                rows,
+                &self.weights,
+                &mut self.sums,
+            ),
             Response::Classes { .. } => {
                 self.find_runs(simd, tags, n_rows);
                 true

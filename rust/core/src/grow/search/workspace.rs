@@ -186,13 +186,20 @@ impl Workspace {
                     let ranks = &self.ranks[start..start + stride];
                     self.slots[n_slots] =
                         Slot { start, feature, missing_right: Some(missing_right) };
-                    search.add(simd, &self.targets, n_slots, ranks, span, true);
+                    search.add(simd, &self.targets, n_slots, ranks, span, self.slots[n_slots]);
                     n_slots += 1;
                 }
                 end += stride;
             } else {
                 self.slots[n_slots] = Slot { start, feature, missing_right: None };
-                search.add(simd, &self.targets, n_slots, ranks, [lowest, highest], false);
+                search.add(
+                    simd,
+                    &self.targets,
+                    n_slots,
+                    ranks,
+                    [lowest, highest],
+                    self.slots[n_slots],
+                );
                 n_slots += usize::from(lowest < highest);
                 *constant |= bit_of(feature) * u64::from(lowest == highest);
             }

@@ -16,6 +16,7 @@ type _Progress = Callable[[int], object] | None
 MAX_ROWS: int
 MAX_FEATURES: int
 MAX_CLASSES: int
+MAX_TARGETS: int
 MAX_LEVELS: int
 MAX_TREES: int
 MAX_MAGNITUDE: float
@@ -88,7 +89,8 @@ class Source:
 class Dataset:
     """Columns encoded once, for any number of fits.
 
-    `y` holds class codes if `n_classes` is given. Rows of weight 0 may hold any target.
+    `y` holds class codes if `n_classes` is given, and a column for each of several targets.
+    Rows of weight 0 may hold any target.
     """
 
     def __new__(
@@ -162,6 +164,8 @@ class Forest:
     def n_trees(self) -> int: ...
     @property
     def n_leaves(self) -> int: ...
+    @property
+    def n_outputs(self) -> int: ...
     @property
     def is_blended(self) -> bool:
         """Whether the votes are a weighted sum of the trees', and not their mean."""

@@ -8,7 +8,8 @@ from rfcv._data.containers import Table, as_table, is_sparse, select, with_names
 from rfcv._data.conversion import as_series
 from rfcv._data.roles import Data
 from rfcv._data.sparse import column_of
-from rfcv._fitted import Fitted, importance_frame, prediction_column, proba_columns
+from rfcv._data.targets import task_of_outputs
+from rfcv._fitted import Fitted, importance_frame, prediction_frame, proba_columns
 from rfcv._runtime import Progress, progress_bar, row_progress
 from rfcv._scoring.scorer import Scorer
 from rfcv._types import Floats
@@ -21,7 +22,7 @@ def shap_values(fitted: Fitted, source: _core.Source, n_threads: int, progress: 
     with row_progress(progress, source.n_rows, fitted.forest.n_trees, "Explaining") as report:
         values = _core.shap_values(fitted.forest, source, n_threads, report)
     shape = source.n_rows, len(fitted.schema.dtypes)
-    values = values.reshape(shape if fitted.classes is None else (*shape, len(fitted.classes)))
+    values = values.reshape(shape if fitted.outputs is None else (*shape, len(fitted.outputs)))
     if fitted.schema.names is None and fitted.schema.positions is None:
         return values
     return with_names(values, tuple(fitted.schema.feature_names))
@@ -52,9 +53,9 @@ def partial_dependence(
     with row_progress(progress, source.n_rows, forest.n_trees, "Averaging") as report:
         means = _core.partial_dependence(forest, source, index, grid, n_threads, report)
     shown = shown.fill_nan(None) if shown.dtype.is_float() else shown
-    if fitted.classes is None:
-        return shown.to_frame("value").hstack([prediction_column(means, None, None)])
-    return shown.to_frame("value").hstack(proba_columns(means, fitted.classes))
+    if fitted.outputs is None or task_of_outputs(fitted.outputs) == "regression":
+        return shown.to_frame("value").hstack(prediction_frame(means, fitted.outputs, None))
+    return shown.to_frame("value").hstack(proba_columns(means, fitted.outputs))
 
 
 def permutation_importance(

@@ -16,7 +16,8 @@ from rfcv._data.labels import Labels
 from rfcv._data.monotonic import signs_of
 from rfcv._data.roles import ColumnChoice, Data
 from rfcv._data.schema import Schema
-from rfcv._data.targets import Task
+from rfcv._data.several import Several
+from rfcv._data.targets import Outputs, Task
 from rfcv._diagnostics.intake import read_features
 from rfcv._fitted import Fitted, OutOfBagRows, RowData, Trial
 from rfcv._porting import CRITERIA
@@ -34,6 +35,11 @@ NO_ROWS: Codes = np.zeros(0, np.uint32)
 
 _CP_RULES = ("best", "one_se")
 _DEFAULT_CP_FOLDS = 10
+_FOR_ONE_TARGET = {
+    "threshold": "which names a class of one; compare predict_proba with each one's own",
+    "class_weight": "since a row has a class in each; use sample_weight",
+    "store_quantiles": "which is for one number; fit a forest for each",
+}
 
 
 def fit_all(
@@ -115,7 +121,7 @@ class FitSpec:
         task: Task,
         model: ModelKind,
         given: dict[str, Any],
-        classes: Labels | None,
+        outputs: Outputs,
         schema_of: Callable[[ColumnChoice], Schema],
     ) -> Self:
         """Checks the parameters that Python acts on. The core checks the rest."""
@@ -124,9 +130,12 @@ class FitSpec:
         columns = ColumnChoice(rest.pop("features"), rest.pop("categorical_features"))
         rest["seed"] = resolve_seed(rest.pop("random_state"))
         threshold = None
-        if classes is not None:
-            threshold = resolve_threshold(rest.pop("threshold"), classes.values)
-            rest["class_weight"] = _class_weights(rest.get("class_weight"), classes)
+        if isinstance(outputs, Several):
+            _check_for_several(model, rest)
+            rest.pop("threshold", None)
+        elif outputs is not None:
+            threshold = resolve_threshold(rest.pop("threshold"), outputs.values)
+            rest["class_weight"] = _class_weights(rest.get("class_weight"), outputs)
         if isinstance(criterion := rest.get("criterion"), str) and criterion in CRITERIA:
             raise ValueError(f"criterion cannot be {criterion!r}; {CRITERIA[criterion]}")
         if (constraints := rest.pop("monotonic_cst", None)) is not None:
@@ -173,6 +182,15 @@ class FitSpec:
 def cp_folds(cp: object, cp_cv: Any) -> Any:
     """The folds that a tree with these parameters cross-validates its cp table on, or None."""
     return _DEFAULT_CP_FOLDS if cp_cv is None and isinstance(cp, str) else cp_cv
+
+
+def _check_for_several(model: ModelKind, given: dict[str, Any]) -> None:
+    """The core refuses the rest of what has no meaning for several targets."""
+    if model == "auto":
+        raise ValueError("an auto forest chooses its blend for one target; fit one for each")
+    for name, why in _FOR_ONE_TARGET.items():
+        if given.get(name):
+            raise ValueError(f"a model of several targets cannot take {name}, {why}")
 
 
 def _class_weights(class_weight: Any, labels: Labels) -> list[float] | str | None:
@@ -300,7 +318,13 @@ class Fit:
         classes, codes = self.data.target.classes, forest.classes
         if classes is not None and codes is not None and len(codes) < len(classes):
             classes = classes.take(codes)
-        return Fitted(forest, self.spec.params.criterion, self.encoded.schema, classes)
+        return Fitted(
+            forest,
+            self.spec.params.criterion,
+            self.encoded.schema,
+            classes,
+            several=self.data.target.several,
+        )
 
     def _complete(self, progress: Progress) -> Fitted:
         spec, growth, oob = self.spec, self.outcome.growth, self.outcome.oob

@@ -15,6 +15,8 @@ from rfcv._data.dtypes import is_text
 from rfcv._data.labels import Labels
 from rfcv._data.roles import Data
 from rfcv._data.schema import Schema
+from rfcv._data.several import Several
+from rfcv._data.targets import Outputs, task_of_outputs
 from rfcv._diagnostics.new_rows import KnownLevels
 from rfcv._scoring.predictions import (
     Predicted,
@@ -23,7 +25,7 @@ from rfcv._scoring.predictions import (
     resolve_threshold,
     with_all_classes,
 )
-from rfcv._scoring.scorer import Scorer
+from rfcv._scoring.several import make_scorer
 from rfcv._types import Codes, Floats
 
 CP_COLUMNS = ("cp", "n_splits", "rel_error", "xerror", "xstd")
@@ -67,8 +69,13 @@ class Fitted:
     """The rows of a single tree's `cp_table_`, if they were cross-validated."""
     trials: tuple[Trial, ...] = ()
     """The candidates that an auto forest tried."""
+    several: Several | None = None
     fingerprint: int | None = None
     """A checksum of the training data, if a later fit may add trees. A model file leaves it out."""
+
+    @property
+    def outputs(self) -> Outputs:
+        return self.several or self.classes
 
     def predict(self, X: Table, model: str, n_threads: int) -> Floats:
         """The forest's outputs for new rows. `model` is the name to use in messages.
@@ -177,12 +184,11 @@ class OutOfBag:
         if isinstance(self._oob, OutOfBagSummary) and self._oob.threshold == self._threshold:
             return dict(self._oob.metrics)
         (rows, row_data), classes = self._per_row(), self._fitted.classes
-        truth, labels = row_data.y, None
+        truth = row_data.y
         if classes is not None:
-            labels = classes.values
             # A fold's model may have only some of the table's classes.
             truth = np.searchsorted(self._fitted.forest.classes or [], truth).astype(np.uint32)
-        scores = Scorer(None, labels).score(
+        scores = make_scorer(None, self._fitted.outputs).score(
             truth, rows.values, row_data.weights, threshold=self._threshold, skip_missing=True
         )
         return scores.values
@@ -202,12 +208,11 @@ class OutOfBag:
 
         The last two are null where no tree left the row out, or its weight is 0.
         """
-        (rows, _), classes = self._per_row(), self._fitted.classes
+        rows, _ = self._per_row()
         frame = pl.DataFrame({"n_trees": rows.n_trees}).with_row_index("row").cast(pl.Int64)
-        outputs = np.nan_to_num(rows.values)
-        columns = [prediction_column(outputs, classes, self._threshold)]
-        if classes is not None:
-            columns += proba_columns(outputs, classes).get_columns()
+        columns = prediction_frame(
+            np.nan_to_num(rows.values), self._fitted.outputs, self._threshold
+        )
         is_known = frame["n_trees"] > 0
         return frame.hstack([column.zip_with(is_known, column.clear(1)) for column in columns])
 
@@ -216,6 +221,7 @@ class OutOfBag:
         """``error`` after each number ``n_trees`` of trees, which shows whether more would help.
 
         It is the mean squared error, or the rate at which the most probable class is wrong.
+        With several targets it is their mean squared error, also if they are yes or no.
         """
         errors = pl.Series(self._oob.curve, nan_to_null=True)
         return pl.DataFrame({"n_trees": np.arange(1, len(errors) + 1), "error": errors})
@@ -272,18 +278,29 @@ class UnavailableError(ValueError, AttributeError):
     """A model lacks what was asked of it. As an AttributeError, it makes `hasattr` false."""
 
 
-def prediction_column(
-    outputs: Floats, classes: Labels | None, threshold: Threshold | None
-) -> pl.Series:
-    """``prediction``: the number, or the label in the type that the target had."""
-    if classes is None:
-        return pl.Series("prediction", outputs[:, 0])
-    return classes.series(predicted_codes(outputs, threshold), "prediction")
+def prediction_column(values: Floats, outputs: Outputs, threshold: Threshold | None) -> pl.Series:
+    """``prediction``: the number, the label in the type that it had, or a struct of several."""
+    if outputs is None:
+        return pl.Series("prediction", values[:, 0])
+    if isinstance(outputs, Several):
+        return outputs.frame(values).to_struct("prediction")
+    return outputs.series(predicted_codes(values, threshold), "prediction")
 
 
-def proba_columns(outputs: Floats, classes: Labels) -> pl.DataFrame:
-    """``proba_<class>`` for each class."""
-    return pl.DataFrame(dict(zip((f"proba_{n}" for n in classes.names), outputs.T, strict=True)))
+def proba_columns(values: Floats, outputs: Labels | Several) -> pl.DataFrame:
+    """``proba_<class>`` for each class, or ``proba_<target>`` for the yes of each target."""
+    return pl.DataFrame(dict(zip((f"proba_{n}" for n in outputs.names), values.T, strict=True)))
+
+
+def prediction_frame(values: Floats, outputs: Outputs, threshold: Threshold | None) -> pl.DataFrame:
+    """``prediction`` or each ``prediction_<target>``, and a classifier's probabilities."""
+    if isinstance(outputs, Several):
+        frame = outputs.frame(values, "prediction_")
+    else:
+        frame = prediction_column(values, outputs, threshold).to_frame()
+    if outputs is None or task_of_outputs(outputs) == "regression":
+        return frame
+    return frame.hstack(proba_columns(values, outputs))
 
 
 def importance_frame(schema: Schema, importance: Floats) -> pl.DataFrame:

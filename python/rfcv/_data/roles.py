@@ -81,7 +81,7 @@ class Data:
         values, weights = self.target.values, self.weights
         if rows is None:
             return values, weights
-        return values.take(rows), None if weights is None else weights.take(rows)
+        return values.take(rows, axis=0), None if weights is None else weights.take(rows)
 
     def take(self, rows: NDArray[Any]) -> Data:
         """The given rows. Classes and groups keep their codes."""

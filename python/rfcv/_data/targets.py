@@ -1,6 +1,7 @@
 """A target and its weights, checked and in the form that the core takes."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -19,10 +20,13 @@ from rfcv._data.conversion import (
     refuse_rows,
 )
 from rfcv._data.labels import Labels, encode
+from rfcv._data.several import Several, answers_of
 from rfcv._runtime import warn
 
 type Task = Literal["classification", "regression"]
 type Weights = NDArray[np.float64] | None
+type Outputs = Labels | Several | None
+"""What a model predicts: classes, several targets, or None for one number."""
 USE_A_REGRESSOR = "To predict a number, use RandomForestRegressor or DecisionTreeRegressor"
 
 
@@ -31,10 +35,48 @@ class Target:
     """What is to be predicted, as `_core.Dataset` takes it."""
 
     values: NDArray[Any]
-    """float64 numbers, or uint32 codes of `classes`."""
+    """float64 numbers, with a column for each of `several`; or uint32 codes of `classes`."""
     classes: Labels | None = None
     is_unknown: NDArray[np.bool_] | None = None
     """Marks the rows of weight 0 whose target is missing or not a class. Their `values` are 0."""
+    several: Several | None = None
+
+    @classmethod
+    def of_several(
+        cls,
+        names: Sequence[str],
+        targets: Sequence[Target],
+        what: Sequence[str],
+        known: Several | None,
+    ) -> Target:
+        """Joins targets that were read one by one. `known` are a fitted model's."""
+        columns, answers = [], []
+        for target, described in zip(targets, what, strict=True):
+            columns.append(target.values)
+            if target.classes is not None:
+                answers.append(answers_of(target.classes, described))
+                columns[-1] = answers[-1].positions(target.classes.values)[target.values]
+        several = Several(tuple(names), tuple(answers) or None)
+        values = np.stack(columns, 1, dtype=np.float64)
+        if known is None:
+            return cls(values, several=several)
+        return cls(values[:, known.order_of(several.names)], several=known)
+
+    @property
+    def outputs(self) -> Outputs:
+        return self.several or self.classes
+
+    @property
+    def task(self) -> Task:
+        return task_of_outputs(self.outputs)
+
+    def each(self) -> list[Target]:
+        """Each of several targets as one of its own, or else just this one."""
+        if self.several is None:
+            return [self]
+        if self.several.answers is None:
+            return list(map(Target, self.values.T))
+        return list(map(Target, self.values.T.astype(np.uint32), self.several.answers, strict=True))
 
     @property
     def n_classes(self) -> int | None:
@@ -47,6 +89,8 @@ class Target:
 
     def original(self) -> NDArray[Any]:
         """The labels or numbers themselves, as another library's estimator takes them."""
+        if self.several is not None:
+            return self.several.labels(self.values)
         return self.values if self.classes is None else self.classes.values[self.values]
 
     def series(self, rows: NDArray[Any] | None = None, name: str = "") -> pl.Series:
@@ -62,7 +106,12 @@ class Target:
 
     def take(self, rows: NDArray[Any]) -> Target:
         is_unknown = None if self.is_unknown is None else self.is_unknown[rows]
-        return Target(self.values[rows], self.classes, is_unknown)
+        return Target(self.values[rows], self.classes, is_unknown, self.several)
+
+
+def task_of_outputs(outputs: Outputs) -> Task:
+    labels = outputs.answers if isinstance(outputs, Several) else outputs
+    return "regression" if labels is None else "classification"
 
 
 class DataConversionWarning(UserWarning):

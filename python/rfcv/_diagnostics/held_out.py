@@ -1,5 +1,6 @@
 """What held-out errors show: missed classes, outliers, copies of rows, and dates that leak."""
 
+import functools
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -77,6 +78,8 @@ def squared_errors(target: Target, values: Floats | None, labels: Codes | None) 
     truth = target.values
     if values is None:
         return np.asarray(labels != truth, np.float64)
+    if target.several is not None:
+        return np.asarray(((values - truth) ** 2).mean(axis=1))
     if target.classes is None:
         return np.asarray((values[:, 0] - truth) ** 2)
     of_truth = values[np.arange(len(truth)), truth]
@@ -119,7 +122,7 @@ def repeated_rows(columns: Columns, data: Data) -> Repeats | None:
     and if rows with equal features nearly always have equal targets.
     """
     rows = rows_with_weight(data.n_rows, data.weights)
-    y, features = _hashes(data.target.values[rows]), np.zeros(len(rows), np.uint64)
+    y, features = _target_hashes(data, rows), np.zeros(len(rows), np.uint64)
     notable = _NOTABLE_SHARE * len(rows) / 2
     if not columns.names or _n_repeats(y) < notable:
         return None
@@ -295,7 +298,7 @@ def _is_far_lower(losses: Floats, others: Floats) -> bool:
 
 def _row_hashes(columns: Columns, positions: Iterable[int], data: Data) -> _Hashes:
     rows = rows_with_weight(data.n_rows, data.weights)
-    hashes = _hashes(data.target.values[rows])
+    hashes = _target_hashes(data, rows)
     for index in positions:
         hashes = hashes * _HASH_MULTIPLIER + _hashes(columns.read(index, rows))
     return hashes
@@ -325,3 +328,8 @@ def _with_column_reordered(X: Table, name: str, order: Rows) -> Table:
         X, index = X.copy(), names.index(name)
         X.isetitem(index, X.iloc[:, index].array.take(order))
     return X
+
+
+def _target_hashes(data: Data, rows: NDArray[Any]) -> _Hashes:
+    first, *others = (_hashes(target.values[rows]) for target in data.target.each())
+    return functools.reduce(lambda hashes, more: hashes * _HASH_MULTIPLIER + more, others, first)

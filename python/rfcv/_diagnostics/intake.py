@@ -53,7 +53,9 @@ from rfcv._data.roles import (
     needs_every_column,
 )
 from rfcv._data.schema import Schema, infer
+from rfcv._data.several import Several, each_target
 from rfcv._data.targets import (
+    Outputs,
     Target,
     Task,
     Weights,
@@ -80,21 +82,30 @@ def resolve(
     sample_weight: ColumnLike | None = None,
     groups: ColumnLike | None = None,
     is_new: bool = False,
-    classes: Labels | None = None,
+    outputs: Outputs = None,
 ) -> Data:
     """Finds and checks the columns that have a role.
 
     With `task=None`, the task is regression if the target has fractions, and otherwise
-    classification. `is_new` means that the rows will score a fitted model. Its `classes` keep their
-    codes, and labels that it never saw get the next ones.
+    classification. `is_new` means that the rows will score a fitted model. The classes of its
+    `outputs` keep their codes, and labels that it never saw get the next ones.
     """
     if y is None:
         raise ValueError("this call requires y to be passed, but the target y is None")
     warn_of_column_vector(y)
-    given = {"y": y, "sample_weight": sample_weight, "groups": groups}
+    listed_targets = each_target(X, y)
+    if len(listed_targets) <= 1 and isinstance(outputs, Several):
+        outputs.order_of(["y"])
+    if len(listed_targets) > 1 and is_new and not isinstance(outputs, Several):
+        raise ValueError(f"y has {len(listed_targets):,} targets, but the model has one")
+    # Each target goes by its own role from here on.
+    ys = {f"y[{index}]": spec for index, (_, spec) in enumerate(listed_targets)}
+    ys = ys if len(ys) > 1 else {"y": ys.get("y[0]", y)}
+    given = {**ys, "sample_weight": sample_weight, "groups": groups}
     specs = {role: spec for role, spec in given.items() if spec is not None}
+    first = next(iter(ys))
     # Another library's estimator may want the dicts themselves.
-    if None not in needs.choices or is_by_name(y):
+    if None not in needs.choices or is_by_name(ys[first]):
         X = from_records(X)
     read = {role: columns_read(X, spec, role) for role, spec in specs.items()}
     X = _collect_needed(X, specs, read, needs) if isinstance(X, pl.LazyFrame) else as_table(X)
@@ -104,33 +115,53 @@ def resolve(
     vectors = {role: get_column(X, spec, role) for role, spec in specs.items()}
     what = {role: _describe(role, spec, read[role]) for role, spec in specs.items()}
 
-    for role in ["y"] * (task == "regression") + ["sample_weight"] * (sample_weight is not None):
+    for role in [*ys] * (task == "regression") + ["sample_weight"] * (sample_weight is not None):
         refuse_misread_numbers(vectors[role], what[role], "".join(read[role]), advice)
-    empty = _empty_rows(X, vectors["y"], read["y"])
+    empty = _empty_rows(X, vectors[first], read[first])
     weights = _weights(vectors.get("sample_weight"), what.get("sample_weight", ""), empty, n_rows)
-    if task == "regression" or (task is None and is_continuous(vectors["y"])):
-        target = regression_target(vectors["y"], what["y"], weights)
-    else:
-        target = class_target(vectors["y"], what["y"], weights, classes)
-        if classes is None:
-            check_classes(target, weights, what["y"], advice)
-        elif target.classes is not None:
-            check_labels(classes, target.classes, target.class_counts(weights), what["y"])
+    if task is None:
+        task = (
+            "regression" if any(is_continuous(vectors[role]) for role in ys) else "classification"
+        )
+    classes = outputs if isinstance(outputs, Labels) else None
+    targets = {role: _read_target(vectors[role], what[role], task, weights, classes) for role in ys}
+    target = targets[first]
+    if len(ys) > 1:
+        names, known = (
+            [name for name, _ in listed_targets],
+            outputs if isinstance(outputs, Several) else None,
+        )
+        target = Target.of_several(
+            names, list(targets.values()), [what[role] for role in ys], known
+        )
+    elif target.classes is not None and classes is None:
+        check_classes(target, weights, what["y"], advice)
+    elif target.classes is not None and classes is not None:
+        check_labels(classes, target.classes, target.class_counts(weights), what["y"])
 
     roles = dict(needs.roles)
     if groups is not None and not needs.splits_by_time:
         roles |= dict.fromkeys(read["groups"], Role("the groups"))
     if sample_weight is not None:
         roles |= _weight_roles(X, sample_weight, read["sample_weight"], vectors["sample_weight"])
-    if is_new:
-        roles |= dict.fromkeys(read["y"], Role("the target"))
-    else:
-        roles |= _target_roles(X, y, read["y"], vectors["y"], target, weights)
+    for role, spec in ys.items():
+        if is_new:
+            roles |= dict.fromkeys(read[role], Role("the target"))
+        else:
+            roles |= _target_roles(X, spec, read[role], vectors[role], targets[role], weights)
     coded = None if groups is None else _encode_groups(vectors["groups"], what["groups"], weights)
-    has_name = any(name in roles for name in read["y"]) or (
-        not read["y"] and bool(getattr(y, "name", None))
+    has_name = any(name in roles for name in read[first]) or (
+        not read[first] and bool(getattr(ys[first], "name", None))
     )
     return Data(X, roles, target, weights, coded, sample_weight is not None, is_new, has_name)
+
+
+def _read_target(
+    vector: Vector, what: str, task: Task, weights: Weights, classes: Labels | None
+) -> Target:
+    if task == "regression":
+        return regression_target(vector, what, weights)
+    return class_target(vector, what, weights, classes)
 
 
 def infer_schemas(data: Data, needs: Needs, n_threads: int) -> Data:
@@ -150,7 +181,8 @@ def read_features(data: Data, choice: ColumnChoice, n_threads: int) -> tuple[Sch
     schema, source = _infer_features(data, choice, n_threads)
     if not data.target_has_name and schema.names is not None and len(schema.names) > 1:
         features = select(data.table, schema.feature_names)
-        if found := copies_of_target(features, data.target, data.weights):
+        copies = (copies_of_target(features, each, data.weights) for each in data.target.each())
+        if found := [name for names in copies for name in names]:
             warn(
                 f"y is a copy of {listed(found)}, perhaps on another scale, so the model will "
                 "learn from the answer. Give y as a column's name or an expression, or drop "

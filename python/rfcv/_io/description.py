@@ -17,6 +17,7 @@ from rfcv import _core
 from rfcv._data.dtypes import check_time_zone, is_printable
 from rfcv._data.labels import Labels
 from rfcv._data.schema import Schema
+from rfcv._data.several import Several
 from rfcv._fitted import CP_COLUMNS, Fitted, OutOfBagSummary, Trial
 from rfcv._splitting.splitters import (
     GroupKFold,
@@ -65,6 +66,7 @@ def describe_fitted(fitted: Fitted, oob: OutOfBagSummary | None) -> dict[str, An
         "importance": _floats_to_json(fitted.importance),
         "cp": fitted.cp,
         "cp_table": _floats_to_json(fitted.cp_table),
+        **({"targets": _several_to_json(fitted.several)} if fitted.several else {}),
         **({"candidates": [each._asdict() for each in fitted.trials]} if fitted.trials else {}),
     }
 
@@ -78,6 +80,13 @@ def read_fitted(
     require(len(classes or ()) == len(forest.classes or ()), "its labels do not match its trees")
     require(classes is None or len(classes) > 0, "its list of labels is empty")
 
+    several = _several_from_json(description["targets"]) if "targets" in description else None
+    n_outputs = len(several or classes or ()) or 1
+    require(
+        n_outputs == forest.n_outputs and not (several and classes),
+        "its targets do not match its trees",
+    )
+
     cp = None if description["cp"] is None else float(description["cp"])
     require(cp is None or 0 <= cp < np.inf, "its cp is out of range")
     oob, importance, table = (description[key] for key in ("oob", "importance", "cp_table"))
@@ -89,6 +98,7 @@ def read_fitted(
         oob=None if oob is None else _oob_from_json(oob, forest),
         importance=importance if importance is None else _floats(importance, 2, len(schema.dtypes)),
         quantiles=quantiles,
+        several=several,
         cp=cp,
         cp_table=None if table is None else _cp_table(table),
         trials=tuple(_trial(Trial(**each)) for each in description.get("candidates", ())),
@@ -178,6 +188,21 @@ def _labels_from_json(state: dict[str, Any]) -> Labels:
         is_listed = state["categories"] is None or set(values) <= set(state["categories"])
         require(kind in allowed and is_listed, "its labels are not of their stated type")
     return classes
+
+
+def _several_to_json(several: Several) -> dict[str, Any]:
+    answers = several.answers and list(map(_labels_to_json, several.answers))
+    return {"names": several.names, "answers": answers}
+
+
+def _several_from_json(state: dict[str, Any]) -> Several:
+    names, answers = state["names"], state["answers"]
+    are_names = type(names) is list and len(names) > 1 and all(type(name) is str for name in names)
+    require(are_names, "its targets are not a list of names")
+    if answers is not None:
+        answers = tuple(map(_labels_from_json, answers))
+        require(list(map(len, answers)) == [2] * len(names), "a target is not yes or no")
+    return Several(tuple(names), answers)
 
 
 def _floats_to_json(values: Floats | None) -> Any:

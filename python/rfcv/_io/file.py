@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rfcv import _core
-from rfcv._data.targets import Task
+from rfcv._data.targets import Task, task_of_outputs
 from rfcv._fit import ModelKind
 from rfcv._fitted import Fitted, OutOfBagSummary
 from rfcv._io.description import (
@@ -125,8 +125,7 @@ def _assemble(
         is_newer = _release(description.get("written_by", "")) > _release(_core.__version__)
         kind, fitted = classes[description["model"]], read_fitted(description, forest, quantiles)
         require(fitted.criterion in _core.criteria(kind.task), "its criterion is unknown")
-        is_classifier = kind.task == "classification"
-        require(is_classifier == (fitted.classes is not None), "its trees are for the other task")
+        require(kind.task == task_of_outputs(fitted.outputs), "its trees are for the other task")
         require(kind.model != "tree" or forest.n_trees == 1, "a single tree's file holds several")
         is_auto = kind.model == "auto"
         require(is_auto or not forest.is_blended, "its kind of model has no weighted trees")

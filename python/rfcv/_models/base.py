@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike, NDArray
 from rfcv import _checks, _core, _explain
 from rfcv._dask import Cluster
 from rfcv._data.containers import ColumnLike, Table, column_names, select
-from rfcv._data.labels import Labels, encode
+from rfcv._data.labels import encode
 from rfcv._data.roles import ColumnChoice, Data, Needs, Selection
 from rfcv._data.schema import Schema, describe_features
-from rfcv._data.targets import Task
+from rfcv._data.targets import Outputs, Task, task_of_outputs
 from rfcv._diagnostics.intake import resolve
 from rfcv._display import Html, Text
 from rfcv._fit import FitSpec, ModelKind, Problem, fit_model
@@ -41,7 +41,7 @@ from rfcv._porting import Replaced
 from rfcv._runtime import Progress, RandomState, progress_bar, resolve_seed, thread_count
 from rfcv._scoring.metrics import Scoring
 from rfcv._scoring.predictions import Predicted, Threshold, call_predict
-from rfcv._scoring.scorer import scorer_for
+from rfcv._scoring.several import scorer_for
 from rfcv._splitting.plan import needs_of_cv
 from rfcv._types import Floats
 
@@ -83,7 +83,8 @@ class Model(Estimator):
         X : DataFrame, LazyFrame, 2-D array, sparse matrix or list of rows
             The features, and perhaps `y`, `sample_weight` and `groups`, which are left out of them.
         y : column name, polars expression, Series or 1-D array
-            The target.
+            The target. Several are a list of names, a frame or a 2-D array: all numbers, or for a
+            classifier all yes or no.
         sample_weight : as `y`, optional
             Each row's weight in impurities and leaves. A row of weight 0 is as if absent.
         groups : as `y`, optional
@@ -160,9 +161,9 @@ class Model(Estimator):
         return prediction_expression(
             fitted.schema,
             lambda batch: prediction_column(
-                fitted.predict(batch, "the model", n_threads), fitted.classes, threshold
+                fitted.predict(batch, "the model", n_threads), fitted.outputs, threshold
             ),
-            pl.Float64() if fitted.classes is None else fitted.classes.series().dtype,
+            prediction_column(np.zeros((0, fitted.forest.n_outputs)), fitted.outputs, None).dtype,
             "prediction",
         )
 
@@ -189,13 +190,14 @@ class Model(Estimator):
         Returns
         -------
         dict
-            Each metric's value, or None where it is undefined on these rows.
+            Each metric's value, or None where it is undefined on these rows. With several targets
+            it is their mean, and each one's is given too, as ``rmse[price]``.
         """
         if overrides(self) & PREDICTING:
             data, predicted = self._call_overrides(X, y, sample_weight)
             return scorer_for(data, scoring, pos_label).score_rows(predicted, data).values
         fitted = self._require_fitted()
-        data = resolve_test_rows(X, y, sample_weight, fitted.classes, fitted.schema)
+        data = resolve_test_rows(X, y, sample_weight, fitted.outputs, fitted.schema)
         scorer = scorer_for(data, scoring, pos_label)
         outputs = self._outputs(fitted, data.table_for(fitted.schema))
         predicted = fitted.predicted(outputs, data, getattr(self, "threshold", None))
@@ -206,10 +208,10 @@ class Model(Estimator):
     ) -> tuple[Data, Predicted]:
         """Predicts through a subclass's own methods. They get X less the columns with a role."""
         model: Any = self
-        classes = None
-        if self._task == "classification":
-            classes = encode(model.classes_, "classes_", keep_spelling=True).labels
-        data = resolve_test_rows(X, y, sample_weight, classes)
+        outputs: Outputs = None if self._fitted is None else self._fitted.several
+        if self._task == "classification" and outputs is None:
+            outputs = encode(model.classes_, "classes_", keep_spelling=True).labels
+        data = resolve_test_rows(X, y, sample_weight, outputs)
         X, features = data.table, set(getattr(self, "feature_names_in_", ()))
         if (names := column_names(X)) is not None:
             X = select(X, [name for name in names if name in features or name not in data.roles])
@@ -217,9 +219,8 @@ class Model(Estimator):
 
     def score(self, X: Table, y: ColumnLike, sample_weight: ColumnLike | None = None) -> float:
         """Return a classifier's accuracy or a regressor's R², which is NaN for a constant `y`."""
-        [score] = self.evaluate(
-            X, y, scoring=self._score_name, sample_weight=sample_weight
-        ).values()
+        name = self._score_name
+        score = self.evaluate(X, y, scoring=name, sample_weight=sample_weight)[name]
         return np.nan if score is None else score
 
     def shap_values(self, X: Table, *, progress: Progress = "auto") -> Floats:
@@ -240,6 +241,7 @@ class Model(Estimator):
         ndarray
             (rows, features), with the features in the model's order. A classifier explains
             `predict_proba` as it is before any calibration, and gives (rows, features, classes).
+            Several targets give (rows, features, targets).
 
         Examples
         --------
@@ -265,7 +267,7 @@ class Model(Estimator):
         """
         fitted = self._require_fitted()
         expected = _core.expected_value(fitted.forest)
-        return float(expected[0]) if fitted.classes is None else expected
+        return float(expected[0]) if fitted.outputs is None else expected
 
     def partial_dependence(
         self,
@@ -360,7 +362,7 @@ class Model(Estimator):
         """
         refuse_to_bypass(self, "permutation_importance")
         fitted, n_repeats = self._require_fitted(), _checks.count("n_repeats", n_repeats)
-        data = resolve_test_rows(X, y, sample_weight, fitted.classes, fitted.schema)
+        data = resolve_test_rows(X, y, sample_weight, fitted.outputs, fitted.schema)
         scorer = scorer_for(data, scoring, pos_label)
         source = fitted.source(data.table_for(fitted.schema), type(self).__name__)
         if scoring is not None and len(scorer.names) > 1:
@@ -484,22 +486,22 @@ def spec_of(
     is_warm = params.get("warm_start") and not _checks.is_integer(model.random_state)
     if is_warm and earlier is not None and earlier.draw is not None:
         params["random_state"] = earlier.draw[0].seed
-    return FitSpec.of(model._task, model._model, params, data.target.classes, schema_of)
+    return FitSpec.of(model._task, model._model, params, data.target.outputs, schema_of)
 
 
 def resolve_test_rows(
     X: Table,
     y: ColumnLike,
     weights: ColumnLike | None,
-    classes: Labels | None,
+    outputs: Outputs,
     schema: Schema | None = None,
     groups: ColumnLike | None = None,
 ) -> Data:
     """New rows to score a fitted model on. Without its `schema`, any column may be a feature."""
-    task: Task = "regression" if classes is None else "classification"
+    task = task_of_outputs(outputs)
     needs = Needs(choices=(None,)) if schema is None else Needs(others=(schema.names,))
     return resolve(
-        X, y, task, needs, sample_weight=weights, groups=groups, is_new=True, classes=classes
+        X, y, task, needs, sample_weight=weights, groups=groups, is_new=True, outputs=outputs
     )
 
 

@@ -89,7 +89,11 @@ class Forest(Model):
 
         def make(index: int) -> Tree:
             tree = Fitted(
-                fitted.forest.tree(index), fitted.criterion, fitted.schema, fitted.classes
+                fitted.forest.tree(index),
+                fitted.criterion,
+                fitted.schema,
+                fitted.classes,
+                several=fitted.several,
             )
             return with_fitted(self._tree_class(**params), tree)
 
@@ -116,8 +120,14 @@ class ForestClassifier(Classifier, Forest):
 
     @property
     def oob_decision_function_(self) -> NDArray[np.float64]:
-        """Out-of-bag probabilities, (rows, classes); NaN for a row that was never out of bag."""
-        return self._require_oob()._per_row()[0].values.copy()
+        """Out-of-bag probabilities, (rows, classes); NaN for a row that was never out of bag.
+
+        With several targets it is (rows, 2, targets), as in scikit-learn.
+        """
+        values = self._require_oob()._per_row()[0].values
+        return (
+            np.stack([1 - values, values], 1) if self._require_fitted().several else values.copy()
+        )
 
 
 class ForestRegressor(Regressor, Forest):
@@ -126,7 +136,8 @@ class ForestRegressor(Regressor, Forest):
     @property
     def oob_prediction_(self) -> NDArray[np.float64]:
         """Out-of-bag predictions; NaN for a row that was never out of bag."""
-        return self._require_oob()._per_row()[0].values[:, 0].copy()
+        values = self._require_oob()._per_row()[0].values
+        return (values if values.shape[1] > 1 else values[:, 0]).copy()
 
     def predict_quantiles(
         self, X: Table, quantiles: ArrayLike, *, progress: Progress = "auto"

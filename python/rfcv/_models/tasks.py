@@ -14,7 +14,12 @@ from rfcv._fitted import Fitted, prediction_expression, proba_columns
 from rfcv._models.base import Model
 from rfcv._models.protocol import is_replaced, overrides, refuse_to_bypass
 from rfcv._runtime import thread_count
-from rfcv._scoring.predictions import Threshold, predicted_codes, resolve_threshold
+from rfcv._scoring.predictions import (
+    Threshold,
+    as_probabilities,
+    predicted_codes,
+    resolve_threshold,
+)
 from rfcv._types import Floats
 
 
@@ -24,7 +29,7 @@ class Regressor(Model):
     _score_name = "r2"
 
     def predict(self, X: Table) -> Floats:
-        """Predict a number for each row.
+        """Predict a number for each row, with a column for each of several targets.
 
         Parameters
         ----------
@@ -32,7 +37,9 @@ class Regressor(Model):
             A frame's columns are found by name, in any order, and others are ignored. An array's
             are taken by position.
         """
-        return self._outputs(self._require_fitted(), X).ravel()
+        fitted = self._require_fitted()
+        outputs = self._outputs(fitted, X)
+        return outputs.ravel() if fitted.several is None else outputs
 
 
 class Classifier(Model):
@@ -44,6 +51,10 @@ class Classifier(Model):
 
     def _threshold(self, fitted: Fitted) -> Threshold | None:
         threshold = self.threshold
+        if fitted.several is not None:
+            if threshold is not None:
+                raise ValueError("a model of several targets cannot take threshold")
+            return None
         if type(threshold) is dict and len(threshold) == 1:
             [(label, probability)] = threshold.items()
             if type(probability) is float:
@@ -51,9 +62,15 @@ class Classifier(Model):
         return resolve_threshold(threshold, _classes(fitted).values)
 
     @property
-    def classes_(self) -> NDArray[Any]:
-        """The labels that had weight in training, sorted: the columns of `predict_proba`."""
-        return _classes(self._require_fitted()).values.copy()
+    def classes_(self) -> Any:
+        """The labels that had weight in training, sorted: the columns of `predict_proba`.
+
+        With several targets it is a list, with each one's labels for no and for yes.
+        """
+        fitted = self._require_fitted()
+        if fitted.several is not None:
+            return [each.values.copy() for each in fitted.several.answers or ()]
+        return _classes(fitted).values.copy()
 
     def predict(self, X: Table) -> NDArray[Any]:
         """Predict a label for each row: by ``threshold``, or else the first of the most probable.
@@ -65,6 +82,14 @@ class Classifier(Model):
             are taken by position.
         """
         fitted = self._require_fitted()
+        if fitted.several is not None:
+            self._threshold(fitted)
+            yes = (
+                np.column_stack([each[:, 1] for each in self.predict_proba(X)])
+                if self._follows_own_proba()
+                else self._outputs(fitted, X)
+            )
+            return fitted.several.labels(yes)
         labels = _classes(fitted).values
         if type(self).predict_proba is not Classifier.predict_proba and self._follows_own_proba():
             proba = np.ascontiguousarray(self.predict_proba(X), np.float64)
@@ -86,23 +111,29 @@ class Classifier(Model):
         """
         return "predict_proba" in overrides(self) and not is_replaced(type(self), "predict")
 
-    def predict_proba(self, X: Table) -> Floats:
-        """Return each row's probability of each of `classes_`, for `X` as in `predict`."""
-        return self._outputs(self._require_fitted(), X)
+    def predict_proba(self, X: Table) -> Any:
+        """Return each row's probability of each of `classes_`, for `X` as in `predict`.
 
-    def predict_log_proba(self, X: Table) -> Floats:
+        With several targets it is a list of such arrays, as in scikit-learn.
+        """
+        fitted = self._require_fitted()
+        return as_probabilities(self._outputs(fitted, X), fitted.several)
+
+    def predict_log_proba(self, X: Table) -> Any:
         """Return the natural logarithm of `predict_proba`; that of 0 is ``-inf``."""
         with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
+            proba = self.predict_proba(X)
+            return list(map(np.log, proba)) if isinstance(proba, list) else np.log(proba)
 
     def predict_proba_expr(self) -> pl.Expr:
         """Return `predict_proba` as a polars struct named ``proba``, of fields ``proba_<class>``.
 
+        With several targets, ``proba_<target>`` is the probability of yes.
         It works in eager, lazy and streaming queries, and keeps the model as it is now.
         """
         refuse_to_bypass(self, "predict_proba_expr")
         fitted, n_threads = self._require_fitted(), thread_count(self.n_jobs)
-        classes = _classes(fitted)
+        classes = fitted.several or _classes(fitted)
         return prediction_expression(
             fitted.schema,
             lambda batch: proba_columns(

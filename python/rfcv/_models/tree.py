@@ -63,7 +63,8 @@ class Tree(Model):
             n_samples, weight
                 The distinct training rows in the node, and their total weight.
             impurity, value
-                `value` is the mean, or a list of shares in the order of ``classes_``. In regression
+                `value` is the mean, or a list of shares in the order of ``classes_``. With several
+                targets it lists each one's mean, or share of yes. In regression
                 `impurity` is the variance, under either criterion.
             condition
                 What leads here from the parent, as in `export_text`.
@@ -123,7 +124,7 @@ class Tree(Model):
         nodes = node_frame(fitted, min(limit, tree_plot.deepest_to_draw(counts)))
         full_depth = len(counts) - 1
         if fitted.classes is None:
-            means = spell_means(nodes, nodes["value"].to_numpy())
+            means = spell_means(nodes, np.array(nodes["value"].to_list()))
             return tree_plot.tree(nodes, full_depth, means.to_list(), None, ax)
         codes, shares = predicted_classes(nodes, fitted.classes, self._threshold(fitted))
         names = map(fitted.classes.names.__getitem__, codes)

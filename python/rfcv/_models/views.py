@@ -29,7 +29,7 @@ def node_frame(fitted: Fitted, max_depth: int | None = None) -> pl.DataFrame:
     names = pl.Series(fitted.schema.feature_names)
     value = (
         pl.Series(table.value[:, 0])
-        if fitted.classes is None
+        if fitted.outputs is None
         else pl.Series(table.value).arr.to_list()
     )
     is_split = pl.col("right") >= 0
@@ -189,7 +189,9 @@ def tree_text(fitted: Fitted, max_depth: int, threshold: Threshold | None) -> st
 
 def spell_means(nodes: pl.DataFrame, among: Floats) -> pl.Series:
     """The nodes' means, with digits enough for the range of the means that they are `among`."""
-    return pl.Series(np.char.mod(f"%.{_digits_for(among)}g", nodes["value"].to_numpy()))
+    means = np.array(nodes["value"].to_list()).reshape(len(nodes), -1)
+    texts = np.char.mod(f"%.{_digits_for(among)}g", means)
+    return pl.Series(list(map(", ".join, texts.tolist())))
 
 
 def predicted_classes(
@@ -222,11 +224,15 @@ def facts_of(
         facts["left out"] = spell_left_out(fitted.schema.left_out)
     if (classes := fitted.classes) is not None:
         facts[f"{len(classes):,} class{'es' * (len(classes) > 1)}"] = _first_of(classes.names)
+    if (several := fitted.several) is not None:
+        facts[counted(len(several), "target")] = _first_of(several.names)
     if fitted.oob is not None:
         # A loaded model has no figures for a threshold that was set later.
         with contextlib.suppress(UnavailableError):
             scores = OutOfBag(fitted, threshold()).metrics
-            spelled = (f"{name} {number_format([v])(v)}" for name, v in scores.items())
+            spelled = (
+                f"{name} {number_format([v])(v)}" for name, v in scores.items() if "[" not in name
+            )
             facts["out-of-bag"] = ", ".join(spelled)
     return facts
 

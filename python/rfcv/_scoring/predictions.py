@@ -12,6 +12,7 @@ from rfcv import _core
 from rfcv._data.containers import Table, listed
 from rfcv._data.labels import Labels, encode
 from rfcv._data.roles import Data
+from rfcv._data.several import Several, codes_of
 from rfcv._types import Codes, Floats
 
 type Classes = Sequence[Any] | NDArray[Any]
@@ -79,8 +80,13 @@ class Confusion(NamedTuple):
 def call_predict(model: Any, X: Table, data: Data) -> Predicted:
     """Predicts `X`, the features of `data`, through any estimator's public methods."""
     name, classes = type(model).__name__, data.target.classes
+    shape = data.n_rows, len(data.target.each())
+    if data.target.task == "regression":
+        return Predicted(_checked_numbers(model.predict(X), shape, f"{name}.predict"))
     if classes is None:
-        return Predicted(_checked_numbers(model.predict(X), (data.n_rows, 1), f"{name}.predict"))
+        return Predicted(
+            _checked_numbers(_probabilities_of_yes(model, X, data), shape, f"{name}.predict_proba")
+        )
     labels = _codes_of_labels(model.predict(X), classes, name)
     if not hasattr(model, "predict_proba"):
         return Predicted(None, labels=labels)
@@ -89,6 +95,43 @@ def call_predict(model: Any, X: Table, data: Data) -> Predicted:
         model.predict_proba(X), (data.n_rows, len(known)), f"{name}.predict_proba"
     )
     return Predicted(with_all_classes(proba, known, len(classes)), labels=labels)
+
+
+def _probabilities_of_yes(model: Any, X: Table, data: Data) -> Any:
+    """scikit-learn's models give a matrix, or a list with a matrix for each target."""
+    if not hasattr(model, "predict_proba"):
+        raise TypeError(
+            f"several yes/no targets need predict_proba, which {type(model).__name__} lacks"
+        )
+    proba = model.predict_proba(X)
+    if not isinstance(proba, list):
+        return proba
+    columns = []
+    for own, classes, target in zip(proba, model.classes_, data.target.each(), strict=True):
+        assert target.classes is not None
+        columns.append(with_all_classes(own, target.classes.positions(classes), 2)[:, 1])
+    return np.column_stack(columns)
+
+
+def of_target(outputs: Floats, index: int, several: Several) -> Predicted:
+    """What a model of several targets predicts for one, as if that were its only one."""
+    own = outputs[:, index]
+    if several.answers is None:
+        return Predicted(own[:, np.newaxis])
+    return Predicted(np.column_stack([1 - own, own]), labels=codes_of(own))
+
+
+def as_probabilities(outputs: Floats, several: Several | None) -> Any:
+    """What `predict_proba` returns. For several targets, it lists each one's no and yes."""
+    if several is None:
+        return outputs
+    return [of_target(outputs, index, several).values for index in range(len(several))]
+
+
+def weighted_mean(table: Floats, weights: Floats | None) -> Floats:
+    """The mean of each column."""
+    # A product with a tiny weight would lose its digits.
+    return np.asarray(np.average(table, 0, None if weights is None else weights / weights.max()))
 
 
 def predicted_codes(proba: Floats, threshold: Threshold | None = None) -> Codes:

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rfcv._scoring.predictions import weighted_mean
 from rfcv._types import Floats
 
 
@@ -39,15 +40,10 @@ class QuantileScorer:
         levels, errors = np.array(self.levels), truth[:, np.newaxis] - predicted
         losses = np.maximum(levels * errors, (levels - 1) * errors)
         is_covered = (errors[:, levels.argmin()] >= 0) & (errors[:, levels.argmax()] <= 0)
-        means = np.average(np.column_stack([losses, is_covered]), 0, _relative(weights))
+        means = weighted_mean(np.column_stack([losses, is_covered]), weights)
         return dict(zip(self.names, means.tolist(), strict=False))
 
     def constant(self, truth: Floats, weights: Floats | None) -> Floats:
         """The quantiles of `truth` itself, which are the baseline."""
-        found = np.quantile(truth, self.levels, method="inverted_cdf", weights=_relative(weights))
+        found = np.quantile(truth, self.levels, method="inverted_cdf", weights=weights)
         return np.asarray(found)
-
-
-def _relative(weights: Floats | None) -> Floats | None:
-    """A product with a tiny weight would lose its digits."""
-    return None if weights is None else weights / weights.max()

@@ -18,6 +18,7 @@ from rfcv._scoring.predictions import (
     positive_code,
     predicted_codes,
     scored_rows,
+    weighted_mean,
 )
 from rfcv._types import Codes, Floats
 
@@ -72,6 +73,11 @@ class Scorer:
             if name in _ONE_CLASS_METRICS or (name == "average_precision" and not is_multiclass):
                 return positive_code(None, self._classes, f"scoring={name!r}")
         return None
+
+    @property
+    def parts(self) -> list[str]:
+        """The names of the scores that are given besides `names`, and that those are means of."""
+        return []
 
     def only(self, name: str) -> Scorer:
         """A copy of this scorer that computes only the named metric."""
@@ -131,16 +137,14 @@ class Scorer:
         threshold: Threshold | None = None,
     ) -> Scores:
         """Score a model that always predicts the training rows' class shares, or their mean."""
-        train = scored_rows(self._classes is not None, train_truth, None, None, train_weights)
-        if self._classes is None:
-            # A product with a tiny weight would lose its digits.
-            relative = None if train.weights is None else train.weights / train.weights.max()
-            constant = np.average(train.truth, weights=relative, keepdims=True)
-        else:
-            totals = np.bincount(train.truth, train.weights, len(self._classes))
-            constant = totals / totals.sum()
-        predictions = constant[np.newaxis].repeat(len(truth), axis=0)
+        predictions = self._constant(train_truth, train_weights)[np.newaxis].repeat(len(truth), 0)
         return self.score(truth, predictions, weights, threshold=threshold)
+
+    def _constant(self, truth: NDArray[Any], weights: Floats | None) -> Floats:
+        if self._classes is None:
+            return weighted_mean(truth[:, np.newaxis], weights)
+        totals = np.bincount(truth, weights, len(self._classes))
+        return np.asarray(totals / totals.sum())
 
     def _score_built_in(self, rows: ScoredRows, threshold: Threshold | None) -> list[float | str]:
         truth, predictions, labels, weights = rows
@@ -179,11 +183,6 @@ class Scorer:
             error.add_note(f"Raised by the metric {name!r}.")
             raise
         return _number_or_reason(name, result)
-
-
-def scorer_for(data: Data, scoring: Scoring, pos_label: object) -> Scorer:
-    classes = data.target.classes
-    return Scorer(scoring, None if classes is None else classes.values, pos_label)
 
 
 class Loss:

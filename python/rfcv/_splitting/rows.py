@@ -82,6 +82,10 @@ class Population:
         """
         if stratify is None or stratify is False:
             return None
+        if stratify is True and self._has_several_targets:
+            raise ValueError(
+                "y has several targets, so name the column to stratify on, or use KFold"
+            )
         if stratify is True and self.y is None:
             raise ValueError("there is nothing to stratify on: pass y, or a column as stratify")
         if stratify is True and self.y_is_codes:
@@ -99,8 +103,14 @@ class Population:
 
     def for_foreign_splitter(self) -> tuple[Table, Any, Codes | None]:
         """`X`, `y` and `groups` for the `split` of another library's splitter."""
+        if self._has_several_targets:
+            return self._rows_of(as_table(self.X)), self._rows_of(self.y), self.groups
         y = None if self.y is None else np.asarray(self.column(self.y, "y"))
         return self._rows_of(as_table(self.X)), y, self.groups
+
+    @property
+    def _has_several_targets(self) -> bool:
+        return getattr(self.y, "shape", ())[1:] not in ((), (1,))
 
     def _rows_of(self, given: Any) -> Any:
         return given if self.kept is None else take(given, self.kept)

@@ -3,7 +3,6 @@
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rfcv import _checks
 from rfcv._data.containers import ColumnLike, Table
@@ -11,7 +10,8 @@ from rfcv._fit import Problem
 from rfcv._porting import naming_replacements
 from rfcv._runtime import Progress, RandomState
 from rfcv._scoring.metrics import Scoring
-from rfcv._scoring.scorer import scorer_for
+from rfcv._scoring.predictions import as_probabilities
+from rfcv._scoring.several import scorer_for
 from rfcv._splitting.plan import plan_for
 from rfcv._types import Floats
 from rfcv._validation.adapters import as_learner
@@ -65,7 +65,7 @@ def cross_val_score(
     learner = as_learner(estimator)
     running = RunOptions.of([learner], n_jobs, progress, "Validating", client)
     data = resolve_for([learner], X, y, cv, groups, sample_weight, running.n_threads)
-    default = "r2" if data.target.classes is None else "accuracy"
+    default = "r2" if data.target.task == "regression" else "accuracy"
     scorer = scorer_for(data, default if scoring is None else scoring, pos_label)
     if len(scorer.names) > 1:
         raise ValueError(f"scoring must be one metric here, not {scorer.names}; use cross_validate")
@@ -89,7 +89,7 @@ def cross_val_predict(
     n_jobs: int | None = None,
     progress: Progress = "auto",
     client: Any = None,
-) -> NDArray[Any]:
+) -> Any:
     """Return each row's prediction by the model of the fold that held it out, in the rows' order.
 
     Parameters
@@ -130,7 +130,11 @@ def cross_val_predict(
     if method == "predict" and classes is not None:
         return np.asarray(classes.values[predicted.codes()])
     assert predicted.values is not None
-    if classes is None:
-        return predicted.values[:, 0]
+    if method == "predict":
+        several = data.target.several
+        return predicted.values[:, 0] if several is None else several.labels(predicted.values)
     with np.errstate(divide="ignore"):
-        return predicted.values if method == "predict_proba" else np.log(predicted.values)
+        proba = as_probabilities(predicted.values, data.target.several)
+        if method == "predict_proba":
+            return proba
+        return list(map(np.log, proba)) if isinstance(proba, list) else np.log(proba)

@@ -22,6 +22,8 @@ def needs_of_baseline(baseline: ColumnLike | None, X: Table) -> Needs:
 
 def read_baseline(baseline: ColumnLike, data: Data, plan: Plan) -> Predicted:
     """The baseline's prediction for each row. Only the rows that are held out need have one."""
+    if data.target.several is not None:
+        raise ValueError("baseline is one column, so it cannot predict several targets")
     vector, is_held_out = get_column(data.table, baseline, "baseline"), np.zeros(data.n_rows)
     for split in plan:
         is_held_out[split.test] = 1

@@ -19,7 +19,8 @@ from rfcv._fit import Problem
 from rfcv._models.base import resolve_test_rows
 from rfcv._runtime import Progress, RandomState
 from rfcv._scoring.metrics import Scoring, estimate_mean
-from rfcv._scoring.scorer import Scorer, scorer_for
+from rfcv._scoring.scorer import Scorer
+from rfcv._scoring.several import scorer_for
 from rfcv._splitting.plan import Plan, plan_for
 from rfcv._validation.adapters import as_learner
 from rfcv._validation.cross_validation import validate_all, with_shared_docs
@@ -306,7 +307,7 @@ def _test_data(
         own, given = (get_column(train.table, spec, "groups") for spec in (needed[0], groups))
         groups = needed[0] if np.array_equal(own, given) else None
     try:
-        data = resolve_test_rows(X, y, sample_weight, train.target.classes, groups=groups)
+        data = resolve_test_rows(X, y, sample_weight, train.target.outputs, groups=groups)
     except (TypeError, ValueError) as error:
         error.add_note("This is about the rows given as test.")
         raise

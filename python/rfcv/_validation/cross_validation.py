@@ -15,7 +15,8 @@ from rfcv._runtime import Progress, RandomState
 from rfcv._scoring.metrics import Scoring
 from rfcv._scoring.predictions import Predicted
 from rfcv._scoring.quantiles import QuantileScorer
-from rfcv._scoring.scorer import Scorer, scorer_for
+from rfcv._scoring.scorer import Scorer
+from rfcv._scoring.several import scorer_for
 from rfcv._splitting.plan import Plan, plan_for
 from rfcv._validation.adapters import as_learner
 from rfcv._validation.baseline import needs_of_baseline, read_baseline

@@ -404,7 +404,7 @@ def _bytes_per_fit(job: Job) -> int:
     request, splits = job.request, job.splits
     n_train, n_test = int(splits.n_train.max()), int(splits.n_test.max())
     passes = request.train + (request.diagnostics or request.test_is_out_of_bag)
-    per_row = 8 * (job.data.target.n_classes or 1)
+    per_row = 8 * (len(job.data.target.outputs or ()) or 1)
     # The lists of rows are per split, so several learners share them.
     return per_row * (n_test + passes * n_train) + 16 * (n_train + n_test) // len(job.learners) + 1
 

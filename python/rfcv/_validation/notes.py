@@ -4,6 +4,8 @@ import functools
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
 
 from rfcv._data.containers import listed
 from rfcv._data.labels import Labels
@@ -71,7 +73,7 @@ class NoteWriter:
         key, classes = tuple(columns.names), data.target.classes
         if key not in self._checked:
             self._checked[key] = (
-                giveaways(columns, data, plan.is_time),
+                _giveaways_of_any(columns, data, plan.is_time),
                 repeated_rows(columns, data),
             )
         leaks, repeats = self._checked[key]
@@ -85,14 +87,14 @@ class NoteWriter:
             *_dates(dates),
             *_copies(repeats and held_out_copies(repeats, plan, errors)),
             *_shared_groups(plan),
-            *_outlier(outlier(data, errors)),
+            *_outlier(None if data.target.several else outlier(data, errors)),
             *_baseline(
                 results,
                 plan,
                 self._scorer,
                 self._ranking,
                 self._learners[index],
-                classes is not None,
+                data.target.task == "classification",
                 self._has_own_baseline,
             ),
             *_absent_classes(results, classes),
@@ -124,6 +126,12 @@ def note_on_test_rows(copies: Copies) -> str:
         f"{copies.share:.0%} of the test rows have an exact copy in X{_apart_from(copies)}, so the "
         "scores on the test set may reward memory. Leave those rows out of X."
     )
+
+
+def _giveaways_of_any(columns: Columns, data: Data, is_time: bool) -> Giveaways:
+    """The columns that give the target away, or any one of several."""
+    found = [giveaways(columns, replace(data, target=each), is_time) for each in data.target.each()]
+    return Giveaways(*(list(dict.fromkeys(chain(*lists))) for lists in zip(*found, strict=True)))
 
 
 def _giveaways(leaks: Giveaways, dates: Sequence[str]) -> Iterator[str]:

@@ -14,7 +14,8 @@ from rfcv._fitted import RowData
 from rfcv._porting import naming_replacements
 from rfcv._runtime import Progress, RandomState, resolve_seed
 from rfcv._scoring.metrics import Scoring, estimate_mean
-from rfcv._scoring.scorer import Loss, scorer_for
+from rfcv._scoring.scorer import Loss
+from rfcv._scoring.several import scorer_for
 from rfcv._splitting.plan import Plan, Split, plan_for, plan_splits
 from rfcv._splitting.splitters import Holdout
 from rfcv._types import Codes
@@ -164,6 +165,8 @@ def bootstrap_error(
     learner = as_learner(estimator)
     running = RunOptions.of([learner], n_jobs, progress, "Resampling", client)
     data = resolve_for([learner], X, y, None, groups, sample_weight, running.n_threads)
+    if data.target.several is not None:
+        raise ValueError("the .632+ rule is for the loss of one target; use cross_validate")
     truth, classes = data.target.values, data.target.classes
     rule = Loss(loss, None if classes is None else classes.values)
     resamples = _Resamples(data, int(n_resamples), resolve_seed(random_state))

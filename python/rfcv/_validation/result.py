@@ -15,7 +15,7 @@ from rfcv._data.conversion import as_frame
 from rfcv._data.roles import Data, Selection, choose
 from rfcv._data.schema import describe_features
 from rfcv._display import Form, Html, Text, counted, number_format
-from rfcv._fitted import proba_columns
+from rfcv._fitted import prediction_frame, proba_columns
 from rfcv._scoring.metrics import estimate_mean
 from rfcv._scoring.predictions import (
     Confusion,
@@ -84,7 +84,7 @@ class CVResult:
         quantiles: QuantileScorer | None,
     ) -> None:
         self._quantiles = quantiles
-        self._quantile_metrics = [] if quantiles is None else quantiles.names
+        self._further_metrics = scorer.parts + ([] if quantiles is None else quantiles.names)
         self._n_features, self.left_out = features_used
         self._kept = None
         if kept:
@@ -120,7 +120,7 @@ class CVResult:
             for metric in self._scorer.names
             for kind in kinds
         }
-        for metric in self._quantile_metrics:
+        for metric in self._further_metrics:
             columns[f"test_{metric}"] = pl.Series(self._per_fold("test", metric), dtype=pl.Float64)
         if chosen := [result.chosen for result in results if result.chosen]:
             columns["params"] = pl.DataFrame(point_columns(chosen)).to_struct()
@@ -140,7 +140,10 @@ class CVResult:
 
         def figures(metric: str) -> MetricSummary:
             test, train = self._per_fold("test", metric), self._per_fold("train", metric)
-            better, worse = (train, test) if scorer.greater_is_better.get(metric) else (test, train)
+            is_score = scorer.greater_is_better.get(
+                metric, scorer.greater_is_better.get(metric.partition("[")[0])
+            )
+            better, worse = (train, test) if is_score else (test, train)
             return MetricSummary(
                 metric,
                 *estimate_mean(test, self._plan.test_ratio)[:4],
@@ -151,7 +154,7 @@ class CVResult:
                 baseline=mean(self._per_fold("baseline", metric)),
             )
 
-        return list(map(figures, scorer.names + self._quantile_metrics))
+        return list(map(figures, scorer.names + self._further_metrics))
 
     @cached_property
     def summary(self) -> pl.DataFrame:
@@ -187,6 +190,11 @@ class CVResult:
             columns["group"] = held_out.groups.series(order)
         if self._kept is not None:
             columns |= self._kept[rows[order]].to_dict()
+        if (several := held_out.target.several) is not None:
+            assert held_out.predicted.values is not None
+            truth = several.frame(held_out.target.values[order], "truth_")
+            predicted = prediction_frame(held_out.predicted.values[order], several, None)
+            return pl.DataFrame(columns).hstack(truth).hstack(predicted)
         columns["truth"] = held_out.target.series(order)
         classes, (values, _, labels) = held_out.target.classes, held_out.predicted.take(order)
         if classes is None:
@@ -232,6 +240,8 @@ class CVResult:
             ``threshold``, ``tp``, ``fp``, ``fn``, ``tn``, ``precision``, ``recall``, ``f1``.
         """
         held_out, positive = self._held_out, self._scorer.positive
+        if held_out.target.several is not None:
+            raise ValueError("thresholds is about one target; read proba_<target> in predictions")
         classes = held_out.target.classes
         if classes is None or held_out.predicted.values is None:
             raise ValueError(
@@ -275,6 +285,8 @@ class CVResult:
             return self._plot_folds(metric, ax)
 
         held_out, name = self._held_out, self._name
+        if held_out.target.several is not None:
+            raise ValueError(f"kind={kind!r} draws one target; draw several from predictions")
         truth, classes, outputs = (
             held_out.target.values,
             held_out.target.classes,
@@ -309,7 +321,7 @@ class CVResult:
         plan = self._plan
         scores = {
             name: {heading: self._per_fold(kind, name) for kind, heading in HEADINGS.items()}
-            for name in chosen_metrics(metric, self._scorer.names + self._quantile_metrics)
+            for name in chosen_metrics(metric, self._scorer.names + self._further_metrics)
         }
         if len(plan) > _MOST_NAMED_FOLDS:
             return score_plots.folds(scores, None, "row of .folds", ax)
@@ -368,7 +380,7 @@ class CVResult:
         for metric in [
             first,
             *others,
-            *(name for name in self._quantile_metrics if name == "coverage"),
+            *(name for name in self._further_metrics if name == "coverage"),
         ]:
             kinds: list[ScoreKind] = list(HEADINGS) if metric == first else ["test"]
             values = {kind: self._per_fold(kind, metric)[:shown] for kind in kinds}

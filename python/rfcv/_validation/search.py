@@ -10,6 +10,7 @@ import polars as pl
 
 from rfcv._data.containers import ColumnLike, Table
 from rfcv._data.schema import describe_features
+from rfcv._data.targets import task_of_outputs
 from rfcv._display import Html, Text, counted, number_format
 from rfcv._fit import Problem
 from rfcv._models.base import Model, resolve_test_rows
@@ -17,7 +18,7 @@ from rfcv._models.protocol import Estimator, not_fitted, refuse_to_bypass
 from rfcv._porting import ATTRIBUTES, naming_replacements
 from rfcv._runtime import Progress, RandomState
 from rfcv._scoring.metrics import Scoring
-from rfcv._scoring.scorer import scorer_for
+from rfcv._scoring.several import scorer_for
 from rfcv._validation.adapters import ForeignLearner, as_learner
 from rfcv._validation.cross_validation import with_shared_docs
 from rfcv._validation.grid import ParamGrid
@@ -201,7 +202,7 @@ class GridSearchCV(Estimator):
     ) -> dict[str, float | None]:
         """Score the winner on some rows, as the ``evaluate`` of rfcv's models does."""
         found = self._require_result()
-        data = resolve_test_rows(X, y, sample_weight, found.classes)
+        data = resolve_test_rows(X, y, sample_weight, found.outputs)
         scorer = scorer_for(data, scoring, self.pos_label if pos_label is None else pos_label)
         n_threads = RunOptions.of([found.winner], self.n_jobs, False, "").n_threads
         predicted = as_learner(self).predict(data, n_threads)
@@ -209,7 +210,9 @@ class GridSearchCV(Estimator):
 
     def score(self, X: Table, y: ColumnLike, sample_weight: ColumnLike | None = None) -> float:
         """Return the winner's accuracy or R², whichever metric it was picked by."""
-        metric = "r2" if self._require_result().classes is None else "accuracy"
+        metric = (
+            "r2" if task_of_outputs(self._require_result().outputs) == "regression" else "accuracy"
+        )
         score = self.evaluate(X, y, scoring=metric, sample_weight=sample_weight)[metric]
         return np.nan if score is None else score
 

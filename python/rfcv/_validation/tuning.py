@@ -12,16 +12,16 @@ import polars as pl
 from rfcv import _checks
 from rfcv._checks import is_integer
 from rfcv._data.containers import Table
-from rfcv._data.labels import Labels
 from rfcv._data.roles import Data, Needs
-from rfcv._data.targets import Task
+from rfcv._data.targets import Outputs, Task
 from rfcv._fit import FitRows, InnerCV, Problem
 from rfcv._models.base import Model
 from rfcv._models.protocol import clone, overrides
 from rfcv._runtime import resolve_seed
 from rfcv._scoring.metrics import estimate_mean
 from rfcv._scoring.predictions import Predicted
-from rfcv._scoring.scorer import Scorer, scorer_for
+from rfcv._scoring.scorer import Scorer
+from rfcv._scoring.several import scorer_for
 from rfcv._splitting.plan import Plan, needs_of_cv, plan_for
 from rfcv._types import Floats
 from rfcv._validation.adapters import as_learner
@@ -209,7 +209,7 @@ class SearchLearner(Learner):
             greater_is_better=scorer.greater_is_better[metric],
             points=self._full_points(),
             scores=columns,
-            classes=problem.data.target.classes,
+            outputs=problem.data.target.outputs,
             n_features=n_features,
             left_out=left_out,
         )
@@ -234,7 +234,7 @@ class SearchResult(NamedTuple):
     greater_is_better: bool
     points: list[Point]
     scores: dict[str, list[Any]]
-    classes: Labels | None
+    outputs: Outputs
     n_features: int | None
     left_out: dict[str, str]
 

@@ -185,7 +185,7 @@ def partial_dependence(
     """
     [values] = columns_of(dependence, ["value"], _DEPENDENCE_ORIGIN)
     outputs = _dependence_lines(dependence, classes)
-    measure = "mean prediction" if "prediction" in dependence.columns else "mean probability"
+    measure = "mean probability" if _prefix(dependence) == "proba_" else "mean prediction"
     if values.dtype.is_numeric() or values.dtype.is_temporal():
         ax = _style.panel(ax)
         unit = _draw_lines(ax, values, outputs)
@@ -302,11 +302,19 @@ def _swarm_offsets(values: Floats) -> Floats:
     return offsets
 
 
+def _prefix(dependence: pl.DataFrame) -> str:
+    """What precedes the names of the classes or of several targets, in their columns."""
+    return (
+        "proba_" if any(name.startswith("proba_") for name in dependence.columns) else "prediction_"
+    )
+
+
 def _dependence_lines(
     dependence: pl.DataFrame, classes: Sequence[object] | None
 ) -> list[tuple[str, Floats]]:
     """Each line's label and heights."""
-    names = [name[6:] for name in dependence.columns if name.startswith("proba_")]
+    prefix = _prefix(dependence)
+    names = [name.removeprefix(prefix) for name in dependence.columns if name.startswith(prefix)]
     if not names and classes is None:
         return [("", floats(*columns_of(dependence, ["prediction"], _DEPENDENCE_ORIGIN)))]
     if classes is not None:
@@ -315,7 +323,7 @@ def _dependence_lines(
         if not wanted or not set(wanted) <= set(names):
             raise ValueError(f"classes must be among {listed(names)}, not {listed(wanted)}")
         names = wanted
-    outputs = [(shortened(name, 24), floats(dependence[f"proba_{name}"])) for name in names]
+    outputs = [(shortened(name, 24), floats(dependence[prefix + name])) for name in names]
     if len(outputs) > len(_style.COLORS):
         outputs.sort(key=lambda output: -np.ptp(output[1]))
     return outputs

@@ -1,6 +1,6 @@
 //! Training data, encoded once.
 
-use numpy::{PyArray1, PyReadonlyArray1};
+use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use rfcv_core::data::{Outcomes, Source, Target};
 use rfcv_core::forest::{AsSource, Sample, TrainingData};
@@ -25,7 +25,13 @@ fn outcomes(
 ) -> PyResult<Outcomes> {
     let target = match n_classes {
         Some(n_classes) => Target::Classes { codes: to_vec(y.extract()?), n_classes },
-        None => Target::Values(to_vec(y.extract()?)),
+        None => match y.extract::<PyReadonlyArray2<'_, f64>>() {
+            Ok(table) => Target::Several {
+                values: table.as_array().t().iter().copied().collect(),
+                n_targets: table.as_array().ncols(),
+            },
+            Err(_) => Target::Values(to_vec(y.extract()?)),
+        },
     };
     Ok(Outcomes { target, weights: weights.map(to_vec), groups: groups.map(to_vec) })
 }

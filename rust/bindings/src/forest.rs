@@ -61,6 +61,11 @@ impl PyForest {
     }
 
     #[getter]
+    fn n_outputs(&self) -> usize {
+        self.0.n_outputs()
+    }
+
+    #[getter]
     fn is_blended(&self) -> bool {
         self.0.blend.is_some()
     }

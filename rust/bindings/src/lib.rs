@@ -35,6 +35,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<source::PySource>()?;
     module.add("MAX_ROWS", limits::MAX_ROWS)?;
     module.add("MAX_FEATURES", limits::MAX_FEATURES)?;
+    module.add("MAX_TARGETS", limits::MAX_TARGETS)?;
     module.add("MAX_CLASSES", limits::MAX_CLASSES)?;
     module.add("MAX_LEVELS", limits::MAX_LEVELS)?;
     module.add("MAX_TREES", limits::MAX_TREES)?;

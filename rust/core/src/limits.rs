@@ -6,6 +6,7 @@ use crate::{Error, Result, parallel};
 
 pub const MAX_ROWS: usize = 500_000_000;
 pub const MAX_FEATURES: usize = 10_000_000;
+pub const MAX_TARGETS: usize = 1_000;
 pub const MAX_CLASSES: usize = 10_000;
 pub const MAX_LEVELS: usize = 50_000_000;
 pub const MAX_TREES: usize = 1_000_000;

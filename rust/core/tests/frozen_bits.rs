@@ -10,7 +10,7 @@ use rfcv_core::data::{
 };
 use rfcv_core::forest::{Bagging, Ensemble, Forest, Growth, Settings, Splitter, TrainingData};
 use rfcv_core::rng::Rng;
-use rfcv_core::tree::Criterion;
+use rfcv_core::tree::{Criterion, Monotonic};
 use rfcv_core::{Monitor, Result, auto, format, simd};
 
 const N_ROWS: usize = 1500;
@@ -34,6 +34,9 @@ const FROZEN_RANDOM: [(Criterion, usize, [u64; 2]); 5] = [
     (Criterion::Entropy, 5, [0x85c2_226f_f11a_56eb, 0x23ca_06e9_d720_a8b0]),
     (Criterion::SquaredError, 0, [0x0fcc_cebb_e8fb_558c, 0xd807_4b25_222a_5093]),
 ];
+
+/// For `family_hash`, with each splitter.
+const FROZEN_FAMILY: [u64; 2] = [0, 0];
 
 /// Whole numbers, of which the last columns are read as levels. Odd columns have missing values.
 struct Table(Array2<f64>);
@@ -106,6 +109,35 @@ fn hash(splitter: Splitter, criterion: Criterion, n_classes: usize, weighted: bo
         let forest = Forest::fit(&dataset, None, &params, 0..params.n_trees(), &monitor)?;
         bytes.extend(format::encode("", &forest, None, &monitor)?);
         bytes.extend(forest.predict(&new_rows, &monitor)?.into_iter().flat_map(f64::to_le_bytes));
+    }
+    Ok(fnv(bytes))
+}
+
+/// The hash of the files of forests of counts, with constraints, and of several targets.
+fn family_hash(splitter: Splitter) -> Result<u64> {
+    let (mut rng, monitor) = (Rng::new(1), Monitor::default());
+    let table = Table::new(&mut rng);
+    let weights: Vec<f64> = (0..N_ROWS).map(|_| 0.1 + 3.0 * rng.unit()).collect();
+    let [one, other, classes] = [0, 0, 2].map(|n_classes| table.target(n_classes, &mut rng));
+    let several = |of: fn(f64) -> f64| {
+        let values = one.columns().chain(other.columns()).flatten().map(|&value| of(value));
+        Target::Several { values: values.collect(), n_targets: 2 }
+    };
+    let mut monotonic = vec![Monotonic::Free; N_VALUES.len()];
+    (monotonic[1], monotonic[2]) = (Monotonic::Increasing, Monotonic::Decreasing);
+    let mut bytes = Vec::new();
+    for (criterion, target, monotonic_cst) in [
+        (Criterion::Poisson, one.clone(), monotonic.clone()),
+        (Criterion::Gini, classes, monotonic),
+        (Criterion::SquaredError, several(|value| value), Vec::new()),
+        (Criterion::Entropy, several(|value| value.floor() % 2.0), Vec::new()),
+    ] {
+        let outcomes = Outcomes { target, weights: Some(weights.clone()), groups: None };
+        let params =
+            Settings { splitter, monotonic_cst, ..Settings::forest(criterion, 3) }.check()?;
+        let forest =
+            Forest::fit(&Dataset::new(&table, outcomes, &monitor)?, None, &params, 0..3, &monitor)?;
+        bytes.extend(format::encode("", &forest, None, &monitor)?);
     }
     Ok(fnv(bytes))
 }
@@ -185,6 +217,9 @@ fn models_and_predictions_are_frozen() {
                 "{splitter:?} at {level} gives {found:#018x?}"
             );
         }
+        let found =
+            [Splitter::Best, Splitter::Random].map(|splitter| family_hash(splitter).unwrap());
+        assert!(found == FROZEN_FAMILY, "the family at {level} gives {found:#018x?}");
         println!("{} at level {level}: the same bits", std::env::consts::ARCH);
     }
 }

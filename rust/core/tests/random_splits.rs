@@ -48,10 +48,13 @@ proptest! {
         let (table, monitor) = (case.table(), Monitor::default());
         let train: Vec<u32> = (0..case.n_rows as u32).filter(|row| row % 3 != 1).collect();
         let indices: Vec<usize> = train.iter().map(|&row| row as usize).collect();
-        let pick = |values: &[f64]| indices.iter().map(|&row| values[row]).collect();
+        let pick = |values: &[f64]| -> Vec<f64> { indices.iter().map(|&row| values[row]).collect() };
         let whole = table.dataset.outcomes();
         let target = match &whole.target {
             Target::Values(values) => Target::Values(pick(values)),
+            &Target::Several { n_targets, .. } => {
+                Target::Several { values: whole.target.columns().flat_map(pick).collect(), n_targets }
+            }
             Target::Classes { codes, n_classes } => {
                 Target::Classes { codes: indices.iter().map(|&row| codes[row]).collect(), n_classes: *n_classes }
             }

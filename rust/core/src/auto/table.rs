@@ -34,6 +34,10 @@ pub(super) struct Table<'a, 'job> {
 impl<'a, 'job> Table<'a, 'job> {
     pub fn new(data: &'job TrainingData<'a>, rows: Option<&[u32]>, seed: u64) -> Result<Self> {
         let outcomes = data.dataset().outcomes();
+        crate::ensure!(
+            outcomes.target.columns().len() <= 1,
+            "an auto forest chooses its blend for one target; fit one for each"
+        );
         let criterion = Task::of_target(&outcomes.target).default_criterion();
         let params = Settings::forest(criterion, 1).check()?;
         let fitter = Fitter::new(data.dataset(), rows, &params)?;

@@ -1,11 +1,45 @@
-use crate::limits::{MAX_CLASSES, MAX_MAGNITUDE, MAX_ROWS};
+use crate::limits::{MAX_CLASSES, MAX_MAGNITUDE, MAX_ROWS, MAX_TARGETS};
 use crate::{Result, ensure};
 
 /// What is to be predicted, row by row.
 #[derive(Clone, Debug)]
 pub enum Target {
     Values(Vec<f64>),
-    Classes { codes: Vec<u32>, n_classes: usize },
+    Classes {
+        codes: Vec<u32>,
+        n_classes: usize,
+    },
+    /// All the rows' values of one target, then of the next. A classifier's are 1 for yes and 0 for no.
+    Several {
+        values: Vec<f64>,
+        n_targets: usize,
+    },
+}
+
+impl Target {
+    /// The values of each target that is a number.
+    pub fn columns(&self) -> std::slice::Chunks<'_, f64> {
+        match self {
+            Self::Values(values) => values.chunks(values.len().max(1)),
+            Self::Classes { .. } => [].chunks(1),
+            Self::Several { values, n_targets } => {
+                values.chunks((values.len() / n_targets.max(&1)).max(1))
+            }
+        }
+    }
+
+    /// The mean squared error of a row's `predictions` of those targets.
+    #[inline(always)]
+    pub fn squared_error(
+        &self,
+        row: usize,
+        predictions: impl ExactSizeIterator<Item = f64>,
+    ) -> f64 {
+        let n_targets = predictions.len() as f64;
+        let errors =
+            self.columns().zip(predictions).map(|(values, prediction)| prediction - values[row]);
+        errors.map(|error| error * error).sum::<f64>() / n_targets
+    }
 }
 
 /// Everything about the rows but their features. A row of weight 0 may hold any target.
@@ -21,12 +55,19 @@ impl Outcomes {
         match &self.target {
             Target::Values(values) => values.len(),
             Target::Classes { codes, .. } => codes.len(),
+            Target::Several { .. } => self.target.columns().next().map_or(0, <[f64]>::len),
         }
     }
 
     #[inline]
     pub fn weight(&self, row: u32) -> f64 {
         self.weights.as_ref().map_or(1.0, |weights| weights[row as usize])
+    }
+
+    /// Whether all the numbers to predict, in rows that have weight, pass `test`.
+    pub fn all_values(&self, test: impl Fn(f64) -> bool) -> bool {
+        let passes = |(row, &value)| test(value) || self.weight(row) == 0.0;
+        self.target.columns().all(|values| (0..).zip(values).all(passes))
     }
 
     pub fn check(&self) -> Result<()> {
@@ -48,10 +89,11 @@ impl Outcomes {
         }
         let mut weighted = (0..n_rows).filter(|&row| self.weight(row as u32) > 0.0);
         match &self.target {
-            Target::Values(values) => {
+            Target::Values(_) => {}
+            Target::Several { values, n_targets } => {
                 ensure!(
-                    weighted.all(|row| values[row].abs() <= MAX_MAGNITUDE),
-                    "y must be present and at most {MAX_MAGNITUDE:e} in magnitude"
+                    (2..=MAX_TARGETS).contains(n_targets) && values.len() == n_targets * n_rows,
+                    "y must have from 2 to {MAX_TARGETS} targets, each with a value for every row"
                 );
             }
             &Target::Classes { ref codes, n_classes } => {
@@ -65,6 +107,10 @@ impl Outcomes {
                 );
             }
         }
+        ensure!(
+            self.all_values(|value| value.abs() <= MAX_MAGNITUDE),
+            "y must be present and at most {MAX_MAGNITUDE:e} in magnitude"
+        );
         Ok(())
     }
 }

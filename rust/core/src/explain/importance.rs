@@ -95,9 +95,12 @@ impl<'a> LeftOutRows<'a> {
         let classes = forest.output.classes().unwrap_or_default();
         let total: f64 = self.rows.iter().map(|&row| weights.of_row(row)).sum();
         let loss = |row: u32, leaf: u32| match &outcomes.target {
-            Target::Values(values) => {
-                let error = tree.leaves().means()[leaf as usize] - values[row as usize];
-                error * error
+            Target::Values(_) | Target::Several { .. } => {
+                let means =
+                    tree.leaves().means().chunks_exact(forest.n_outputs()).nth(leaf as usize);
+                outcomes
+                    .target
+                    .squared_error(row as usize, means.unwrap_or_default().iter().copied())
             }
             Target::Classes { codes, .. } => {
                 let mut loss = 0.5;

@@ -25,15 +25,17 @@ impl TrainingData<'_> {
                             .map(|(at, feature)| (at, source.key(at as usize, feature, row))),
                     );
                 }
-                let target = match &outcomes.target {
-                    Target::Values(values) => values[row].to_bits(),
+                let class = match &outcomes.target {
                     Target::Classes { codes, .. } => codes[row].into(),
+                    Target::Values(_) | Target::Several { .. } => 0,
                 };
+                let values = outcomes.target.columns().map(|values| values[row].to_bits());
                 let group = outcomes.groups.as_ref().map_or(u64::MAX, |groups| groups[row].into());
                 let listed = cells.drain(..).flat_map(|(column, key)| [column.into(), key as u64]);
                 bytes.clear();
-                let words = [target, outcomes.weight(row as u32).to_bits(), group]
+                let words = [class, outcomes.weight(row as u32).to_bits(), group]
                     .into_iter()
+                    .chain(values)
                     .chain(listed);
                 words.for_each(|word| bytes.extend(word.to_le_bytes()));
                 checksum.update(&bytes);

@@ -30,6 +30,8 @@ pub(crate) struct Fitter {
     /// For each categorical feature, the dataset's keys of the levels in `schema`.
     levels: Vec<Option<Vec<u32>>>,
     monotonic: Vec<Monotonic>,
+    /// The number of targets that are numbers.
+    n_targets: usize,
 }
 
 impl Fitter {
@@ -66,7 +68,16 @@ impl Fitter {
         } else {
             schema.into()
         };
-        Ok(Self { rows, sample, schema, features, levels, monotonic: params.monotonic_cst.clone() })
+        let n_targets = dataset.outcomes().target.columns().len();
+        Ok(Self {
+            n_targets,
+            rows,
+            sample,
+            schema,
+            features,
+            levels,
+            monotonic: params.monotonic_cst.clone(),
+        })
     }
 
     /// The number of features that trees can draw.
@@ -77,6 +88,7 @@ impl Fitter {
     pub fn training_set<'a>(&'a self, dataset: &'a Dataset) -> TrainingSet<'a> {
         let response = match &dataset.outcomes().target {
             Target::Values(values) => Response::Values(values),
+            &Target::Several { ref values, n_targets } => Response::Several { values, n_targets },
             Target::Classes { .. } => Response::Classes {
                 labels: self.sample.labels(),
                 n_classes: self.sample.classes().len(),
@@ -165,6 +177,7 @@ impl Fitter {
 
     pub fn output(&self, params: &Params) -> Output {
         match Task::of_criterion(params.criterion) {
+            _ if self.n_targets > 1 => Output::Several(self.n_targets),
             Task::Regression => Output::Value,
             Task::Classification => Output::Classes {
                 codes: self.sample.classes().to_vec(),

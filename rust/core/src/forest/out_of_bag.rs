@@ -173,6 +173,12 @@ impl<'a> Loss<'a> {
                     let error = prediction[0] - values[first_row + row];
                     error * error
                 }
+                Target::Several { .. } => {
+                    let mean = Aggregation::of_trees(n_trees[row] as usize);
+                    let means =
+                        sums[row * width..][..width].iter().map(|&sum| mean.contribution(sum));
+                    self.target.squared_error(first_row + row, means)
+                }
                 Target::Classes { codes, .. } => {
                     let leader = match sums[row * width..][..width] {
                         [first, second] => majority([first, second].into_iter()),

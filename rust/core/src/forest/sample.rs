@@ -51,10 +51,11 @@ impl Sample {
         ensure!(in_range, "a training row is beyond the table's {n_rows} rows");
         let (codes, n_codes) = match &outcomes.target {
             Target::Classes { codes, n_classes } => (Some(codes), *n_classes),
-            Target::Values(_) => (None, 1),
+            Target::Values(_) | Target::Several { .. } => (None, 1),
         };
         ensure!(
-            Task::of_target(&outcomes.target) == Task::of_criterion(params.criterion),
+            Task::of_target(&outcomes.target) == Task::of_criterion(params.criterion)
+                || matches!(outcomes.target, Target::Several { .. }),
             "the criterion does not suit the target"
         );
         let code_of = |row: u32| codes.map_or(0, |codes| codes[row as usize] as usize);

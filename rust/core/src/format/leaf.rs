@@ -23,7 +23,9 @@ pub(super) fn write(out: &mut Writer, leaves: &Leaves, leaf: usize) {
     let (n_rows, weight, value) = (leaves.n_rows(leaf), leaves.weight(leaf), leaves.value(leaf));
     let count = |class: &ClassShare| (class.share * weight).round();
     let (impure, whole_parts) = match value {
-        LeafValue::Mean { variance, .. } => (variance != 0.0, true),
+        LeafValue::Mean { variance, .. } | LeafValue::Means { variance, .. } => {
+            (variance != 0.0, true)
+        }
         LeafValue::Pure(_) => (false, true),
         LeafValue::Mixed(shares) => {
             (true, shares.iter().all(|class| count(class) / weight == class.share))
@@ -50,12 +52,8 @@ pub(super) fn write(out: &mut Writer, leaves: &Leaves, leaf: usize) {
         write_number(out, weight, weight);
     }
     match value {
-        LeafValue::Mean { mean, variance } => {
-            out.float(mean);
-            if impure {
-                out.float(variance);
-            }
-        }
+        LeafValue::Mean { mean, variance } => write_means(out, &[mean], variance),
+        LeafValue::Means { means, variance } => write_means(out, means, variance),
         LeafValue::Pure(class) => out.varint(class.into()),
         LeafValue::Mixed(shares) => {
             out.ascending(shares.iter().map(|class| class.class));
@@ -64,17 +62,25 @@ pub(super) fn write(out: &mut Writer, leaves: &Leaves, leaf: usize) {
     }
 }
 
+fn write_means(out: &mut Writer, means: &[f64], variance: f64) {
+    means.iter().for_each(|&mean| out.float(mean));
+    if variance != 0.0 {
+        out.float(variance);
+    }
+}
+
 /// Reads the leaves of one tree.
 pub(super) struct LeafReader<'a> {
     output: &'a Output,
     rows_so_far: usize,
+    means: Vec<f64>,
     classes: Vec<u32>,
     shares: Vec<ClassShare>,
 }
 
 impl<'a> LeafReader<'a> {
     pub fn new(output: &'a Output) -> Self {
-        Self { output, rows_so_far: 0, classes: Vec::new(), shares: Vec::new() }
+        Self { output, rows_so_far: 0, means: Vec::new(), classes: Vec::new(), shares: Vec::new() }
     }
 
     pub fn read(&mut self, input: &mut Reader<'_>, head: u8, tree: &mut TreeBuilder) -> Result<()> {
@@ -95,7 +101,7 @@ impl<'a> LeafReader<'a> {
         require!(weight > 0.0 && weight <= MAX_WEIGHT, "a leaf has weight {weight:e}");
 
         let value = match (self.output, head & IMPURE != 0) {
-            (Output::Value, impure) => read_mean(input, impure)?,
+            (Output::Value | Output::Several(_), impure) => self.read_means(input, impure)?,
             (Output::Classes { codes: classes, .. }, false) => {
                 LeafValue::Pure(input.below(classes.len(), "a leaf's class")? as u32)
             }
@@ -105,6 +111,24 @@ impl<'a> LeafReader<'a> {
         };
         tree.leaf(n_rows as u32, weight, value);
         Ok(())
+    }
+
+    fn read_means(&mut self, input: &mut Reader<'_>, impure: bool) -> Result<LeafValue<'_>> {
+        self.means.clear();
+        for _ in 0..self.output.width() {
+            let mean = input.float()?;
+            require!(mean.abs() <= MAX_MEAN, "a leaf has mean {mean:e}");
+            self.means.push(mean);
+        }
+        let variance = if impure { input.float()? } else { 0.0 };
+        require!(
+            (0.0..=MAX_MEAN * MAX_MEAN).contains(&variance),
+            "a leaf has variance {variance:e}"
+        );
+        Ok(match self.means[..] {
+            [mean] => LeafValue::Mean { mean, variance },
+            ref means => LeafValue::Means { means, variance },
+        })
     }
 
     /// Shares come as floats, or as counts out of a whole weight.
@@ -129,12 +153,4 @@ impl<'a> LeafReader<'a> {
         require!((total - 1.0).abs() < 1e-9, "a leaf's class shares add up to {total}");
         Ok(LeafValue::Mixed(&self.shares))
     }
-}
-
-fn read_mean(input: &mut Reader<'_>, impure: bool) -> Result<LeafValue<'static>> {
-    let mean = input.float()?;
-    let variance = if impure { input.float()? } else { 0.0 };
-    require!(mean.abs() <= MAX_MEAN, "a leaf has mean {mean:e}");
-    require!((0.0..=MAX_MEAN * MAX_MEAN).contains(&variance), "a leaf has variance {variance:e}");
-    Ok(LeafValue::Mean { mean, variance })
 }

@@ -2,16 +2,21 @@
 
 use super::bytes::{Reader, Writer, newer, require};
 use crate::Result;
-use crate::limits::MAX_CLASSES;
+use crate::limits::{MAX_CLASSES, MAX_TARGETS};
 use crate::tree::{Output, Voting};
 
 const REGRESSION: u64 = 0;
 const CLASSIFICATION: u64 = 1;
+const SEVERAL: u64 = 2;
 
 pub(super) fn write(out: &mut Writer, output: &Output) {
     let mut details = Writer::default();
     out.varint(match output {
         Output::Value => REGRESSION,
+        Output::Several(n_targets) => {
+            details.varint(*n_targets as u64);
+            SEVERAL
+        }
         Output::Classes { codes, voting } => {
             details.ascending(codes.iter().copied());
             details.byte(match voting {
@@ -29,6 +34,11 @@ pub(super) fn read(input: &mut Reader<'_>) -> Result<Output> {
     let output = match tag {
         REGRESSION => Output::Value,
         CLASSIFICATION => read_classes(&mut details)?,
+        SEVERAL => {
+            let n_targets = details.below(MAX_TARGETS + 1, "the number of targets")?;
+            require!(n_targets >= 2, "it has several targets, but fewer than two");
+            Output::Several(n_targets)
+        }
         _ => return Err(newer(format_args!("its output is of kind {tag}"))),
     };
     details.finish()?;

@@ -163,7 +163,7 @@ impl BranchGrower {
         let class_at = |at: u32| self.splitter.rows().tags_from(0)[at as usize] >> COUNT_BITS;
         let may_be_impure = match context.training.response {
             // The search finds out whether the values differ, since it reads them anyway.
-            Response::Values(_) => true,
+            Response::Values(_) | Response::Several { .. } => true,
             Response::Classes { .. } => class_at(start) != class_at(end - 1),
         };
         may_be_impure & context.params.stopping.allows_split(depth as usize, (end - start) as usize)

@@ -26,6 +26,10 @@ impl Grower {
         const PER_ROW: usize = 256;
         let histograms = match training.response {
             Response::Values(_) => 0,
+            Response::Several { n_targets, .. } => {
+                n_targets
+                    * (40 * training.rows.len() + NodeSplitter::bytes_per_target(max_features))
+            }
             Response::Classes { n_classes, .. } => {
                 n_classes * NodeSplitter::bytes_per_class(max_features)
             }

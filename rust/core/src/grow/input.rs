@@ -31,11 +31,35 @@ pub(crate) struct TrainingSet<'a> {
 pub(crate) enum Response<'a> {
     /// The value of each row of the dataset.
     Values(&'a [f64]),
+    /// The values of one target for each row of the dataset, and then of the next.
+    Several { values: &'a [f64], n_targets: usize },
     /// `labels[i]` is the class of [`TrainingSet::rows`]`[i]`, and is below `n_classes`.
     Classes { labels: &'a [u16], n_classes: usize },
 }
 
-impl TrainingSet<'_> {
+impl Response<'_> {
+    /// The number of targets that are numbers.
+    #[inline(always)]
+    pub fn n_targets(self) -> usize {
+        match self {
+            Self::Values(_) => 1,
+            Self::Several { n_targets, .. } => n_targets,
+            Self::Classes { .. } => 0,
+        }
+    }
+}
+
+impl<'a> TrainingSet<'a> {
+    /// The values of each target that is a number.
+    #[inline(always)]
+    pub(super) fn columns(&self) -> std::slice::ChunksExact<'a, f64> {
+        match self.response {
+            Response::Values(values) | Response::Several { values, .. } => values,
+            Response::Classes { .. } => &[],
+        }
+        .chunks_exact(self.dataset.n_rows())
+    }
+
     /// A row's weight, times the number of times that it was drawn.
     #[inline(always)]
     pub(super) fn weight(&self, row: u32, tag: u32) -> f64 {
@@ -81,7 +105,7 @@ impl DrawnRows {
         indices: impl ExactSizeIterator<Item = usize>,
     ) {
         let labels = match training.response {
-            Response::Values(_) => &[],
+            Response::Values(_) | Response::Several { .. } => &[],
             Response::Classes { labels, .. } => labels,
         };
         self.rows.resize(indices.len(), 0);

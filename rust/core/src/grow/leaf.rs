@@ -22,6 +22,7 @@ pub struct LeafMaker {
     /// If a tree is cut back in several ways, the start, mean and variance of the last leaf whose
     /// start and end added up to each index. Most leaves are in more than one of its cuts.
     known: Vec<(usize, f64, f64)>,
+    means: Vec<f64>,
     draws: Vec<u32>,
     by_class: Vec<(u32, u32)>,
     shares: Vec<ClassShare>,
@@ -82,6 +83,20 @@ impl LeafMaker {
                 };
                 known.into_iter().for_each(|known| *known = (range.start, mean, variance));
                 LeafValue::Mean { mean, variance }
+            }
+            Response::Several { n_targets, .. } => {
+                let mut variances = 0.0;
+                self.means.clear();
+                self.means.extend(training.columns().map(|values| {
+                    let (mean, variance) = mean_of(
+                        rows.iter().map(|&row| values[row as usize]),
+                        weights.clone(),
+                        weight,
+                    );
+                    variances += variance;
+                    mean
+                }));
+                LeafValue::Means { means: &self.means, variance: variances / n_targets as f64 }
             }
             Response::Classes { .. } if first[1] == last[1] => {
                 LeafValue::Pure(tags[0] >> COUNT_BITS)

@@ -43,6 +43,9 @@ impl<'a> Voter<'a> {
                 }
                 None => visit(self.term.class.unwrap_or(0) as usize, weight * mean),
             },
+            LeafValue::Means { means, .. } => {
+                (0..).zip(means).for_each(|(target, mean)| visit(target, weight * mean))
+            }
             LeafValue::Pure(class) => visit(class as usize, weight),
             LeafValue::Mixed(shares) => match self.output.voting() {
                 Voting::Soft => {
@@ -81,6 +84,10 @@ impl<'a> Voter<'a> {
             (Output::Value, ..) => {
                 reached.for_each_sums(sums, 1, |sums, leaf| sums[0] += weight * means[leaf]);
             }
+            (Output::Several(_), ..) => reached.for_each_sums(sums, width, |sums, leaf| {
+                let means = &means[leaf * width..][..width];
+                sums.iter_mut().zip(means).for_each(|(sum, mean)| *sum += weight * mean);
+            }),
             (_, _, Some([first, second])) => reached.for_each_sums(sums, 2, |sums, leaf| {
                 let mean = means[leaf];
                 (sums[0], sums[1]) = (sums[0] + first * mean, sums[1] + second * mean);

@@ -18,6 +18,11 @@ pub enum LeafValue<'a> {
         mean: f64,
         variance: f64,
     },
+    /// Each of several targets' mean, and the mean of their variances.
+    Means {
+        means: &'a [f64],
+        variance: f64,
+    },
     Pure(u32),
     /// Two or more classes, in ascending order.
     Mixed(&'a [ClassShare]),
@@ -46,6 +51,8 @@ enum Weights {
 #[derive(Clone, Debug, PartialEq)]
 enum Values {
     Means(Means),
+    /// Each leaf has so many means, side by side.
+    Several(Means, usize),
     Labels(Labels),
 }
 
@@ -94,6 +101,10 @@ impl Leaves {
                 mean: means[leaf],
                 variance: variances.get(leaf).copied().unwrap_or(0.0),
             },
+            Values::Several(Means { means, variances }, width) => LeafValue::Means {
+                means: &means[leaf * width..][..*width],
+                variance: variances.get(leaf).copied().unwrap_or(0.0),
+            },
             Values::Labels(Labels { labels, mixed_spans, mixed_shares }) => match labels[leaf] {
                 class @ ..MIXED => LeafValue::Pure(class),
                 label => {
@@ -104,11 +115,11 @@ impl Leaves {
         }
     }
 
-    /// Every leaf's mean. The leaves of a classification tree have none.
+    /// Every leaf's mean, or means. The leaves of a classification tree have none.
     #[inline]
     pub fn means(&self) -> &[f64] {
         match &self.values {
-            Values::Means(values) => &values.means,
+            Values::Means(values) | Values::Several(values, _) => &values.means,
             Values::Labels(_) => &[],
         }
     }
@@ -118,7 +129,7 @@ impl Leaves {
     pub(crate) fn labels(&self) -> &[u32] {
         match &self.values {
             Values::Labels(values) => &values.labels,
-            Values::Means(_) => &[],
+            Values::Means(_) | Values::Several(..) => &[],
         }
     }
 
@@ -139,6 +150,9 @@ impl Leaves {
     pub(crate) fn prefetch_leaf(&self, leaf: usize) {
         match &self.values {
             Values::Means(values) => prefetch(values.means.as_ptr().wrapping_add(leaf)),
+            Values::Several(values, width) => {
+                prefetch(values.means.as_ptr().wrapping_add(leaf * width))
+            }
             Values::Labels(values) => prefetch(values.labels.as_ptr().wrapping_add(leaf)),
         }
     }
@@ -146,7 +160,7 @@ impl Leaves {
     /// Fetches into the cache all that the leaves' votes are read from.
     pub(crate) fn prefetch(&self) {
         match &self.values {
-            Values::Means(values) => prefetch_all(&values.means),
+            Values::Means(values) | Values::Several(values, _) => prefetch_all(&values.means),
             Values::Labels(values) => {
                 prefetch_all(&values.labels);
                 prefetch_all(&values.mixed_spans);
@@ -161,7 +175,8 @@ impl Leaves {
             Weights::Real(weights) => size_of_val(&weights[..]),
         };
         let values = match &self.values {
-            Values::Means(Means { means, variances }) => {
+            Values::Means(Means { means, variances })
+            | Values::Several(Means { means, variances }, _) => {
                 size_of_val(&means[..]) + size_of_val(&variances[..])
             }
             Values::Labels(Labels { labels, mixed_spans, mixed_shares }) => {
@@ -198,6 +213,10 @@ impl LeavesBuilder {
                 self.means.means.push(mean);
                 self.means.variances.push(variance);
             }
+            LeafValue::Means { means, variance } => {
+                self.means.means.extend_from_slice(means);
+                self.means.variances.push(variance);
+            }
             LeafValue::Pure(class) => labels.push(class),
             LeafValue::Mixed(shares) => {
                 let start = mixed_shares.len() as u32;
@@ -218,6 +237,8 @@ impl LeavesBuilder {
         }
         let values = if self.means.means.len() == self.count() {
             Values::Means(self.means.clone())
+        } else if !self.means.means.is_empty() {
+            Values::Several(self.means.clone(), self.means.means.len() / self.count())
         } else {
             assert_eq!(self.labels.labels.len(), self.count(), "the leaves are of one kind");
             Values::Labels(self.labels.clone())

@@ -43,7 +43,7 @@ impl Bounds {
 fn mean_of(node: &Summary) -> f64 {
     match node.targets {
         Targets::Classes(_) => node.weight_of(1) / node.weight,
-        _ => node.mean(),
+        _ => node.means()[0],
     }
 }
 

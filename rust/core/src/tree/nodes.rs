@@ -110,7 +110,9 @@ impl NodeTable {
             row.impurity = summary.impurity(criterion);
             let values = &mut table.values[number * n_outputs..][..n_outputs];
             match &summary.targets {
-                Targets::Values { mean, .. } => values[0] = *mean,
+                Targets::Values { .. } | Targets::Several { .. } => {
+                    values.copy_from_slice(summary.means())
+                }
                 Targets::Classes(classes) => {
                     for class in classes {
                         values[class.class as usize] = class.weight / summary.weight;

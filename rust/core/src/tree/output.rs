@@ -5,6 +5,8 @@
 pub enum Output {
     /// One number: the mean of the trees' leaves.
     Value,
+    /// A number for each of so many targets. For one that is yes or no, it is the probability of yes.
+    Several(usize),
     /// A probability for each class that the training rows have.
     Classes {
         /// The target's code for each class, ascending. Leaves name a class by its index here.
@@ -27,6 +29,7 @@ impl Output {
     pub fn width(&self) -> usize {
         match self {
             Self::Value => 1,
+            Self::Several(n_targets) => *n_targets,
             Self::Classes { codes, .. } => codes.len(),
         }
     }
@@ -34,7 +37,7 @@ impl Output {
     /// The target's code for each output, if the outputs are classes.
     pub fn classes(&self) -> Option<&[u32]> {
         match self {
-            Self::Value => None,
+            Self::Value | Self::Several(_) => None,
             Self::Classes { codes, .. } => Some(codes),
         }
     }
@@ -42,7 +45,7 @@ impl Output {
     /// How the leaves vote. A leaf that holds a value adds it as it is, like a soft vote.
     pub fn voting(&self) -> Voting {
         match self {
-            Self::Value => Voting::Soft,
+            Self::Value | Self::Several(_) => Voting::Soft,
             Self::Classes { voting, .. } => *voting,
         }
     }

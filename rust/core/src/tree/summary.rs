@@ -27,6 +27,11 @@ pub enum Targets {
         mean: f64,
         variance: f64,
     },
+    /// Each target's mean, and the mean of their variances.
+    Several {
+        means: Vec<f64>,
+        variance: f64,
+    },
     /// The classes that are present, in ascending order.
     Classes(Vec<ClassWeight>),
 }
@@ -47,18 +52,25 @@ impl Targets {
 }
 
 impl Summary {
-    /// The mean target, which is 0 in a classification tree.
-    pub fn mean(&self) -> f64 {
-        match self.targets {
-            Targets::Values { mean, .. } => mean,
-            Targets::Classes(_) => 0.0,
+    /// The mean of each target that is a number. A tree of classes has none.
+    pub fn means(&self) -> &[f64] {
+        match &self.targets {
+            Targets::Values { mean, .. } => std::slice::from_ref(mean),
+            Targets::Several { means, .. } => means,
+            Targets::Classes(_) => &[],
         }
+    }
+
+    /// The mean over the targets of `term`, which takes one's mean in this node and in `other`.
+    fn mean_with(&self, other: &Self, term: impl Fn(f64, f64) -> f64) -> f64 {
+        let pairs = self.means().iter().zip(other.means());
+        pairs.map(|(&own, &other)| term(own, other)).sum::<f64>() / self.means().len() as f64
     }
 
     /// The variance of the target, which is 0 in a classification tree.
     pub fn variance(&self) -> f64 {
         match self.targets {
-            Targets::Values { variance, .. } => variance,
+            Targets::Values { variance, .. } | Targets::Several { variance, .. } => variance,
             Targets::Classes(_) => 0.0,
         }
     }
@@ -66,20 +78,25 @@ impl Summary {
     /// The classes that are present, in ascending order. A regression tree has none.
     pub fn classes(&self) -> &[ClassWeight] {
         match &self.targets {
-            Targets::Values { .. } => &[],
+            Targets::Values { .. } | Targets::Several { .. } => &[],
             Targets::Classes(classes) => classes,
         }
     }
 
     /// Leaves do not keep their Poisson deviance, so every regression gives the variance here.
     pub fn impurity(&self, criterion: Criterion) -> f64 {
-        let shares = self.classes().iter().map(|class| class.weight / self.weight);
-        let sum = |total, term| total + term;
-        match criterion {
-            Criterion::SquaredError | Criterion::Poisson => self.variance(),
-            Criterion::Gini => shares.map(|p| p * (1.0 - p)).fold(0.0, sum),
-            Criterion::Entropy => {
-                shares.filter(|&p| p > 0.0).map(|p| -p * libm::log2(p)).fold(0.0, sum)
+        let term = |share: f64| match criterion {
+            Criterion::Entropy if share > 0.0 => -share * libm::log2(share),
+            Criterion::Entropy => 0.0,
+            _ => share * (1.0 - share),
+        };
+        match (criterion, &self.targets) {
+            (Criterion::SquaredError | Criterion::Poisson, _) => self.variance(),
+            (_, Targets::Several { .. }) => {
+                self.mean_with(self, |yes, _| term(yes) + term(1.0 - yes))
+            }
+            _ => {
+                self.classes().iter().fold(0.0, |sum, class| sum + term(class.weight / self.weight))
             }
         }
     }
@@ -97,9 +114,10 @@ impl Summary {
     }
 
     /// What the node would hold if it were a leaf. `shares` is scratch space.
-    pub fn value<'a>(&self, shares: &'a mut Vec<ClassShare>) -> LeafValue<'a> {
+    pub fn value<'a>(&'a self, shares: &'a mut Vec<ClassShare>) -> LeafValue<'a> {
         match &self.targets {
             &Targets::Values { mean, variance } => LeafValue::Mean { mean, variance },
+            Targets::Several { means, variance } => LeafValue::Means { means, variance: *variance },
             Targets::Classes(classes) if classes.len() == 1 => LeafValue::Pure(classes[0].class),
             Targets::Classes(classes) => {
                 shares.clear();
@@ -117,12 +135,11 @@ impl Summary {
         match criterion {
             // This form loses no digits to a subtraction of variances.
             Criterion::SquaredError => {
-                let step = right.mean() - left.mean();
-                left.weight * (right.weight / self.weight) * step * step
+                let weight = left.weight * (right.weight / self.weight);
+                left.mean_with(right, |left, right| weight * (right - left) * (right - left))
             }
             Criterion::Poisson => {
-                let term =
-                    |child: &Self| child.weight * poisson_divergence(child.mean(), self.mean());
+                let term = |child: &Self| child.weight * child.mean_with(self, poisson_divergence);
                 term(left) + term(right)
             }
             Criterion::Gini | Criterion::Entropy => {
@@ -137,6 +154,9 @@ impl Summary {
         (self.n_rows, self.weight) = (leaves.n_rows(leaf), weight);
         self.targets = match leaves.value(leaf) {
             LeafValue::Mean { mean, variance } => Targets::Values { mean, variance },
+            LeafValue::Means { means, variance } => {
+                Targets::Several { means: means.to_vec(), variance }
+            }
             LeafValue::Pure(class) => {
                 let mut classes = self.targets.take_buffer();
                 classes.push(ClassWeight { class, weight });
@@ -157,15 +177,24 @@ impl Summary {
     fn merge(&mut self, left: &Self, right: &Self) {
         self.n_rows = left.n_rows + right.n_rows;
         self.weight = left.weight + right.weight;
+        let (p, q) = (left.weight / self.weight, right.weight / self.weight);
+        // Starting from the heavier side keeps a light outlier from swamping the digits.
+        let mean = |left: f64, right: f64| {
+            if p >= q { left + q * (right - left) } else { right - p * (right - left) }
+        };
+        let variance = || {
+            let between =
+                left.mean_with(right, |left, right| p * q * (right - left) * (right - left));
+            p * left.variance() + q * right.variance() + between
+        };
         self.targets = match &left.targets {
-            &Targets::Values { mean, variance } => {
-                let (p, q) = (left.weight / self.weight, right.weight / self.weight);
-                let step = right.mean() - mean;
-                Targets::Values {
-                    // Starting from the heavier side keeps a light outlier from swamping the digits.
-                    mean: if p >= q { mean + q * step } else { right.mean() - p * step },
-                    variance: p * variance + q * right.variance() + p * q * step * step,
-                }
+            &Targets::Values { mean: own, .. } => {
+                Targets::Values { mean: mean(own, right.means()[0]), variance: variance() }
+            }
+            Targets::Several { means, .. } => {
+                let means =
+                    means.iter().zip(right.means()).map(|(&left, &right)| mean(left, right));
+                Targets::Several { means: means.collect(), variance: variance() }
             }
             Targets::Classes(classes) => {
                 let mut merged = self.targets.take_buffer();

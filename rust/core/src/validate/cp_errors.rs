@@ -157,7 +157,7 @@ impl<'a> CpErrors<'a> {
     /// Squared errors are counted in variances of the target, so that their squares stay finite.
     fn loss_unit(&self) -> f64 {
         match self.dataset.outcomes().target {
-            Target::Values(_) => self.root_error,
+            Target::Values(_) | Target::Several { .. } => self.root_error,
             Target::Classes { .. } => 1.0,
         }
     }
@@ -193,17 +193,20 @@ impl<'a> CpErrors<'a> {
     /// For each node, sums the losses that the `rows` passing through it would have if it were a leaf.
     fn sums_by_node(&self, model: &Forest, rows: &[u32], monitor: &Monitor) -> Result<Vec<Sums>> {
         let tree = &model.trees[0];
-        let mut predictions = vec![0.0; tree.n_nodes()];
+        let target = &self.dataset.outcomes().target;
+        let width = target.columns().len().max(1);
+        let mut predictions = vec![0.0; tree.n_nodes() * width];
         tree.summarise(|node, summary, _| {
-            predictions[node.index()] = match (model.output.classes(), summary.majority()) {
-                (Some(codes), Some(majority)) => codes[majority.class as usize].into(),
-                _ => summary.mean(),
-            };
+            let own = &mut predictions[node.index() * width..][..width];
+            match (model.output.classes(), summary.majority()) {
+                (Some(codes), Some(majority)) => own[0] = codes[majority.class as usize].into(),
+                _ => own.copy_from_slice(summary.means()),
+            }
         });
         let unit = self.loss_unit();
-        let loss = |row: usize, prediction: f64| match &self.dataset.outcomes().target {
-            Target::Values(values) => (values[row] - prediction).powi(2) / unit,
-            Target::Classes { codes, .. } => f64::from(f64::from(codes[row]) != prediction),
+        let loss = |row: usize, prediction: &[f64]| match target {
+            Target::Classes { codes, .. } => f64::from(f64::from(codes[row]) != prediction[0]),
+            _ => target.squared_error(row, prediction.iter().copied()) / unit,
         };
 
         let mut sums = vec![Sums::default(); tree.n_nodes()];
@@ -211,7 +214,7 @@ impl<'a> CpErrors<'a> {
             monitor.check()?;
             let mut node = tree.root();
             loop {
-                let loss = loss(row as usize, predictions[node.index()]);
+                let loss = loss(row as usize, &predictions[node.index() * width..][..width]);
                 sums[node.index()] += Sums::of_row(self.weights[row as usize], loss);
                 let Child::Split(split_node) = node else { break };
                 let split = tree.split(split_node);

@@ -77,12 +77,12 @@ impl Quantiles {
         let n_rows = source.n_rows();
         let values = match &outcomes.target {
             Target::Values(values) => &values[..],
-            Target::Classes { .. } => &[],
+            Target::Classes { .. } | Target::Several { .. } => &[],
         };
         let mut rows = training.map_or_else(|| (0..n_rows as u32).collect(), <[u32]>::to_vec);
         ensure!(
             values.len() == n_rows && rows.iter().all(|&row| (row as usize) < n_rows),
-            "quantiles need a numeric target for each training row"
+            "quantiles need one numeric target for each training row"
         );
         rows.retain(|&row| outcomes.weight(row) > 0.0);
         let n_cells = n_rows.max(rows.len()).saturating_mul(forest.trees.len());

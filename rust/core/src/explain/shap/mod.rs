@@ -101,7 +101,7 @@ fn chunk_rows(n_rows: usize, per_row: usize, n_groups: usize) -> usize {
 /// A blend keeps that sum constant only for two classes.
 fn explained_outputs(forest: &Forest) -> Range<usize> {
     match &forest.output {
-        Output::Value => 0..1,
+        Output::Value | Output::Several(_) => 0..forest.n_outputs(),
         Output::Classes { codes, .. } if forest.blend.is_some() && codes.len() != 2 => {
             0..codes.len()
         }

@@ -35,31 +35,15 @@ impl Gain for Entropy {
         terms.max(0.0)
     }
 
-    /// A row of the class adds its weight to both `L` and `w`, and any other row only to `w`, so
-    /// every cut inside the bucket lies in a parallelogram. The term is convex in `(L, w)`, and is
-    /// therefore highest at a corner: at an edge of the bucket, or where the class's rows have all
-    /// come first, or where all the other rows have.
     #[inline(always)]
     fn term_bound<S: Simd>(
         self,
         simd: S,
         node: &NodeTotals,
         total: f64,
-        Bucket { weights, lefts, .. }: Bucket<S>,
+        bucket: Bucket<S>,
     ) -> S::f64s {
-        let inside = lefts[1] - lefts[0];
-        let corners = [
-            (lefts[0], weights[0]),
-            (lefts[1], weights[1]),
-            (lefts[1], weights[0] + inside),
-            (lefts[0], weights[1] - inside),
-        ];
-        let mut bound = splat(simd, 0.0);
-        for (left, weight) in corners {
-            let (sum, weight) = (Part::of(simd, left, total), Part::of(simd, weight, node.weight));
-            bound = bound.max(self.term(simd, sum, weight));
-        }
-        bound + total * TERM_ERROR
+        highest_corner(self, simd, node, total, bucket) + total * TERM_ERROR
     }
 
     #[inline(always)]
@@ -73,5 +57,73 @@ impl Gain for Entropy {
 
     fn purity(self, sum: f64, weight: f64, _: f64) -> f64 {
         if sum > 0.0 { sum * libm::log(sum / weight) } else { 0.0 }
+    }
+}
+
+/// A row of the class adds its weight to both `L` and `w`, and any other row only to `w`, so
+/// every cut inside the bucket lies in a parallelogram. The term is convex in `(L, w)`, and is
+/// therefore highest at a corner: at an edge of the bucket, or where the class's rows have all
+/// come first, or where all the other rows have.
+#[inline(always)]
+fn highest_corner<S: Simd>(
+    gain: impl Gain,
+    simd: S,
+    node: &NodeTotals,
+    total: f64,
+    Bucket { weights, lefts, .. }: Bucket<S>,
+) -> S::f64s {
+    let inside = lefts[1] - lefts[0];
+    let corners = [
+        (lefts[0], weights[0]),
+        (lefts[1], weights[1]),
+        (lefts[1], weights[0] + inside),
+        (lefts[0], weights[1] - inside),
+    ];
+    let mut bound = splat(simd, 0.0);
+    for (left, weight) in corners {
+        let (sum, weight) = (Part::of(simd, left, total), Part::of(simd, weight, node.weight));
+        bound = bound.max(gain.term(simd, sum, weight));
+    }
+    bound
+}
+
+/// The entropy of a target that is 1 for yes and 0 for no. Its channel is the weight of yes.
+#[derive(Clone, Copy, Debug)]
+pub struct YesOrNo;
+
+impl Gain for YesOrNo {
+    #[inline(always)]
+    fn term<S: Simd>(self, simd: S, yes: Part<S>, weight: Part<S>) -> S::f64s {
+        let no = Part { left: weight.left - yes.left, whole: weight.whole - yes.whole };
+        Entropy.term(simd, yes, weight) + Entropy.term(simd, no, weight)
+    }
+
+    #[inline(always)]
+    fn of_terms<S: Simd>(self, terms: S::f64s, weight: Part<S>) -> S::f64s {
+        Entropy.of_terms(terms, weight)
+    }
+
+    #[inline(always)]
+    fn term_bound<S: Simd>(
+        self,
+        simd: S,
+        node: &NodeTotals,
+        total: f64,
+        bucket: Bucket<S>,
+    ) -> S::f64s {
+        highest_corner(self, simd, node, total, bucket) + node.weight * TERM_ERROR
+    }
+
+    #[inline(always)]
+    fn bound<S: Simd>(self, _: S, _: &NodeTotals, terms: S::f64s, _: [S::f64s; 2]) -> S::f64s {
+        terms
+    }
+
+    fn decrease(self, node: &NodeTotals, gain: f64, target_scale: f64) -> f64 {
+        Entropy.decrease(node, gain, target_scale)
+    }
+
+    fn purity(self, sum: f64, weight: f64, scale: f64) -> f64 {
+        Entropy.purity(sum, weight, scale) + Entropy.purity(weight - sum, weight, scale)
     }
 }

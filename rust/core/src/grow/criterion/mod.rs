@@ -10,7 +10,7 @@ mod gain;
 mod poisson;
 mod squares;
 
-pub use entropy::Entropy;
+pub use entropy::{Entropy, YesOrNo};
 pub use gain::{Bucket, FORBIDDEN, Gain, NodeTotals, Part};
 pub use poisson::Poisson;
 pub use squares::Squares;
@@ -18,7 +18,7 @@ pub use squares::Squares;
 /// The channels over which a node's gain is summed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Channels {
-    /// There is one channel, the weighted target.
+    /// Each weighted target is a channel.
     Target,
     /// The node has two classes whose terms are equal, so only the second is scored.
     SecondClass,
@@ -27,16 +27,16 @@ pub enum Channels {
 }
 
 /// `with_gain!(criterion, n_classes, (gain, channels) => body)` evaluates `body` with the [`Gain`]
-/// and the [`Channels`] of a node that holds `n_classes` classes.
+/// and the [`Channels`] of a node that holds `n_classes` classes, or 0 if its targets are numbers.
 ///
 /// It is a macro so that `body`
 /// is compiled once for each arm, with both values known, and no kernel branches on them.
 macro_rules! with_gain {
     ($criterion:expr, $n_classes:expr, $names:pat => $body:expr) => {{
-        use $crate::grow::criterion::{Channels, Entropy, Poisson, Squares};
+        use $crate::grow::criterion::{Channels, Entropy, Poisson, Squares, YesOrNo};
         use $crate::tree::Criterion;
         match ($criterion, $n_classes) {
-            (Criterion::SquaredError, _) => {
+            (Criterion::SquaredError, _) | (Criterion::Gini, 0) => {
                 let $names = (Squares, Channels::Target);
                 $body
             }
@@ -50,6 +50,10 @@ macro_rules! with_gain {
             }
             (Criterion::Gini, _) => {
                 let $names = (Squares, Channels::EachClass);
+                $body
+            }
+            (Criterion::Entropy, 0) => {
+                let $names = (YesOrNo, Channels::Target);
                 $body
             }
             (Criterion::Entropy, _) => {

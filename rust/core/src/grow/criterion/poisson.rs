@@ -25,7 +25,9 @@ impl Gain for Poisson {
     #[inline(always)]
     fn term<S: Simd>(self, simd: S, sum: Part<S>, weight: Part<S>) -> S::f64s {
         let term = Entropy.term(simd, sum, weight);
-        sum.least().simd_gt(0.0).select(term, splat(simd, f64::NEG_INFINITY))
+        // One of several targets may be 0 throughout the node, and must not stop the others.
+        (sum.least().simd_gt(0.0) | sum.whole.simd_eq(0.0))
+            .select(term, splat(simd, f64::NEG_INFINITY))
     }
 
     #[inline(always)]
@@ -44,7 +46,7 @@ impl Gain for Poisson {
         total: f64,
         bucket: Bucket<S>,
     ) -> S::f64s {
-        let share = total / node.weight;
+        let share = total.max(1.0) / node.weight;
         let left = bucket.weights[0].max(node.min_weight) * share;
         let right = (splat(simd, node.weight) - bucket.weights[1]).max(node.min_weight) * share;
         let mut bound = splat(simd, 0.0);

@@ -123,7 +123,7 @@ impl LevelOrders {
         self.keys.grow_to(ids.len());
         simd::run!(simd => {
             if !self.has_rows {
-                self.sums.set_rows(training, ordering, ids, tags);
+                self.sums.set_rows(training, &context.params, ids, tags);
             }
             self.keys.iter_mut().zip(ids).for_each(|(key, &row)| *key = column(row) as i32);
             self.sums.collect(simd, &self.keys, known);
@@ -134,9 +134,8 @@ impl LevelOrders {
                 (1..).zip(order).for_each(|(position, key)| positions[key as usize] = position);
             }
             LevelOrdering::PerTree => {
-                let sum_of_squares = self.sums.sum_of_squares(&self.keys);
                 let rng = context.level_rng(feature);
-                let order = LevelStats::new(&mut self.sums).order_for_tree(sum_of_squares, rng);
+                let order = LevelStats::new(&mut self.sums).order_for_tree(&self.keys, rng);
                 let unseen =
                     order.iter().position(Option::is_none).expect("the order places unseen levels");
                 positions[UNSEEN as usize..].fill(unseen as u32 + 1);

@@ -4,8 +4,9 @@ use fearless_simd::{f64x4, prelude::*};
 
 use crate::buffer::Buffer;
 use crate::grow::input::{Response, TrainingSet};
-use crate::grow::params::LevelOrdering;
+use crate::grow::params::{LevelOrdering, TreeParams};
 use crate::grow::rows::COUNT_BITS;
+use crate::tree::Criterion;
 
 /// The totals of the rows at one level. Key 0 stands for the missing rows.
 #[derive(Clone, Copy, Debug, Default)]
@@ -30,7 +31,7 @@ impl LevelTotals {
     }
 }
 
-/// One class's weight at one level.
+/// One class's weight at one level, or the weighted sum of one of several targets.
 #[derive(Clone, Copy, Debug)]
 pub struct ClassAtLevel {
     pub level: usize,
@@ -41,7 +42,7 @@ pub struct ClassAtLevel {
 #[derive(Debug, Default)]
 pub struct LevelSums {
     pub levels: Vec<LevelTotals>,
-    /// This is empty unless there are three or more classes.
+    /// This is empty unless there are three or more classes, or several targets.
     pub shares: Vec<ClassAtLevel>,
     /// What each row adds to its level: 1, weight, squared weight, and weight times target.
     terms: Buffer<[f64; 4]>,
@@ -50,6 +51,9 @@ pub struct LevelSums {
     all_squares: f64,
     /// The index at which each class's rows end. With fewer than three classes, all rows are one run.
     run_ends: Vec<usize>,
+    /// If there are several targets, each row's values of them, side by side.
+    targets: Vec<f64>,
+    n_targets: usize,
     /// The sums of `terms` by key. They are all zero between uses.
     cells: Buffer<[f64; 4]>,
     /// One more than each key's index in `levels`. These too are all zero between uses.
@@ -62,7 +66,7 @@ impl LevelSums {
     pub fn set_rows(
         &mut self,
         training: &TrainingSet<'_>,
-        ordering: LevelOrdering,
+        params: &TreeParams,
         rows: &[u32],
         tags: &[u32],
     ) {
@@ -76,17 +80,31 @@ impl LevelSums {
             self.run_ends.clear();
             self.run_ends.push(rows.len());
         }
+        self.targets.clear();
+        self.n_targets = training.response.n_targets();
+        if self.n_targets > 1 {
+            // Only squared error is blind to a shift, which saves digits.
+            let shift = f64::from(params.criterion == Criterion::SquaredError);
+            for &row in rows {
+                self.targets.extend(
+                    training
+                        .columns()
+                        .map(|values| values[row as usize] - shift * values[rows[0] as usize]),
+                );
+            }
+        }
         self.terms.grow_to(rows.len());
         self.squares.grow_to(rows.len());
         let outputs = self.terms.iter_mut().zip(self.squares.iter_mut());
         for (((terms, square), &row), &tag) in outputs.zip(rows).zip(tags) {
             let target = match training.response {
                 Response::Values(values) => values[row as usize] - values[rows[0] as usize],
+                Response::Several { .. } => 0.0,
                 Response::Classes { .. } => {
                     f64::from(self.run_ends.len() == 1 && (tag ^ tags[0]) >> COUNT_BITS != 0)
                 }
             };
-            let weight = match ordering {
+            let weight = match params.level_ordering {
                 LevelOrdering::PerNode => training.weight(row, tag),
                 // A row that was drawn twice tells no more about its level's effect than it did once.
                 LevelOrdering::PerTree => training.row_weight(row),
@@ -108,8 +126,25 @@ impl LevelSums {
         keys.iter().zip(squares).map(|(&key, square)| square * f64::from(key != 0)).sum()
     }
 
-    pub fn n_runs(&self) -> usize {
-        self.run_ends.len()
+    /// The number of classes or targets in `shares`.
+    pub fn n_channels(&self) -> usize {
+        self.run_ends.len().max(self.n_targets)
+    }
+
+    /// As [`Self::sum_of_squares`], for the target that `scores` make of the channels of `shares`.
+    pub fn sum_of_squared_scores(&self, keys: &[i32], scores: &[f64]) -> f64 {
+        if self.targets.is_empty() {
+            let present = self.shares.iter().filter(|share| self.levels[share.level].key != 0);
+            return present
+                .map(|share| share.weight * scores[share.class] * scores[share.class])
+                .sum();
+        }
+        let rows = self.targets.chunks_exact(self.n_targets).zip(self.terms.iter()).zip(keys);
+        let square = |((targets, terms), _): ((&[f64], &[f64; 4]), _)| {
+            let score: f64 = targets.iter().zip(scores).map(|(value, score)| value * score).sum();
+            terms[1] * score * score
+        };
+        rows.filter(|&(_, &key)| key != 0).map(square).sum()
     }
 
     /// Fills `levels` and `shares`, given each row's key, which is 0 or one of the model's `known`.
@@ -145,7 +180,30 @@ impl LevelSums {
             }
             start = end;
         }
+        if !self.targets.is_empty() {
+            self.collect_targets(keys);
+        }
         self.levels.iter().for_each(|level| self.index[level.key as usize] = 0);
+    }
+
+    /// Gives each level a share for each of several targets.
+    fn collect_targets(&mut self, keys: &[i32]) {
+        let n_targets = self.n_targets;
+        let empty = |index| ClassAtLevel {
+            level: index / n_targets,
+            class: index % n_targets,
+            weight: 0.0,
+        };
+        self.shares.extend((0..self.levels.len() * n_targets).map(empty));
+        for ((targets, terms), &key) in
+            self.targets.chunks_exact(n_targets).zip(self.terms.iter()).zip(keys)
+        {
+            let shares = &mut self.shares[(self.index[key as usize] as usize - 1) * n_targets..];
+            shares
+                .iter_mut()
+                .zip(targets)
+                .for_each(|(share, value)| share.weight += terms[1] * value);
+        }
     }
 
     /// Moves a key's cells into its level.

@@ -2,6 +2,7 @@
 
 use fearless_simd::{f64x2, prelude::*};
 
+use super::target_cells::TargetCells;
 use super::targets::NodeTargets;
 use crate::buffer::Buffer;
 use crate::grow::criterion::Channels;
@@ -9,8 +10,10 @@ use crate::lanes::{MAX_LANES, ROUNDER, before, load, splat, store};
 
 /// A histogram has room for at least and at most this many buckets.
 pub const MIN_BUCKETS: usize = 72;
-const MAX_BUCKETS: usize = 1024;
+pub const MAX_BUCKETS: usize = 1024;
 const MAX_COPIES: usize = 8;
+/// The buckets of this many rows are worked out at a time.
+const CHUNK: usize = 256;
 
 /// Maps ranks to buckets of `2^shift` ranks each.
 ///
@@ -64,7 +67,7 @@ impl Buckets {
 #[inline(always)]
 fn shape_of_sums(targets: &NodeTargets) -> (usize, usize) {
     match targets.channels() {
-        Channels::Target => (2, 2),
+        Channels::Target => (1 + targets.n_targets(), 2),
         Channels::SecondClass | Channels::EachClass => (targets.node.n_classes, 1),
     }
 }
@@ -88,6 +91,8 @@ pub fn max_buckets(targets: &NodeTargets, n_rows: usize) -> usize {
 pub struct BucketSums {
     pub sums: Buffer<f64>,
     pub counts: Buffer<f64>,
+    /// With several targets, this takes the place of both.
+    pub several: TargetCells,
     /// The layer to which each of the node's rows adds, once some feature has needed that.
     layers: Buffer<i32>,
     has_layers: bool,
@@ -100,7 +105,11 @@ impl BucketSums {
     #[inline(always)]
     pub fn start_node(&mut self, targets: &NodeTargets, n_rows: usize) {
         let (n_layers, cell_width) = shape_of_sums(targets);
-        self.sums.grow_to(n_layers * cell_width * max_buckets(targets, n_rows).max(MIN_BUCKETS));
+        let n_buckets = max_buckets(targets, n_rows).max(MIN_BUCKETS);
+        if targets.n_targets() > 1 {
+            return self.several.start_node(targets, n_buckets);
+        }
+        self.sums.grow_to(n_layers * cell_width * n_buckets);
         self.counts.grow_to(MAX_COPIES * MAX_BUCKETS);
         (self.has_layers, self.has_draws) = (false, false);
     }
@@ -116,6 +125,16 @@ impl BucketSums {
         ranks: &[i32],
         has_missing: bool,
     ) {
+        if targets.n_targets() > 1 {
+            let (n_rows, mut row_buckets) = (targets.node.totals.n_rows as usize, [0; CHUNK]);
+            for (start, ranks) in (0..).step_by(CHUNK).zip(ranks.chunks(CHUNK)) {
+                for at in (0..ranks.len()).step_by(S::i32s::LEN) {
+                    store(buckets.of::<S>(load(simd, ranks, at)), &mut row_buckets, at);
+                }
+                self.several.add(simd, start..n_rows, &row_buckets);
+            }
+            return;
+        }
         // These are rough numbers of cycles, for a pass over the rows and for a vector in it.
         let n_passes = buckets.last + usize::from(has_missing);
         let (per_pass, per_vector) = match targets.channels() {
@@ -193,7 +212,6 @@ impl BucketSums {
         buckets: Buckets,
         ranks: &[i32],
     ) {
-        const CHUNK: usize = 256;
         let (n_rows, lanes) = (targets.node.totals.n_rows as usize, S::i32s::LEN);
         if !std::mem::replace(&mut self.has_layers, true) {
             self.find_layers(targets, ranks.len());
@@ -286,6 +304,13 @@ impl BucketSums {
         row_buckets: &[i32],
         indices: &[i32],
     ) {
+        if targets.n_targets() > 1 {
+            return self.several.add(
+                simd,
+                indices.iter().map(|&index| index as usize),
+                row_buckets,
+            );
+        }
         let (channels, sums) = (targets.channels(), &mut self.sums[..]);
         for (&bucket, &index) in row_buckets.iter().zip(indices) {
             let (bucket, index) = (bucket as usize, index as usize);

@@ -66,7 +66,9 @@ impl Constraints {
                 rows.ids(range.clone()).ids().iter().zip(rows.tags_from(range.start))
             {
                 let target = match context.training.response {
-                    Response::Values(values) => values[row as usize],
+                    Response::Values(values) | Response::Several { values, .. } => {
+                        values[row as usize]
+                    }
                     Response::Classes { .. } => f64::from(tag >> COUNT_BITS),
                 };
                 let weight = context.training.weight(row, tag);

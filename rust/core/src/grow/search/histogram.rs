@@ -44,7 +44,7 @@ impl Histogram {
     ) {
         self.buckets = buckets;
         let n_channels = match targets.channels() {
-            Channels::Target => 1,
+            Channels::Target => targets.n_targets(),
             Channels::SecondClass | Channels::EachClass => targets.node.n_classes,
         };
         let (stride, n_totals) = (buckets.stride(), CHANNELS + n_channels);
@@ -67,7 +67,10 @@ impl Histogram {
     #[inline(always)]
     pub fn scan<S: Simd>(&mut self, simd: S, targets: &NodeTargets, cells: &mut BucketSums) {
         with_gain!(targets.criterion, targets.node.n_classes, (gain, channels) => {
-            self.scan_with(simd, gain, channels, targets, cells)
+            match channels == Channels::Target && targets.n_targets() > 1 {
+                true => self.scan_with::<S, true>(simd, gain, channels, targets, cells),
+                false => self.scan_with::<S, false>(simd, gain, channels, targets, cells),
+            }
         });
         if self.constraint.is_some() {
             self.constrain(simd, targets);
@@ -119,7 +122,7 @@ impl Histogram {
     }
 
     #[inline(always)]
-    fn scan_with<S: Simd>(
+    fn scan_with<S: Simd, const SEVERAL: bool>(
         &mut self,
         simd: S,
         gain: impl Gain,
@@ -135,7 +138,29 @@ impl Histogram {
         for at in (0..self.buckets.len()).step_by(S::f64s::LEN) {
             let (mut terms, mut term_bounds) = (zero, zero);
             let weights;
+            let mut n_rows = None;
             match channels {
+                Channels::Target if SEVERAL => {
+                    let [weight, count] = cells.several.sizes(simd, at);
+                    (weights, n_rows) = (self.accumulate::<S>(WEIGHTS, at, weight), Some(count));
+                    let weight = Part::of(simd, weights[1], node.weight);
+                    for target in 0..targets.n_targets() {
+                        let [sum, rise] = cells.several.of_target(simd, at, target);
+                        let (lefts, total) = (
+                            self.accumulate::<S>(CHANNELS + target, at, sum),
+                            targets.of_target(target).1,
+                        );
+                        terms += gain.term(simd, Part::of(simd, lefts[1], total), weight);
+                        if has_interior {
+                            term_bounds += gain.term_bound(
+                                simd,
+                                &node,
+                                total,
+                                Bucket { weights, lefts, rise },
+                            );
+                        }
+                    }
+                }
                 Channels::Target => {
                     let (weight_below, sum_below) = take_pairs(simd, &mut cells.sums, at);
                     let (weight_above, sum_above) = take_pairs(simd, &mut cells.sums, stride + at);
@@ -175,7 +200,14 @@ impl Histogram {
                 }
             }
             let counts = match node.min_rows {
-                Some(_) => self.accumulate::<S>(COUNTS, at, take(simd, &mut cells.counts, at)),
+                Some(_) => {
+                    let n_rows = if let Some(n_rows) = n_rows {
+                        n_rows
+                    } else {
+                        take(simd, &mut cells.counts, at)
+                    };
+                    self.accumulate::<S>(COUNTS, at, n_rows)
+                }
                 None => [zero; 2],
             };
             let gains = gain.of_terms(terms, Part::of(simd, weights[1], node.weight));
@@ -196,6 +228,9 @@ impl Histogram {
                 store(bound, &mut self.bounds, at);
                 bucket += S::f64s::LEN as f64;
             }
+        }
+        if SEVERAL {
+            cells.several.clear(self.buckets.len());
         }
         (self.top_gain, self.top_bound) = (top_gain.reduce_max(), top_bound.reduce_max());
     }

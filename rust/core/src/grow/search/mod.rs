@@ -18,15 +18,17 @@ mod scan;
 mod small;
 mod sort;
 mod sparse;
+mod target_cells;
 mod targets;
 mod workspace;
 
 use fearless_simd::Simd;
 
-use self::buckets::MIN_BUCKETS;
+use self::buckets::{MAX_BUCKETS, MIN_BUCKETS};
 use self::large::LargeSearch;
 use self::pair::PairSearch;
 use self::random::{ONE_WORD, RandomScratch, RandomSearch};
+use self::scan::ROUND_ROWS;
 pub use self::small::round_size;
 use self::small::{SMALL, SmallSearch};
 use self::sparse::SparseSearch;
@@ -91,11 +93,19 @@ impl NodeSplitter {
         n_histograms * MIN_BUCKETS * size_of::<f64>()
     }
 
+    /// The same for each of several targets, apart from what each row takes.
+    pub fn bytes_per_target(max_features: usize) -> usize {
+        Self::bytes_per_class(max_features) * MAX_BUCKETS / MIN_BUCKETS
+            + 2 * ROUND_ROWS * size_of::<f64>()
+    }
+
     pub fn start_tree(&mut self, context: &TreeContext<'_>) {
         self.workspace.start_tree(context);
         match (context.training.dataset.layout(), context.params.splitter) {
             (Layout::Sparse(_), _) => self.sparse.start_tree(context),
-            (Layout::Dense(dense), Splitter::Best) => self.small.start_tree(dense),
+            (Layout::Dense(dense), Splitter::Best) => {
+                self.small.start_tree(dense, context.training.response.n_targets())
+            }
             (Layout::Dense(dense), Splitter::Random) => self.random.start_tree(dense),
         }
     }

@@ -34,6 +34,16 @@ impl PairSearch {
                 let [first, second] = pair.map(|row| values[row as usize]);
                 (first == second) | (is_rate(context.params.criterion) & (first.min(second) == 0.0))
             }
+            Response::Several { .. } => {
+                let mut differing = training
+                    .columns()
+                    .map(|values| pair.map(|row| values[row as usize]))
+                    .filter(|[first, second]| first != second)
+                    .peekable();
+                differing.peek().is_none()
+                    || (is_rate(context.params.criterion)
+                        && differing.any(|values| values.contains(&0.0)))
+            }
             Response::Classes { .. } => false,
         };
         if has_no_cut {

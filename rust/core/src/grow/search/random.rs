@@ -208,6 +208,14 @@ impl<'a, const SIZE: usize> RandomSearch<'a, SIZE> {
             if channels == Channels::Target {
                 sum = left.sum(&targets.sums, 0..self.n_rows);
                 terms = gain.term(simd, Part::of(simd, sum, targets.node.sum), part);
+                for target in 1..targets.n_targets() {
+                    let (sums, total) = targets.of_target(target);
+                    terms += gain.term(
+                        simd,
+                        Part::of(simd, left.sum(sums, 0..self.n_rows), total),
+                        part,
+                    );
+                }
             } else {
                 for run in &targets.runs[usize::from(channels == Channels::SecondClass)..] {
                     sum = match weights {

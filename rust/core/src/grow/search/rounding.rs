@@ -135,28 +135,68 @@ impl Rounded {
         weights: &[f64],
         sums: &mut [f64],
     ) -> bool {
-        let (lanes, len) = (S::f64s::LEN, rows.ids().len().max(S::f64s::LEN));
+        let len = rows.ids().len().max(S::f64s::LEN);
         let (weights, sums) = (&weights[..len], &mut sums[..len]);
-        let (mut low, mut high) = (splat(simd, f64::INFINITY), splat(simd, f64::NEG_INFINITY));
-        for (index, sums) in sums.chunks_exact_mut(lanes).enumerate() {
-            let value = rows.pick::<S, SIZE>(simd, values, index * lanes);
-            (low, high) = (low.min(value), high.max(value));
-            store(value, sums, 0);
-        }
-        let (low, high) = (low.reduce_min(), high.reduce_max());
+        let [low, high] = pick_values::<S, SIZE>(simd, values, rows, sums);
         self.origin = if is_rate(criterion) { 0.0 } else { low };
-        let scale = scale_to((high - self.origin) * self.totals.weight, self.bits);
+        self.target_scale = scale_to((high - self.origin) * self.totals.weight, self.bits);
+        self.sum = self.round_heights(simd, self.origin, weights, sums);
+        // A rate's cut needs a positive sum on both sides.
+        low < high && !(is_rate(criterion) && sums.contains(&self.sum))
+    }
+
+    /// Does the same for several targets, on one scale. Each one's sums start `pitch` after those
+    /// of the one before, and their total goes to `totals`.
+    #[inline(never)]
+    pub fn round_several<S: Simd, const SIZE: usize>(
+        &mut self,
+        simd: S,
+        context: &TreeContext<'_>,
+        (rows, weights): (Rows<'_>, &[f64]),
+        (sums, pitch): (&mut [f64], usize),
+        totals: &mut [f64],
+    ) -> bool {
+        crate::simd::run!(simd, simd => {
+            let (len, criterion) = (rows.ids().len().max(S::f64s::LEN), context.params.criterion);
+            let (mut widest, mut any_varies) = (0.0f64, false);
+            for ((values, sums), origin) in
+                context.training.columns().zip(sums.chunks_mut(pitch)).zip(&mut *totals)
+            {
+                let [low, high] = pick_values::<S, SIZE>(simd, values, rows, &mut sums[..len]);
+                *origin = if criterion == Criterion::SquaredError { low } else { 0.0 };
+                (widest, any_varies) = (widest.max(high - *origin), any_varies | (low < high));
+            }
+            // A sum of ones and zeros is the weight of the ones, and stays in the unit of weights.
+            if matches!(criterion, Criterion::SquaredError | Criterion::Poisson) {
+                self.target_scale = scale_to(widest * self.totals.weight, self.bits);
+            }
+            for (sums, total) in sums.chunks_mut(pitch).zip(&mut *totals) {
+                *total = self.round_heights(simd, *total, &weights[..len], &mut sums[..len]);
+            }
+            self.sum = totals[0];
+            any_varies
+        })
+    }
+
+    /// Replaces each value with its weight times its height above `origin`, and returns the total.
+    #[inline(always)]
+    fn round_heights<S: Simd>(
+        &self,
+        simd: S,
+        origin: f64,
+        weights: &[f64],
+        values: &mut [f64],
+    ) -> f64 {
+        let (lanes, scale) = (S::f64s::LEN, self.target_scale);
         // Whole numbers are added as integers, since an addition of floats takes longer to finish.
         let mut total = S::u64s::splat(simd, 0);
-        for (sums, weights) in sums.chunks_exact_mut(lanes).zip(weights.chunks_exact(lanes)) {
-            let height = (load::<S, S::f64s>(simd, sums, 0) - self.origin) * scale;
+        for (sums, weights) in values.chunks_exact_mut(lanes).zip(weights.chunks_exact(lanes)) {
+            let height = (load::<S, S::f64s>(simd, sums, 0) - origin) * scale;
             let rounded = height * load::<S, S::f64s>(simd, weights, 0) + ROUNDER;
             total += rounded.to_bits() - ROUNDER.to_bits();
             store(rounded - ROUNDER, sums, 0);
         }
-        (self.sum, self.target_scale) = (total.reduce_sum() as i64 as f64, scale);
-        // A rate's cut needs a positive sum on both sides.
-        low < high && !(is_rate(criterion) && sums.contains(&self.sum))
+        total.reduce_sum() as i64 as f64
     }
 
     /// A mean target or a share, in the units of a sum divided by a weight.
@@ -171,13 +211,33 @@ impl Rounded {
     }
 
     /// Converts a gain to a decrease in impurity times weight, in the real units of both.
-    pub fn decrease(&self, criterion: Criterion, cut_gain: f64) -> f64 {
+    pub fn decrease(&self, context: &TreeContext<'_>, cut_gain: f64) -> f64 {
+        let (criterion, n_targets) =
+            (context.params.criterion, context.training.response.n_targets());
         let decrease = with_gain!(criterion, self.n_classes, (gain, _) => {
             gain.decrease(&self.totals, cut_gain, self.target_scale)
         });
-        match self.channels(criterion) {
-            Channels::SecondClass => decrease * 2.0 / self.weight_scale,
-            Channels::Target | Channels::EachClass => decrease / self.weight_scale,
-        }
+        let scores_one_of_two =
+            criterion == Criterion::Gini && self.channels(criterion) != Channels::EachClass;
+        decrease * f64::from(1 + u8::from(scores_one_of_two))
+            / self.weight_scale
+            / n_targets.max(1) as f64
     }
+}
+
+/// Fills `picked` with the values of `rows`, and returns the lowest and the highest.
+#[inline(always)]
+fn pick_values<S: Simd, const SIZE: usize>(
+    simd: S,
+    values: &[f64],
+    rows: Rows<'_>,
+    picked: &mut [f64],
+) -> [f64; 2] {
+    let (mut low, mut high) = (splat(simd, f64::INFINITY), splat(simd, f64::NEG_INFINITY));
+    for (index, picked) in picked.chunks_exact_mut(S::f64s::LEN).enumerate() {
+        let value = rows.pick::<S, SIZE>(simd, values, index * S::f64s::LEN);
+        (low, high) = (low.min(value), high.max(value));
+        store(value, picked, 0);
+    }
+    [low.reduce_min(), high.reduce_max()]
 }

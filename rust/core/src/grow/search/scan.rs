@@ -28,6 +28,17 @@ pub struct RoundTargets {
     pub sums: Buffer<f64>,
     /// The total of each channel.
     pub totals: Buffer<f64>,
+    /// Each target's sums start [`ROUND_ROWS`] after the last one's. See also [`Self::totals_of`].
+    pub n_targets: usize,
+}
+
+impl RoundTargets {
+    /// Where the totals of several targets are, for the node whose rows start at `first`.
+    #[inline(always)]
+    pub fn totals_of(&self, first: usize) -> std::ops::Range<usize> {
+        let start = first / 4 * self.n_targets;
+        start..start + self.n_targets
+    }
 }
 
 /// Where a node is in [`RoundTargets`].
@@ -88,7 +99,7 @@ pub fn channels_of_tree(context: &TreeContext<'_>) -> Channels {
 #[inline(always)]
 fn n_classes(context: &TreeContext<'_>) -> usize {
     match context.training.response {
-        Response::Values(_) => 0,
+        Response::Values(_) | Response::Several { .. } => 0,
         Response::Classes { n_classes, .. } => n_classes,
     }
 }
@@ -121,7 +132,7 @@ impl Scanner {
                 let left_out = if pass == 0 { cuts.has_missing } else { 0 };
                 let n_steps = self.list_steps(simd, lanes, left_out);
                 for first in (0..lanes.n_lanes).step_by(S::f64s::LEN) {
-                    if lanes.constraints.iter().skip(first).take(S::f64s::LEN).any(Option::is_some) {
+                    if !lanes.constraints.is_empty() {
                         self.constrain(simd, channels_of_tree(context), targets, lanes, first, n_steps);
                     }
                     let improved = with_gain!(context.params.criterion, n_classes(context), (gain, channels) => {
@@ -182,8 +193,24 @@ impl Scanner {
     }
 
     /// Takes the cuts that the constraints forbid out of one vector of floats' steps, from lane `first` on.
-    #[inline(always)]
+    #[inline(never)]
     fn constrain<S: Simd>(
+        &mut self,
+        simd: S,
+        channels: Channels,
+        targets: &RoundTargets,
+        lanes: &Lanes<'_>,
+        first: usize,
+        n_steps: usize,
+    ) {
+        if lanes.constraints.iter().skip(first).take(S::f64s::LEN).all(Option::is_none) {
+            return;
+        }
+        run!(simd, simd => self.forbid_cuts(simd, channels, targets, lanes, first, n_steps));
+    }
+
+    #[inline(always)]
+    fn forbid_cuts<S: Simd>(
         &mut self,
         simd: S,
         channels: Channels,
@@ -276,6 +303,22 @@ impl Scanner {
             }
             store(weight.left, sums, 0);
             store(terms, sums, width);
+        }
+        for target in 1..if channels == Channels::Target { targets.n_targets } else { 0 } {
+            let sums_of_rows = &targets.sums[target * ROUND_ROWS..][..ROUND_ROWS];
+            let total =
+                |lane: usize| targets.totals[targets.totals_of(tables[lane].first).start + target];
+            let mut sum = part(S::f64s::from_fn(simd, total));
+            for (step, sums) in steps.clone().zip(self.sums.chunks_exact_mut(2 * width)) {
+                let row = |lane: usize| step[first + lane] as u32 as usize % ROUND_ROWS;
+                sum.left += S::f64s::from_fn(simd, |lane| sums_of_rows[row(lane)]);
+                weight.left = load(simd, sums, 0);
+                store(
+                    load::<S, S::f64s>(simd, sums, width) + gain.term(simd, sum, weight),
+                    sums,
+                    width,
+                );
+            }
         }
         weight.left = zero;
         for (step, sums) in steps.zip(self.sums.chunks_exact(2 * width)) {

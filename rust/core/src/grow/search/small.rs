@@ -74,14 +74,16 @@ pub struct SmallSearch {
 }
 
 impl SmallSearch {
-    pub fn start_tree(&mut self, dense: &DenseRanks) {
+    pub fn start_tree(&mut self, dense: &DenseRanks, n_targets: usize) {
         let most_ranks = dense.most_ranks.next_power_of_two();
         // Features of few values fill so few buckets that the large search overtakes sooner.
         let faster_up_to = if most_ranks <= 32 { 48 } else { SMALL };
         self.max_rows = faster_up_to.min((1 << 31) / most_ranks as usize);
         self.scanner.start_tree(self.max_rows.next_power_of_two());
-        let RoundTargets { weights, sums, totals } = &mut self.targets;
-        [weights, sums, totals].into_iter().for_each(|buffer| buffer.grow_to(ROUND_ROWS));
+        self.targets.n_targets = n_targets;
+        self.targets.weights.grow_to(ROUND_ROWS);
+        self.targets.sums.grow_to(ROUND_ROWS * n_targets.max(1));
+        self.targets.totals.grow_to(ROUND_ROWS.max(self.targets.totals_of(ROUND_ROWS).start));
         self.ranks.grow_to(MAX_LANES * SMALL);
         self.best_ranks.grow_to(ROUND_ROWS);
     }
@@ -149,9 +151,7 @@ impl SmallSearch {
                     let mut split =
                         workspace.describe(context, node, feature, missing_right, sides);
                     if context.needs_decrease {
-                        split.decrease = table
-                            .node
-                            .decrease(context.params.criterion, f64::from_bits(gain as u64));
+                        split.decrease = table.node.decrease(context, f64::from_bits(gain as u64));
                     }
                     found.push((node, split));
                 } else if attempt.n_drawn < workspace.features.count() {
@@ -196,11 +196,19 @@ impl SmallSearch {
     ) -> Option<NodeTable> {
         let (n_rows, stride) = (node.n_rows().min(SIZE), n_read.max(S::i32s::LEN));
         let (tags, rows) = (&rows.tags_from(node.start as usize)[..stride], rows.padded(n_read));
-        let RoundTargets { weights, sums, totals } = &mut self.targets;
-        let (weights, sums) = (&mut weights[first..][..stride], &mut sums[first..][..stride]);
+        let own_totals = self.targets.totals_of(first);
+        let RoundTargets { weights, sums, totals, .. } = &mut self.targets;
+        let weights = &mut weights[first..][..stride];
         let node = Rounded::weigh(simd, context, (rows, tags), n_rows, weights);
         let mut table = NodeTable { node, first, n_channels: 1 };
         let node = &mut table.node;
+        if let Response::Several { .. } = context.training.response {
+            let (sums, totals) = ((&mut sums[first..], ROUND_ROWS), &mut totals[own_totals]);
+            return node
+                .round_several::<S, SIZE>(simd, context, (rows, weights), sums, totals)
+                .then_some(table);
+        }
+        let sums = &mut sums[first..][..stride];
         if let Response::Values(values) = context.training.response {
             return node
                 .round_values::<S, SIZE>(

@@ -54,7 +54,7 @@ pub struct SparseSearch {
     entries: Vec<Entry>,
     /// The index among the node's runs of each class that it has.
     run_of_class: Vec<usize>,
-    /// Each run's weight in the rest, and left of the current cut.
+    /// Each run's weight, or each further target's sum, in the rest and left of the current cut.
     rest: Vec<f64>,
     left: Vec<f64>,
     scorer: Scorer,
@@ -67,7 +67,7 @@ pub struct SparseSearch {
 #[derive(Debug, Default)]
 struct Scorer {
     sides: [Side; MAX_LANES],
-    /// A vector for each of the node's runs.
+    /// A vector for each of the node's runs, or for each target after the first.
     lefts: Buffer<f64>,
     waiting: [SparseCut; MAX_LANES],
     n_waiting: usize,
@@ -187,8 +187,7 @@ impl SparseSearch {
         let mut split = workspace.describe(context, node, feature, missing_right, sides);
         split.drawn_threshold = drawn_threshold;
         if context.needs_decrease {
-            split.decrease =
-                workspace.targets.node.decrease(context.params.criterion, self.scorer.gain);
+            split.decrease = workspace.targets.node.decrease(context, self.scorer.gain);
         }
         found.push((node, split));
         Ok(())
@@ -209,9 +208,10 @@ impl SparseSearch {
         for (index, run) in targets.runs.iter().enumerate() {
             self.run_of_class[(tags[run.start] >> COUNT_BITS) as usize] = index;
         }
-        self.left.resize(targets.runs.len(), 0.0);
-        self.rest.resize(targets.runs.len(), 0.0);
-        self.scorer.lefts.grow_to(targets.runs.len() * MAX_LANES);
+        let n_channels = targets.runs.len() + targets.n_targets() - 1;
+        self.left.resize(n_channels, 0.0);
+        self.rest.resize(n_channels, 0.0);
+        self.scorer.lefts.grow_to(n_channels * MAX_LANES);
         (self.scorer.gain, self.scorer.n_waiting) = (FORBIDDEN, 0);
     }
 
@@ -269,8 +269,11 @@ impl SparseSearch {
         let add = |side: &mut Side, by_run: &mut [f64], row: usize, sign: f64| {
             let weight = sign * weights[row];
             (side.weight, side.n_rows) = (side.weight + weight, side.n_rows + sign);
-            if by_run.is_empty() {
+            if targets.runs.is_empty() {
                 side.sum += sign * sums[row];
+                (1..)
+                    .zip(by_run)
+                    .for_each(|(target, sum)| *sum += sign * targets.of_target(target).0[row]);
             } else {
                 by_run[run_of_class[(tags[row] >> COUNT_BITS) as usize]] += weight;
             }
@@ -278,6 +281,7 @@ impl SparseSearch {
         let totals = &targets.node.totals;
         let mut rest_side =
             Side { weight: totals.weight, n_rows: totals.n_rows, sum: targets.node.sum };
+        (1..targets.n_targets()).for_each(|target| rest[target - 1] = targets.of_target(target).1);
         rest.iter_mut().zip(&targets.runs).for_each(|(rest, run)| *rest = run.weight);
         for entry in entries.iter().filter(|entry| entry.index != REST) {
             add(&mut rest_side, rest, entry.index as usize, -1.0);
@@ -369,6 +373,10 @@ impl Scorer {
             let mut terms = splat(simd, 0.0);
             if channels == Channels::Target {
                 terms = gain.term(simd, Part::of(simd, sum, node.sum), weight);
+                for target in 1..targets.n_targets() {
+                    let left = load(simd, &self.lefts, (target - 1) * S::f64s::LEN);
+                    terms += gain.term(simd, Part::of(simd, left, targets.of_target(target).1), weight);
+                }
             }
             let runs = self.lefts.chunks_exact(S::f64s::LEN).zip(&targets.runs);
             for (left, run) in runs.skip(usize::from(channels == Channels::SecondClass)) {

@@ -30,8 +30,11 @@ pub struct NodeTargets {
     /// Each row's weight, followed by zeros as far as the rows are padded.
     pub weights: Buffer<f64>,
     /// In regression, each row's weight times its target's height above the node's lowest target.
-    /// It is padded as `weights` is.
+    /// It is padded as `weights` is. Each of several targets' sums start `pitch` after the last one's.
     pub sums: Buffer<f64>,
+    pitch: usize,
+    /// The total of each target's sums, if there are several. Otherwise it is empty.
+    several_totals: Vec<f64>,
     /// In classification, the classes in the node.
     pub runs: Vec<ClassRun>,
     pub constraints: Constraints,
@@ -49,6 +52,8 @@ impl Default for NodeTargets {
             node: Rounded::default(),
             weights: Buffer::default(),
             sums: Buffer::default(),
+            pitch: 0,
+            several_totals: Vec::new(),
             runs: Vec::new(),
             constraints: Constraints::default(),
             start: 0,
@@ -62,9 +67,9 @@ impl NodeTargets {
     pub fn make_room(&mut self, context: &TreeContext<'_>, n_rows: usize) {
         self.constraints.start(context, n_rows);
         self.weights.grow_to(n_rows + MOST_PADDING);
-        if let Response::Values(_) = context.training.response {
-            self.sums.grow_to(n_rows + MOST_PADDING);
-        }
+        let n_targets = context.training.response.n_targets();
+        self.sums.grow_to(n_targets * (n_rows + MOST_PADDING));
+        self.several_totals.resize(if n_targets > 1 { n_targets } else { 0 }, 0.0);
     }
 
     pub fn start_tree(&mut self, context: &TreeContext<'_>) {
@@ -81,6 +86,21 @@ impl NodeTargets {
     #[inline(always)]
     pub fn channels(&self) -> Channels {
         self.node.channels(self.criterion)
+    }
+
+    /// The number of targets, if the channels are targets.
+    #[inline(always)]
+    pub fn n_targets(&self) -> usize {
+        self.several_totals.len().max(1)
+    }
+
+    /// One target's sums, and their total.
+    #[inline(always)]
+    pub fn of_target(&self, target: usize) -> (&[f64], f64) {
+        (
+            &self.sums[target * self.pitch..],
+            self.several_totals.get(target).copied().unwrap_or(self.node.sum),
+        )
     }
 
     #[inline(always)]
@@ -129,6 +149,17 @@ impl NodeTargets {
                 &self.weights,
                 &mut self.sums,
             ),
+            Response::Several { .. } => {
+                self.pitch = len.max(S::f64s::LEN);
+                let sums = (&mut self.sums[..], self.pitch);
+                self.node.round_several::<S, SIZE>(
+                    simd,
+                    context,
+                    (rows, &self.weights),
+                    sums,
+                    &mut self.several_totals,
+                )
+            }
             Response::Classes { .. } => {
                 self.find_runs(simd, tags, n_rows);
                 true

@@ -103,7 +103,7 @@ impl Workspace {
             let mut split = self.describe(context, node, feature, missing_right, sides);
             split.drawn_threshold = search.drawn_threshold();
             if context.needs_decrease {
-                split.decrease = self.targets.node.decrease(context.params.criterion, best.gain);
+                split.decrease = self.targets.node.decrease(context, best.gain);
             }
             found.push((node, split));
         }

@@ -73,11 +73,7 @@ def naming_replacements[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     return call
 
 
-class Replaced:
-    """An attribute that only scikit-learn's estimators have. Reading it says what to write."""
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
-
-    def __get__(self, instance: object, owner: type) -> None:
-        raise AttributeError(f"{owner.__name__} has no {self._name}; {ATTRIBUTES[self._name]}")
+def refuse_replaced(instance: object, name: str) -> None:
+    """Says what to write, if `name` is an attribute that only scikit-learn's estimators have."""
+    if name in ATTRIBUTES:
+        raise AttributeError(f"{type(instance).__name__} has no {name}; {ATTRIBUTES[name]}")

@@ -165,8 +165,8 @@ def test_bad_weights_are_counted(weights, message):
         (HOUSES, {"y": [1, 2]}, ValueError, "X has 4 rows, but y has 2 values"),
         (HOUSES, {"y": pl.col("price").mean()}, ValueError, "X has 4 rows, but y has 1"),
         (HOUSES.lazy(), {"y": pl.col("price").head(2)}, ValueError, "X has 4 rows, but y has 2"),
-        (HOUSES, {"y": cs.numeric()}, ValueError, "y must be one column"),
-        (HOUSES, {"y": np.ones((4, 2))}, ValueError, "y should be a 1d array"),
+        (HOUSES, {"y": cs.numeric() * 2}, ValueError, "y must be one column"),
+        (HOUSES, {"y": np.ones((4, 2, 2))}, ValueError, "y should be a 1d array"),
         (HOUSES, {"y": pl.col("town").cast(int)}, ValueError, "polars could not compute y"),
         (HOUSES, {"y": pl.col("w").cast(pl.Date)}, TypeError, "must hold numbers, not Date"),
         (HOUSES, {"y": "price", "sample_weight": "town"}, TypeError, "must hold numbers"),
@@ -236,11 +236,11 @@ def test_predictions_have_the_type_of_y(dtype):
 
 def test_labels_that_a_model_never_saw_follow_its_own():
     known = encode(["b", "d"], "y").labels
-    target = resolve(HOUSES, list("adcb"), "classification", Needs(), classes=known).target
+    target = resolve(HOUSES, list("adcb"), "classification", Needs(), outputs=known).target
     assert target.classes.names == list("bdac")
     assert target.values.tolist() == [2, 1, 3, 0]
     with pytest.raises(TypeError, match="the model's classes are 'b', 'd'"):
-        resolve(HOUSES, "w", "classification", Needs(), classes=known)
+        resolve(HOUSES, "w", "classification", Needs(), outputs=known)
 
 
 @given(
@@ -358,7 +358,9 @@ def test_a_list_of_names_is_not_taken_for_values():
     with pytest.raises(ValueError, match=r"groups is a list.*pl.struct\('town', 'w'\)"):
         DecisionTreeRegressor().fit(HOUSES, "price", groups=["town", "w"])
     with pytest.raises(ValueError, match=r"give one name$"):
-        DecisionTreeRegressor().fit(HOUSES, ["price"])
+        DecisionTreeRegressor().fit(HOUSES, "price", ["w"])
+    with pytest.raises(ValueError, match="'prise'"):
+        DecisionTreeRegressor().fit(HOUSES, ["w", "prise"])
 
 
 @pytest.mark.parametrize("picked", [1, -3, [False, True, False, False], cs.by_index(1)], ids=str)

@@ -381,3 +381,13 @@ def test_a_warm_start_with_constraints_and_a_forecast(client, houses):
         for each in (None, client)
     )
     assert there.summary.equals(here.summary)
+
+
+def test_several_targets(client, houses):
+    forest, targets = rfcv.RandomForestRegressor(9), ["price", "age"]
+    here, there = (
+        rfcv.cross_validate(forest, houses, targets, client=each) for each in (None, client)
+    )
+    assert there.predictions.equals(here.predictions)
+    spread = forest.fit(houses, targets, client=client).oob_.predictions
+    assert spread.equals(forest.fit(houses, targets).oob_.predictions)

@@ -14,7 +14,7 @@ from rfcv import (
     RandomForestRegressor,
     cross_validate,
 )
-from rfcv._validation import job
+from rfcv._validation import scheduler
 from scipy import stats
 from sklearn import metrics
 
@@ -152,7 +152,7 @@ def test_threads_and_batch_sizes_change_no_bit(plants, monkeypatch):
         return cross_validate(model, plants, "kind", n_jobs=n_jobs)
 
     results = [run(1), run(2), run(7)]
-    monkeypatch.setattr(job, "BATCH_BYTES", 1)
+    monkeypatch.setattr(scheduler, "BATCH_BYTES", 1)
     for other in [*results[1:], run(2)]:
         assert other.folds.equals(results[0].folds)
         assert other.predictions.equals(results[0].predictions)

@@ -12,7 +12,7 @@ from rfcv import (
     RandomForestRegressor,
     cross_validate,
 )
-from rfcv._validation import job
+from rfcv._validation import scheduler
 from sklearn import base, model_selection
 
 DEPTHS = {"max_depth": [1, 2, 4, None]}
@@ -58,7 +58,7 @@ def test_each_candidates_score_equals_separate_refits(plants, model, grid):
 def test_batch_sizes_change_no_bit(plants, monkeypatch):
     search = GridSearchCV(RandomForestClassifier(n_estimators=4), DEPTHS | {"max_features": [1, 2]})
     expected = search.fit(plants, "kind").results_
-    monkeypatch.setattr(job, "BATCH_BYTES", 1)
+    monkeypatch.setattr(scheduler, "BATCH_BYTES", 1)
     assert search.fit(plants, "kind").results_.equals(expected)
 
 

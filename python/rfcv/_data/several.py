@@ -91,10 +91,7 @@ def each_target(X: Table, y: Any) -> list[tuple[str, Any]]:
         and isinstance(X, pl.DataFrame | pl.LazyFrame)
     ):
         y = X.lazy().select(y).collect_schema().names() if y.meta.has_multiple_outputs() else y
-    if isinstance(y, list | tuple) and y and all(_is_column(item, names) for item in y):
-        # As many texts as there are rows are the rows' labels.
-        if all(isinstance(item, str) for item in y) and len(y) == getattr(X, "shape", [0])[0]:
-            return []
+    if isinstance(y, list | tuple) and _lists_columns(y, X, names):
         targets = [(item if isinstance(item, str) else item.meta.output_name(), item) for item in y]
     elif isinstance(y, pl.DataFrame) and y.width > 1:
         targets = [(column.name, column) for column in y]
@@ -109,8 +106,17 @@ def each_target(X: Table, y: Any) -> list[tuple[str, Any]]:
     return targets
 
 
-def _is_column(item: object, names: Sequence[str]) -> bool:
-    return isinstance(item, pl.Expr) or (isinstance(item, str) and item in names)
+def _lists_columns(y: Sequence[Any], X: Table, names: Sequence[str]) -> bool:
+    """As many texts as there are rows are the rows' labels. Fewer name columns, if any does."""
+    if not all(isinstance(item, str | pl.Expr) for item in y[: _core.MAX_TARGETS]):
+        return False
+    if any(isinstance(item, pl.Expr) for item in y[: _core.MAX_TARGETS]):
+        return True
+    return (
+        len(y) != getattr(X, "shape", [0])[0]
+        and len(y) <= len(names) + 1
+        and any(item in names for item in y)
+    )
 
 
 def _is_matrix(y: Any) -> bool:

@@ -9,7 +9,8 @@ from rfcv._data.roles import Selection
 from rfcv._display import Html, Text, counted
 from rfcv._fitted import Fitted
 from rfcv._models.base import Model
-from rfcv._models.estimators import ClassThreshold, estimator
+from rfcv._models.estimators import estimator
+from rfcv._models.parameters import ClassThreshold
 from rfcv._models.tasks import Classifier, Regressor
 from rfcv._runtime import RandomState
 
@@ -29,6 +30,7 @@ class AutoForest(Model):
     """What the two auto forests share."""
 
     _model = "auto"
+    _takes_several_targets = False
 
     @property
     def candidates_(self) -> pl.DataFrame:

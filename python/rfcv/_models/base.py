@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -37,7 +37,7 @@ from rfcv._models.protocol import (
 )
 from rfcv._models.views import facts_of
 from rfcv._models.warm_start import WarmStart
-from rfcv._porting import Replaced
+from rfcv._porting import refuse_replaced
 from rfcv._runtime import Progress, RandomState, progress_bar, resolve_seed, thread_count
 from rfcv._scoring.metrics import Scoring
 from rfcv._scoring.predictions import Predicted, Threshold, call_predict
@@ -64,7 +64,12 @@ class Model(Estimator):
 
     _fitted: Fitted | None = None
 
-    tree_, n_classes_, cost_complexity_pruning_path = Replaced(), Replaced(), Replaced()
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            refuse_replaced(self, name)
+            # A property that raised brings Python here too, and this raises its own error again.
+            return object.__getattribute__(self, name)
 
     def fit(
         self,

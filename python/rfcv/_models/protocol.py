@@ -34,6 +34,7 @@ class Estimator:
 
     _estimator_type: Any
     """Either "classifier" or "regressor"."""
+    _takes_several_targets = True
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the constructor's arguments by name.
@@ -91,8 +92,10 @@ class Estimator:
         is_classifier = self._estimator_type == "classifier"
         return Tags(
             estimator_type=self._estimator_type,
-            target_tags=TargetTags(required=True),
-            classifier_tags=ClassifierTags() if is_classifier else None,
+            target_tags=TargetTags(required=True, multi_output=self._takes_several_targets),
+            classifier_tags=ClassifierTags(multi_label=self._takes_several_targets)
+            if is_classifier
+            else None,
             regressor_tags=None if is_classifier else RegressorTags(),
             input_tags=InputTags(allow_nan=True, sparse=True),
         )

@@ -129,9 +129,11 @@ def as_probabilities(outputs: Floats, several: Several | None) -> Any:
 
 
 def weighted_mean(table: Floats, weights: Floats | None) -> Floats:
-    """The mean of each column."""
+    """The mean of each column, over the rows that have weight."""
+    if weights is None:
+        return np.asarray(table.mean(axis=0))
     # A product with a tiny weight would lose its digits.
-    return np.asarray(np.average(table, 0, None if weights is None else weights / weights.max()))
+    return np.asarray(np.average(table[weights > 0], 0, weights[weights > 0] / weights.max()))
 
 
 def predicted_codes(proba: Floats, threshold: Threshold | None = None) -> Codes:

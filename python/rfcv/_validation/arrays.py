@@ -16,9 +16,10 @@ from rfcv._splitting.plan import plan_for
 from rfcv._types import Floats
 from rfcv._validation.adapters import as_learner
 from rfcv._validation.cross_validation import with_shared_docs
-from rfcv._validation.job import Job, Request, RunOptions, per_fold, results_by_learner
+from rfcv._validation.held_out import HeldOutRows
+from rfcv._validation.job import Job, Request, per_fold
 from rfcv._validation.learners import resolve_for
-from rfcv._validation.result import HeldOutRows
+from rfcv._validation.scheduler import RunOptions, results_by_learner
 
 
 @naming_replacements

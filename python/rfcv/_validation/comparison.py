@@ -13,6 +13,7 @@ import polars as pl
 from rfcv import _checks
 from rfcv._data.containers import ColumnLike, Table, column_names, listed
 from rfcv._data.roles import Data, Selection, columns_read, get_column, is_by_name
+from rfcv._data.several import each_target
 from rfcv._diagnostics.held_out import Copies, copies_in_test
 from rfcv._display import MISSING, Form, Html, Text, counted, number_format
 from rfcv._fit import Problem
@@ -24,16 +25,7 @@ from rfcv._scoring.several import scorer_for
 from rfcv._splitting.plan import Plan, plan_for
 from rfcv._validation.adapters import as_learner
 from rfcv._validation.cross_validation import validate_all, with_shared_docs
-from rfcv._validation.job import (
-    AllRows,
-    Job,
-    Request,
-    RunOptions,
-    differences,
-    ranking_metric,
-    ranks,
-    run_job,
-)
+from rfcv._validation.job import AllRows, Job, Request, differences, ranking_metric, ranks
 from rfcv._validation.learners import Learner, resolve_for
 from rfcv._validation.notes import note_on_test_rows
 from rfcv._validation.result import (
@@ -43,6 +35,7 @@ from rfcv._validation.result import (
     figure_cells,
     names_to_keep,
 )
+from rfcv._validation.scheduler import RunOptions, run_job
 from rfcv.plot import _scores as score_plots
 from rfcv.plot._inputs import chosen_metrics
 
@@ -292,7 +285,9 @@ def _test_data(
     """The test rows, with the roles that they have in training."""
     if isinstance(test, tuple) and len(test) in (2, 3):
         X, y, sample_weight = (*test, None)[:3]
-    elif is_by_name(y) and (sample_weight is None or is_by_name(sample_weight)):
+    elif all(map(is_by_name, [spec for _, spec in each_target(train.table, y)] or [y])) and (
+        sample_weight is None or is_by_name(sample_weight)
+    ):
         X = test
     else:
         raise TypeError(

@@ -20,10 +20,12 @@ from rfcv._scoring.several import scorer_for
 from rfcv._splitting.plan import Plan, plan_for
 from rfcv._validation.adapters import as_learner
 from rfcv._validation.baseline import needs_of_baseline, read_baseline
-from rfcv._validation.job import Job, Request, RunOptions, ranking_metric, results_by_learner
+from rfcv._validation.held_out import HeldOutRows
+from rfcv._validation.job import Job, Request, ranking_metric
 from rfcv._validation.learners import Learner, resolve_for
 from rfcv._validation.notes import NoteWriter
-from rfcv._validation.result import CVResult, HeldOutRows, names_to_keep
+from rfcv._validation.result import CVResult, names_to_keep
+from rfcv._validation.scheduler import RunOptions, results_by_learner
 
 _PARTS = {
     "estimator": """

@@ -33,9 +33,9 @@ from rfcv._scoring.metrics import estimate_mean
 from rfcv._scoring.scorer import Scorer
 from rfcv._splitting.plan import Plan
 from rfcv._types import Floats
+from rfcv._validation.held_out import HeldOutRows
 from rfcv._validation.job import FoldResult, PerFold, differences, first_reason, mean, per_fold
 from rfcv._validation.learners import Learner
-from rfcv._validation.result import HeldOutRows
 
 
 class NoteWriter:

@@ -21,16 +21,9 @@ from rfcv._splitting.splitters import Holdout
 from rfcv._types import Codes
 from rfcv._validation.adapters import as_learner
 from rfcv._validation.cross_validation import with_shared_docs
-from rfcv._validation.job import (
-    Job,
-    Request,
-    RunOptions,
-    mean,
-    per_fold,
-    results_by_learner,
-    run_job,
-)
+from rfcv._validation.job import Job, Request, mean, per_fold
 from rfcv._validation.learners import resolve_for
+from rfcv._validation.scheduler import RunOptions, results_by_learner, run_job
 
 _CURVE_SCHEMA = {
     "n_train": pl.Int64,

@@ -19,7 +19,6 @@ from rfcv._fitted import prediction_frame, proba_columns
 from rfcv._scoring.metrics import estimate_mean
 from rfcv._scoring.predictions import (
     Confusion,
-    Predicted,
     confusion_table,
     evident_positive,
     positive_code,
@@ -28,8 +27,8 @@ from rfcv._scoring.predictions import (
 from rfcv._scoring.quantiles import QuantileScorer
 from rfcv._scoring.scorer import Scorer
 from rfcv._splitting.plan import Plan
-from rfcv._types import Codes
 from rfcv._validation.grid import point_columns
+from rfcv._validation.held_out import HeldOutRows
 from rfcv._validation.job import (
     HEADINGS,
     FoldResult,
@@ -423,27 +422,6 @@ class MetricSummary(NamedTuple):
             "gap": self.gap,
             "baseline": self.baseline,
         }
-
-
-class HeldOutRows:
-    """The held-out rows of all splits, one split after another, with their predictions.
-
-    It takes the predictions out of `results`, so that they are not kept twice.
-    """
-
-    def __init__(self, data: Data, results: Sequence[FoldResult]) -> None:
-        parts = [result.predicted for result in results if result.predicted is not None]
-        self.rows: Codes = np.concatenate([r.rows for r in results if r.rows is not None])
-        self.target = data.target.take(self.rows)
-        self.weights = (
-            data.weights[self.rows] if data.weights is not None and data.is_weighted else None
-        )
-        self.groups = None if data.groups is None else data.groups.take(self.rows)
-        self.predicted = Predicted.joined(parts, data.target.classes is not None)
-        quantiles = [result.quantiles for result in results if result.quantiles is not None]
-        self.quantiles = np.concatenate(quantiles) if quantiles else None
-        for result in results:
-            result.rows = result.predicted = result.quantiles = None
 
 
 def _spell_times(times: pl.Series) -> list[str]:

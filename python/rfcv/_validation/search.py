@@ -15,15 +15,15 @@ from rfcv._display import Html, Text, counted, number_format
 from rfcv._fit import Problem
 from rfcv._models.base import Model, resolve_test_rows
 from rfcv._models.protocol import Estimator, not_fitted, refuse_to_bypass
-from rfcv._porting import ATTRIBUTES, naming_replacements
+from rfcv._porting import naming_replacements, refuse_replaced
 from rfcv._runtime import Progress, RandomState
 from rfcv._scoring.metrics import Scoring
 from rfcv._scoring.several import scorer_for
 from rfcv._validation.adapters import ForeignLearner, as_learner
 from rfcv._validation.cross_validation import with_shared_docs
 from rfcv._validation.grid import ParamGrid
-from rfcv._validation.job import RunOptions
 from rfcv._validation.learners import resolve_for
+from rfcv._validation.scheduler import RunOptions
 from rfcv._validation.tuning import SearchLearner, SearchResult
 from rfcv.plot import _scores as score_plots
 
@@ -268,8 +268,7 @@ class GridSearchCV(Estimator):
         return getattr(winner.estimator, method)(*args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
-        if name in ATTRIBUTES:
-            raise AttributeError(f"GridSearchCV has no {name}; {ATTRIBUTES[name]}")
+        refuse_replaced(self, name)
         if not name.startswith("_") and "estimator" in vars(self):
             if name.endswith("_"):
                 return getattr(self._require_result().winner.estimator, name)

@@ -31,15 +31,14 @@ from rfcv._validation.job import (
     FoldResult,
     Job,
     Request,
-    RunOptions,
     first_reason,
     mean,
     per_fold,
     ranking_metric,
     ranks,
-    results_by_learner,
 )
 from rfcv._validation.learners import Learner
+from rfcv._validation.scheduler import RunOptions, results_by_learner
 
 _N_BLOCKS = 10
 

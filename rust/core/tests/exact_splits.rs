@@ -29,7 +29,7 @@ impl Totals {
         self.weight += weight;
         match &table.dataset.outcomes().target {
             Target::Classes { codes, .. } => self.sums[codes[row] as usize] += weight,
-            Target::Values(values) => {
+            Target::Values(values) | Target::Several { values, .. } => {
                 self.sums[0] += weight * values[row];
                 self.sums[1] += weight * values[row] * values[row];
                 self.sums[2] += weight * values[row] * values[row].max(1e-300).ln();

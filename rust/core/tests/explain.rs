@@ -146,6 +146,7 @@ fn expect(
         Child::Leaf(leaf) => {
             let share = |class: usize| match tree.leaves().value(leaf) {
                 LeafValue::Mean { mean, .. } => mean,
+                LeafValue::Means { means, .. } => means[class],
                 LeafValue::Pure(only) => f64::from(only as usize == class),
                 LeafValue::Mixed(shares) => shares
                     .iter()

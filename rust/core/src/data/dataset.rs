@@ -12,6 +12,7 @@ pub struct Dataset {
     schema: Arc<[Feature]>,
     layout: Arc<Layout>,
     has_missing: Arc<[bool]>,
+    is_plain: bool,
     outcomes: Outcomes,
 }
 
@@ -55,7 +56,10 @@ impl Dataset {
             Layout::Dense(table) => table.ranks(feature, true).has_missing(),
             Layout::Sparse(lists) => lists.has_missing(feature),
         });
-        Ok(Self { schema, has_missing: has_missing.collect(), layout: Arc::new(layout), outcomes })
+        let has_missing: Arc<[bool]> = has_missing.collect();
+        let is_ordered = |feature: &Feature| matches!(feature, Feature::Ordered(_));
+        let is_plain = !has_missing.contains(&true) && schema.iter().all(is_ordered);
+        Ok(Self { schema, has_missing, is_plain, layout: Arc::new(layout), outcomes })
     }
 
     /// Returns a dataset with other outcomes, which shares this one's encoded columns.
@@ -65,6 +69,7 @@ impl Dataset {
             schema: Arc::clone(&self.schema),
             layout: Arc::clone(&self.layout),
             has_missing: Arc::clone(&self.has_missing),
+            is_plain: self.is_plain,
             outcomes,
         })
     }
@@ -105,6 +110,12 @@ impl Dataset {
     #[inline(always)]
     pub(crate) fn has_missing(&self, feature: usize) -> bool {
         self.has_missing[feature]
+    }
+
+    /// Whether no feature has levels or missing values.
+    #[inline(always)]
+    pub(crate) fn is_plain(&self) -> bool {
+        self.is_plain
     }
 
     #[inline(always)]

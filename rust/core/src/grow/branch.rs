@@ -178,19 +178,16 @@ impl BranchGrower {
         split: &GrownSplit,
     ) -> [PendingNode; 2] {
         self.splitter.accept(context, node, split);
-        self.grown.splits.push(*split);
+        // `push` would copy the split through the stack, and stall on reading it back.
+        self.grown.splits.extend_from_slice(std::slice::from_ref(split));
         self.grown.nodes[node.index as usize].split = self.grown.splits.len() as u32;
         let (middle, depth, index) =
             (node.start + split.n_left, node.depth + 1, self.grown.nodes.len() as u32);
         let left = PendingNode { end: middle, depth, index, rng: node.rng.stream(0), ..node };
         let right =
             PendingNode { start: middle, depth, index: index + 1, rng: node.rng.stream(1), ..node };
-        self.grown.nodes.extend([left, right].map(|PendingNode { start, end, .. }| GrownNode {
-            start,
-            end,
-            depth,
-            split: 0,
-        }));
+        self.grown.nodes.push(GrownNode { start: node.start, end: middle, depth, split: 0 });
+        self.grown.nodes.push(GrownNode { start: middle, end: node.end, depth, split: 0 });
         [left, right]
     }
 }

@@ -1,10 +1,12 @@
 //! Which cuts the monotonic constraints allow. `tree/monotonic.rs` says what those are.
 
+use std::ops::Range;
+
 use fearless_simd::prelude::*;
 
 use super::rounding::Rounded;
 use crate::grow::input::{Response, TreeContext};
-use crate::grow::node::{GrownSplit, PendingNode};
+use crate::grow::node::GrownSplit;
 use crate::grow::rows::{COUNT_BITS, NodeRows};
 use crate::tree::{Bounds, Monotonic};
 
@@ -52,15 +54,16 @@ impl Constraints {
     }
 
     /// Hands a node's bounds down to the children that its rows have been parted into.
+    #[inline(never)]
     pub fn divide(
         &mut self,
         context: &TreeContext<'_>,
         rows: &NodeRows,
-        node: PendingNode,
+        node: Range<usize>,
         split: &GrownSplit,
     ) {
-        let (start, middle) = (node.start as usize, (node.start + split.n_left) as usize);
-        let mean = |range: std::ops::Range<usize>| {
+        let (start, middle) = (node.start, node.start + split.n_left as usize);
+        let mean = |range: Range<usize>| {
             let (mut total, mut sum) = (0.0, 0.0);
             for (&row, &tag) in
                 rows.ids(range.clone()).ids().iter().zip(rows.tags_from(range.start))
@@ -76,7 +79,7 @@ impl Constraints {
             }
             sum / total
         };
-        let means = || [mean(start..middle), mean(middle..node.end as usize)];
+        let means = || [mean(start..middle), mean(middle..node.end)];
         [self.bounds[start], self.bounds[middle]] =
             self.bounds[start].of_children(self.monotonic[split.feature as usize], means);
     }

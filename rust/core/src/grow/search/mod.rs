@@ -104,7 +104,7 @@ impl NodeSplitter {
         match (context.training.dataset.layout(), context.params.splitter) {
             (Layout::Sparse(_), _) => self.sparse.start_tree(context),
             (Layout::Dense(dense), Splitter::Best) => {
-                self.small.start_tree(dense, context.training.response.n_targets())
+                self.small.start_tree(&DenseContext { tree: context, dense })
             }
             (Layout::Dense(dense), Splitter::Random) => self.random.start_tree(dense),
         }
@@ -121,7 +121,8 @@ impl NodeSplitter {
     pub fn accept(&mut self, context: &TreeContext<'_>, node: PendingNode, split: &GrownSplit) {
         let Workspace { rows, targets, .. } = &mut self.workspace;
         if targets.constraints.are_any() {
-            targets.constraints.divide(context, rows, node, split);
+            std::hint::cold_path();
+            targets.constraints.divide(context, rows, node.range(), split);
         }
     }
 

@@ -138,24 +138,25 @@ impl Rounded {
         let len = rows.ids().len().max(S::f64s::LEN);
         let (weights, sums) = (&weights[..len], &mut sums[..len]);
         let [low, high] = pick_values::<S, SIZE>(simd, values, rows, sums);
-        self.origin = if is_rate(criterion) { 0.0 } else { low };
-        self.target_scale = scale_to((high - self.origin) * self.totals.weight, self.bits);
-        self.sum = self.round_heights(simd, self.origin, weights, sums);
+        let origin = if is_rate(criterion) { 0.0 } else { low };
+        let scale = scale_to((high - origin) * self.totals.weight, self.bits);
+        (self.origin, self.target_scale) = (origin, scale);
+        self.sum = round_heights(simd, [origin, scale], weights, sums);
         // A rate's cut needs a positive sum on both sides.
         low < high && !(is_rate(criterion) && sums.contains(&self.sum))
     }
 
     /// Does the same for several targets, on one scale. Each one's sums start `pitch` after those
-    /// of the one before, and their total goes to `totals`.
+    /// of the one before, and their total goes to `totals`. Returns `None` if all are constant.
     #[inline(never)]
     pub fn round_several<S: Simd, const SIZE: usize>(
-        &mut self,
+        mut self,
         simd: S,
         context: &TreeContext<'_>,
         (rows, weights): (Rows<'_>, &[f64]),
         (sums, pitch): (&mut [f64], usize),
         totals: &mut [f64],
-    ) -> bool {
+    ) -> Option<Self> {
         crate::simd::run!(simd, simd => {
             let (len, criterion) = (rows.ids().len().max(S::f64s::LEN), context.params.criterion);
             let (mut widest, mut any_varies) = (0.0f64, false);
@@ -171,32 +172,11 @@ impl Rounded {
                 self.target_scale = scale_to(widest * self.totals.weight, self.bits);
             }
             for (sums, total) in sums.chunks_mut(pitch).zip(&mut *totals) {
-                *total = self.round_heights(simd, *total, &weights[..len], &mut sums[..len]);
+                *total = round_heights(simd, [*total, self.target_scale], &weights[..len], &mut sums[..len]);
             }
             self.sum = totals[0];
-            any_varies
+            any_varies.then_some(self)
         })
-    }
-
-    /// Replaces each value with its weight times its height above `origin`, and returns the total.
-    #[inline(always)]
-    fn round_heights<S: Simd>(
-        &self,
-        simd: S,
-        origin: f64,
-        weights: &[f64],
-        values: &mut [f64],
-    ) -> f64 {
-        let (lanes, scale) = (S::f64s::LEN, self.target_scale);
-        // Whole numbers are added as integers, since an addition of floats takes longer to finish.
-        let mut total = S::u64s::splat(simd, 0);
-        for (sums, weights) in values.chunks_exact_mut(lanes).zip(weights.chunks_exact(lanes)) {
-            let height = (load::<S, S::f64s>(simd, sums, 0) - origin) * scale;
-            let rounded = height * load::<S, S::f64s>(simd, weights, 0) + ROUNDER;
-            total += rounded.to_bits() - ROUNDER.to_bits();
-            store(rounded - ROUNDER, sums, 0);
-        }
-        total.reduce_sum() as i64 as f64
     }
 
     /// A mean target or a share, in the units of a sum divided by a weight.
@@ -240,4 +220,24 @@ fn pick_values<S: Simd, const SIZE: usize>(
         store(value, picked, 0);
     }
     [low.reduce_min(), high.reduce_max()]
+}
+
+/// Replaces each value with its weight times its height above `origin`, times `scale`, and returns the total.
+#[inline(always)]
+fn round_heights<S: Simd>(
+    simd: S,
+    [origin, scale]: [f64; 2],
+    weights: &[f64],
+    values: &mut [f64],
+) -> f64 {
+    let lanes = S::f64s::LEN;
+    // Whole numbers are added as integers, since an addition of floats takes longer to finish.
+    let mut total = S::u64s::splat(simd, 0);
+    for (sums, weights) in values.chunks_exact_mut(lanes).zip(weights.chunks_exact(lanes)) {
+        let height = (load::<S, S::f64s>(simd, sums, 0) - origin) * scale;
+        let rounded = height * load::<S, S::f64s>(simd, weights, 0) + ROUNDER;
+        total += rounded.to_bits() - ROUNDER.to_bits();
+        store(rounded - ROUNDER, sums, 0);
+    }
+    total.reduce_sum() as i64 as f64
 }

@@ -68,7 +68,7 @@ pub struct Lanes<'a> {
     pub len: usize,
     /// The lanes from this one on are not wanted.
     pub n_lanes: usize,
-    pub tables: [&'a NodeTable; MAX_LANES],
+    pub tables: &'a [&'a NodeTable; MAX_LANES],
     /// A bit for each lane whose feature has missing values.
     pub may_miss: u64,
     /// Each lane's constraint. The list is empty if no lane has one.

@@ -18,7 +18,6 @@ use super::sort::MAX_LEN;
 use super::workspace::{MAX_BATCH, Workspace};
 use crate::Result;
 use crate::buffer::Buffer;
-use crate::data::DenseRanks;
 use crate::grow::criterion::{Channels, FORBIDDEN};
 use crate::grow::input::{DenseContext, Response};
 use crate::grow::levels::LevelOrders;
@@ -44,6 +43,9 @@ struct Attempt {
     table: NodeTable,
     /// The draws before these allowed no cut. If there were any, the first cut found now is taken.
     n_failed: usize,
+    /// This then has every bit but the sign, which turns a gain into one that none can beat.
+    takes_first: i64,
+    to_beat: i64,
     n_drawn: usize,
     /// The bits of the best gain so far, which are negative if there is none.
     gain: i64,
@@ -74,7 +76,8 @@ pub struct SmallSearch {
 }
 
 impl SmallSearch {
-    pub fn start_tree(&mut self, dense: &DenseRanks, n_targets: usize) {
+    pub fn start_tree(&mut self, context: &DenseContext<'_>) {
+        let (dense, n_targets) = (context.dense, context.training.response.n_targets());
         let most_ranks = dense.most_ranks.next_power_of_two();
         // Features of few values fill so few buckets that the large search overtakes sooner.
         let faster_up_to = if most_ranks <= 32 { 48 } else { SMALL };
@@ -115,6 +118,7 @@ impl SmallSearch {
                     node,
                     table,
                     gain: FORBIDDEN.to_bits() as i64,
+                    to_beat: -1,
                     ..Attempt::default()
                 });
                 let attempt = self.attempts.len() - 1;
@@ -175,7 +179,7 @@ impl SmallSearch {
     ) -> Result<()> {
         crate::simd::run!(simd, simd => {
             let failed = self.attempts[failed];
-            self.attempts.push(Attempt { n_failed: failed.n_drawn, ..failed });
+            self.attempts.push(Attempt { n_failed: failed.n_drawn, takes_first: i64::MAX, ..failed });
             workspace.rows.pad(simd, failed.node.range(), n_read);
             let attempt = self.attempts.len() - 1;
             self.fill_lanes::<S, SIZE>(simd, workspace, context, attempt, n_read, n_lanes)
@@ -204,9 +208,9 @@ impl SmallSearch {
         let node = &mut table.node;
         if let Response::Several { .. } = context.training.response {
             let (sums, totals) = ((&mut sums[first..], ROUND_ROWS), &mut totals[own_totals]);
-            return node
-                .round_several::<S, SIZE>(simd, context, (rows, weights), sums, totals)
-                .then_some(table);
+            let node =
+                node.round_several::<S, SIZE>(simd, context, (rows, weights), sums, totals)?;
+            return Some(NodeTable { node, ..table });
         }
         let sums = &mut sums[first..][..stride];
         if let Response::Values(values) = context.training.response {
@@ -323,10 +327,14 @@ impl SmallSearch {
             for (lanes, ranks) in groups.zip(ranks.chunks_exact_mut(S::i32s::LEN * stride)) {
                 let (mut may_miss, mut has_levels) = (0, 0);
                 let mut tables = [&attempts[lanes[0].0 as usize].table; MAX_LANES];
-                for (lane, (&(attempt, feature), table)) in lanes.iter().zip(&mut tables).enumerate() {
-                    may_miss |= u64::from(training.dataset.has_missing(feature as usize)) << lane;
-                    has_levels |= u64::from(training.levels[feature as usize].is_some()) << lane;
+                for (&(attempt, _), table) in lanes.iter().zip(&mut tables) {
                     *table = &attempts[attempt as usize].table;
+                }
+                if !training.dataset.is_plain() {
+                    for (lane, &(_, feature)) in lanes.iter().enumerate() {
+                        may_miss |= u64::from(training.dataset.has_missing(feature as usize)) << lane;
+                        has_levels |= u64::from(training.levels[feature as usize].is_some()) << lane;
+                    }
                 }
                 for lane in set_bits(has_levels) {
                     let (attempt, feature) = lanes[lane];
@@ -340,18 +348,18 @@ impl SmallSearch {
                         constraints.on(feature, node.start as usize, &table.node)
                     }));
                 }
-                let given = Lanes { ranks, stride, len, n_lanes: lanes.len(), tables, may_miss, constraints: lane_constraints };
+                let given = Lanes { ranks, stride, len, n_lanes: lanes.len(), tables: &tables, may_miss, constraints: lane_constraints };
                 scanner.scan(simd, context, targets, &given, cuts);
 
                 // Gains order as their bits do, and integers are chosen without a branch.
                 for (lane, (&(attempt, _), gain)) in lanes.iter().zip(&cuts.gains).enumerate() {
                     let (attempt, gain) = (&mut attempts[attempt as usize], gain.to_bits() as i64);
-                    let is_better = (gain > attempt.gain) & ((attempt.n_failed == 0) | (attempt.gain < 0));
-                    attempt.lane = select_unpredictable(is_better, lane + 1, attempt.lane);
-                    attempt.gain = select_unpredictable(is_better, gain, attempt.gain);
+                    attempt.lane = select_unpredictable(gain > attempt.to_beat, lane + 1, attempt.lane);
+                    attempt.to_beat = attempt.to_beat.max(gain | attempt.takes_first);
                 }
                 for attempt in &mut attempts[lanes[0].0 as usize..=lanes[lanes.len() - 1].0 as usize] {
                     let Some(lane) = std::mem::take(&mut attempt.lane).checked_sub(1) else { continue };
+                    attempt.gain = cuts.gains[lane].to_bits() as i64;
                     let missing_right = cuts.missing_right >> lane & 1 == 1;
                     attempt.missing_right = (cuts.has_missing >> lane & 1 == 1).then_some(missing_right);
                     (attempt.feature, attempt.last_left) = (lanes[lane].1, cuts.last_left[lane] as i32);

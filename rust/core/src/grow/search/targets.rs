@@ -152,13 +152,14 @@ impl NodeTargets {
             Response::Several { .. } => {
                 self.pitch = len.max(S::f64s::LEN);
                 let sums = (&mut self.sums[..], self.pitch);
-                self.node.round_several::<S, SIZE>(
+                let rounded = self.node.round_several::<S, SIZE>(
                     simd,
                     context,
                     (rows, &self.weights),
                     sums,
                     &mut self.several_totals,
-                )
+                );
+                rounded.inspect(|&node| self.node = node).is_some()
             }
             Response::Classes { .. } => {
                 self.find_runs(simd, tags, n_rows);

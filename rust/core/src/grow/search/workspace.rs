@@ -142,6 +142,9 @@ impl Workspace {
                 );
             }
         }
+        if training.dataset.is_plain() {
+            return;
+        }
         // Categorical features get a loop of their own, since a branch would be mispredicted.
         let mut has_levels = 0;
         for (index, &feature) in features.iter().enumerate() {

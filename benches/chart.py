@@ -32,7 +32,7 @@ def main():
         ax.plot(places, column, "o", label=library, color=colour)
     ax.set_xticks(places, names[order], fontsize=9, rotation=45, ha="right")
     ax.set(ylabel="speed (scikit-learn = 1)", yscale="log")
-    ax.set_yticks([0.5, 1, 2, 5, 10, 20, 50], ["0.5", "1", "2", "5", "10", "20", "50"])
+    ax.set_yticks(ticks := [0.5, 1, 2, 5, 10, 20, 50, 100], list(map(str, ticks)))
     ax.set_title("Fitting 100 fully grown trees on two threads", loc="left")
     ax.grid(color="#eeeeee")
     ax.spines[["top", "right"]].set_visible(False)

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 import peers
-from harness import Table, race
+from harness import Table, duration, race
 
 MAX_ROWS = 20_000
 N_TARGETS = 3
@@ -39,12 +39,12 @@ KINDS = {"Poisson": _counts, "`monotonic_cst`": _constrained, f"{N_TARGETS} targ
 def forest_family(workloads):
     workloads = [workload.split()[0].rows(slice(MAX_ROWS)) for workload in workloads]
     for kind, case_of in KINDS.items():
-        table = Table(f"{kind}: fit, against the faster peer", "workload", "ratio")
+        table = Table(f"{kind}: fit, against the faster peer", "workload", "rfcv", "peer", "ratio")
         for train in workloads:
             if case := case_of(train):
                 X, y, settings = case
                 models = {name: peers.forest(name, train, **settings) for name in peers.LIBRARIES}
-                fits = race({name: partial(model.fit, X, y) for name, model in models.items()}, 0.5)
-                own = fits.pop("rfcv").seconds
-                table.row(train.name, table.ratio(min(fit.seconds for fit in fits.values()), own))
+                fits = race({name: partial(model.fit, X, y) for name, model in models.items()})
+                own, peer = fits.pop("rfcv").seconds, min(fit.seconds for fit in fits.values())
+                table.row(train.name, duration(own), duration(peer), table.ratio(peer, own))
         table.show()

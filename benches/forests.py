@@ -107,7 +107,7 @@ def _save(table, name, models):
         models["rfcv"].save(path)
         own = path.stat().st_size
     peer = len(pickle.dumps(models["scikit-learn"]))
-    table.row(name, f"{own / 1e6:.3g} MB", f"{peer / 1e6:.3g} MB", table.ratio(peer, own))
+    table.row(name, f"{own / 1e6:.3g} MB", f"{peer / 1e6:.4g} MB", table.ratio(peer, own))
 
 
 def compiled_peer(workloads):

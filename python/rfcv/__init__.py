@@ -49,9 +49,7 @@ else:
         """Plots and validation load when first used, which a process that only predicts skips."""
         if name == "plot":
             return importlib.import_module("rfcv.plot")
-        if name in _porting.IMPORTS:
-            # An import statement would replace the text of an AttributeError with its own.
-            raise ImportError(f"rfcv has no {name}; {_porting.IMPORTS[name]}")
+        _porting.refuse_import(name)
         if name not in __all__:
             raise AttributeError(f"module 'rfcv' has no attribute {name!r}")
         globals()[name] = getattr(importlib.import_module("rfcv._validation"), name)

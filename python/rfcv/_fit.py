@@ -38,7 +38,7 @@ _DEFAULT_CP_FOLDS = 10
 _FOR_ONE_TARGET = {
     "threshold": "which names a class of one; compare predict_proba with each one's own",
     "class_weight": "since a row has a class in each; use sample_weight",
-    "store_quantiles": "which is for one number; fit a forest for each",
+    "store_quantiles": "since quantiles are of one number; fit a forest for each",
 }
 
 
@@ -132,11 +132,12 @@ class FitSpec:
         threshold = None
         if isinstance(outputs, Several):
             _check_for_several(model, rest)
-            rest.pop("threshold", None)
+            rest = {name: value for name, value in rest.items() if name not in _FOR_ONE_TARGET}
         elif outputs is not None:
             threshold = resolve_threshold(rest.pop("threshold"), outputs.values)
             rest["class_weight"] = _class_weights(rest.get("class_weight"), outputs)
-        if isinstance(criterion := rest.get("criterion"), str) and criterion in CRITERIA:
+        criterion = rest.get("criterion")
+        if task == "regression" and isinstance(criterion, str) and criterion in CRITERIA:
             raise ValueError(f"criterion cannot be {criterion!r}; {CRITERIA[criterion]}")
         if (constraints := rest.pop("monotonic_cst", None)) is not None:
             rest["monotonic_cst"] = signs_of(constraints, schema_of(columns))

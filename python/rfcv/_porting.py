@@ -1,6 +1,7 @@
 """What to write in place of each of scikit-learn's names and arguments that rfcv lacks."""
 
 import functools
+import sys
 from collections.abc import Callable
 
 
@@ -43,6 +44,7 @@ ARGUMENTS = {
     "error_score": "leave it out: a fit that fails raises",
     "pre_dispatch": "leave it out: threads share one copy of the data",
     "return_train_score": "leave it out: cross_validate always gives train_<metric> in folds",
+    "shuffle": "leave it out: rows are drawn at random, and a splitter as cv can keep their order",
     "return_estimator": "write keep_models=True, and read the result's models",
     "return_indices": "read row and fold in the result's predictions",
     **_each("params fit_params", "pass sample_weight and groups by those names"),
@@ -51,6 +53,7 @@ ATTRIBUTES = {
     "tree_": "call nodes(), which gives the tree as a frame",
     "cv_results_": "results_ holds its scores",
     "cost_complexity_pruning_path": "read cp_table_, and prune with cp",
+    "n_outputs_": "read the shape of what predict returns",
     "n_classes_": "write len(model.classes_)",
 }
 CRITERIA = {
@@ -71,6 +74,14 @@ def naming_replacements[**P, R](function: Callable[P, R]) -> Callable[P, R]:
         return function(*args, **kwargs)
 
     return call
+
+
+def refuse_import(name: str) -> None:
+    """Says what to write, if the package's `__getattr__` is asked for one of `IMPORTS`."""
+    if name in IMPORTS:
+        # An import would replace an AttributeError's text, and `hasattr` passes on anything else.
+        is_import = sys._getframe(2).f_code.co_name == "_handle_fromlist"
+        raise (ImportError if is_import else AttributeError)(f"rfcv has no {name}; {IMPORTS[name]}")
 
 
 def refuse_replaced(instance: object, name: str) -> None:

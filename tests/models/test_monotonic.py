@@ -1,6 +1,7 @@
 """A constrained model's predictions keep to their directions, and lose no accuracy by it."""
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 import rfcv
@@ -115,3 +116,21 @@ def test_what_has_no_meaning_is_refused(constraints, n_classes, message):
         rfcv.RandomForestClassifier(monotonic_cst=constraints).fit(
             table(60, 0)[0], np.arange(60) % n_classes
         )
+
+
+def test_a_series_is_read_by_its_labels():
+    frame = pl.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), ["a", "b", "y"])
+    by_series, by_dict = (
+        rfcv.DecisionTreeRegressor(monotonic_cst=make({"b": 0, "a": 1})).fit(frame, "y")
+        for make in (pd.Series, dict)
+    )
+    assert by_series.nodes().equals(by_dict.nodes())
+
+
+def test_a_clipped_leafs_impurity_is_its_squared_error():
+    X = np.random.default_rng(0).normal(size=(500, 2))
+    y = X[:, 0] + 3 * X[:, 0] * X[:, 1]
+    tree = rfcv.DecisionTreeRegressor(monotonic_cst=[1, 0], min_samples_leaf=5).fit(X, y)
+    leaves = tree.nodes().filter(pl.col("left").is_null())
+    errors = np.bincount(tree.apply(X), (tree.predict(X) - y) ** 2)[leaves["node"]]
+    assert_allclose(leaves["impurity"] * leaves["weight"], errors)

@@ -1,7 +1,10 @@
 """Several targets, through every path that one takes."""
 
+import itertools
+
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 import pytest
 import rfcv
 import scipy.sparse
@@ -265,3 +268,109 @@ def test_other_targets_are_refused():
             tree.score(X, other)
     with pytest.raises(ValueError, match="the model has one"):
         tree.fit(X, Y[:, 0]).score(X, Y)
+
+
+@pytest.mark.parametrize("n_levels", [6, 30])
+@pytest.mark.parametrize("names", [["varies", "constant"], ["constant", "varies"]])
+def test_levels_are_split_by_the_one_target_that_varies(n_levels, names):
+    level = np.arange(600) % n_levels
+    effects = np.random.default_rng(0).permutation(n_levels) % 2
+    frame = pl.DataFrame({"level": level.astype(str), "varies": effects[level], "constant": 0})
+    tree = rfcv.DecisionTreeRegressor(max_depth=1, categorical_features="level").fit(frame, names)
+    assert_array_equal(tree.predict(frame), frame.select(names))
+
+
+@pytest.mark.parametrize("seed", range(40, 60))
+def test_the_best_subset_of_levels_leaves_each_count_on_both_sides(seed):
+    rng = np.random.default_rng(seed)
+    level = rng.integers(6, size=300)
+    Y = rng.poisson((rng.exponential(2, (6, 2)) * (rng.random((6, 2)) > 0.3))[level])
+
+    def gain(is_left):
+        sides = [Y[rows] for rows in (is_left, ~is_left) if rows.any()]
+        if not all(side.any(axis=0).all() for side in sides):
+            return -np.inf
+        return sum(side.sum(0) @ np.log(side.mean(0) / Y.mean(0)) for side in sides)
+
+    tree = rfcv.DecisionTreeRegressor(criterion="poisson", max_depth=1, categorical_features=[0])
+    leaves = tree.fit(level[:, None], Y).apply(level[:, None])
+    subsets = itertools.product([False, True], repeat=6)
+    assert gain(leaves == leaves[0]) == pytest.approx(max(gain(np.take(s, level)) for s in subsets))
+
+
+def test_more_ways_to_list_the_targets(case):
+    model, frame, names = case
+    expected = model.fit(frame, names).evaluate(frame, names)
+    for X, y in [
+        (frame, [pl.col(names)]),
+        (frame, frame[names].get_columns()),
+        (frame.to_dicts(), names),
+        (frame.to_pandas(), cs.by_name(names)),
+    ]:
+        assert model.fit(X, y).evaluate(X, y) == expected
+    assert model.evaluate(frame[:2], names) == model.evaluate(frame[:2], frame[:2, names])
+
+
+def test_a_target_in_anothers_place_is_refused(case):
+    model, frame, [first, second] = case
+    model.fit(frame, [first, second])
+    renamed = frame.rename({first: "actual"})
+    assert model.score(renamed, ["actual", second]) == model.score(frame, [first, second])
+    with pytest.raises(ValueError, match=f"{second!r} where the model has {first!r}"):
+        model.score(renamed, [second, "actual"])
+
+
+def test_a_renamed_copy_of_a_target_is_noticed(shops):
+    frame = shops[0].hstack(shops[1])
+    for y in frame["costs"].alias("other"), frame.select("sales", other="costs"):
+        with pytest.warns(rfcv.DataWarning, match="copy of 'costs'"):
+            rfcv.DecisionTreeRegressor().fit(frame, y)
+
+
+class Contrary(rfcv.RandomForestClassifier):
+    def fit(self, X, y):
+        return super().fit(X, y)
+
+    def predict(self, X):
+        return ~super().predict(X)
+
+
+def test_a_subclass_keeps_its_answers_and_the_targets_names(shops):
+    X, Y = shops[0], shops[2].with_columns(pl.col("late") == "yes")
+    plain, contrary = (
+        rfcv.cross_validate(make(9), X, Y, keep_models=True)
+        for make in (rfcv.RandomForestClassifier, Contrary)
+    )
+    assert_allclose(contrary.folds["test_accuracy"], 1 - plain.folds["test_accuracy"])
+    answers = contrary.predictions.select(cs.starts_with("prediction_")).to_numpy()
+    assert_array_equal(~answers, plain.predictions.select(cs.starts_with("prediction_")))
+    assert_array_equal(rfcv.cross_val_predict(Contrary(9), X, Y), answers)
+    assert contrary.models[0].score(X, Y["late", "big"]) == pytest.approx(
+        1 - plain.models[0].score(X, Y)
+    )
+
+
+@pytest.mark.parametrize("name", ["precision", "recall", "f1"])
+def test_a_macro_mean_treats_targets_as_classes(name):
+    X, Y, _ = arrays("gini", 200, 4)
+    Y[:, 2], Y[:, 3] = False, np.arange(200) == 150
+    tree = rfcv.DecisionTreeClassifier(min_samples_leaf=9).fit(X, Y)
+    expected = getattr(metrics, f"{name}_score")(
+        Y, tree.predict(X), labels=[0, 1, 3], average="macro", zero_division=0
+    )
+    assert tree.evaluate(X, Y, scoring=f"{name}_macro")[f"{name}_macro"] == pytest.approx(expected)
+
+
+def test_reports_and_plots(case):
+    model, frame, names = case
+    tree = tree_of(rfcv, model.criterion, max_depth=2).fit(frame, names)
+    assert len(tree.plot().axes[0].texts) == len(tree.nodes())
+    figure = rfcv.plot.shap(tree.shap_values(frame), frame)
+    assert "mean size" in figure.axes[0].get_xlabel()
+    kept = f"truth_{names[0]}"
+    with pytest.raises(ValueError, match="a name that predictions uses"):
+        rfcv.cross_validate(tree, frame.rename({"noise": kept}), names, keep=kept)
+    many = rfcv.cross_validate(tree, *arrays(model.criterion, 100, 50)[:2])
+    assert len(many.summary) == 3 * 51
+    assert len(many.plot().axes) == 3
+    assert len(str(many).splitlines()) < 40

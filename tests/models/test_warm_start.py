@@ -72,3 +72,9 @@ def test_one_changed_cell_is_noticed():
     X[2999, 2] += 1e-9
     with pytest.raises(ValueError, match="other data"):
         forest.fit(X, y)
+
+
+def test_a_file_without_a_seed_is_refused_for_that_reason(tmp_path):
+    forest = fit(rfcv.RandomForestClassifier(3, warm_start=True, random_state=None))
+    with pytest.raises(ValueError, match="needs the forest's seed"):
+        fit(saved(forest, tmp_path).set_params(n_estimators=5))

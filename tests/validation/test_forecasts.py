@@ -88,3 +88,14 @@ def test_time_splits_show_their_dates():
         date(2024, 11, 30),
     )
     assert "2024-11-01  2024-11-30" in str(result)
+
+
+def test_a_constant_baseline_and_a_time_zone():
+    days = pl.datetime_range(pl.datetime(2020, 1, 1), pl.datetime(2020, 2, 9), time_zone="UTC")
+    frame = pl.select(day=days).with_columns(x=pl.int_range(40) % 7, y=pl.lit(3.0))
+    folds = rfcv.TimeSeriesSplit(2, time="day")
+    result = rfcv.cross_validate(
+        rfcv.DecisionTreeRegressor(), frame, "y", cv=folds, baseline=pl.lit(1), scoring="mae"
+    )
+    assert result.summary["baseline"].item() == 2
+    assert "2020-02-09 00:00:00 UTC" in str(result)

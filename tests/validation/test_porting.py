@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn import datasets, model_selection
 from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
 
 X, Y = datasets.load_wine(return_X_y=True)
 TUNING = """
@@ -61,6 +62,9 @@ def test_a_script_needs_only_its_imports_changed(script):
     ("code", "advice"),
     [
         ("from rfcv import RandomizedSearchCV", "n_candidates"),
+        ("rfcv.RepeatedKFold", "n_repeats"),
+        ("tree.set_params(verbose=1)", "progress=True"),
+        ("rfcv.GridSearchCV(tree, {'cp': [0]}).fit(X, Y).cv_results_", "results_ holds"),
         ("rfcv.RandomForestRegressor(verbose=1)", "progress=True"),
         ("rfcv.GridSearchCV(tree, {}, refit='f1')", "always refitted"),
         ("rfcv.cross_validate(tree, X, Y, return_estimator=True)", "keep_models=True"),
@@ -125,3 +129,9 @@ def test_a_search_draws_from_distributions():
     assert not first["max_depth"].equals(other["max_depth"])
     with pytest.raises(ValueError, match="how many candidates"):
         rfcv.GridSearchCV(rfcv.DecisionTreeClassifier(), grid).fit(X, Y)
+
+
+def test_advice_hides_nothing_and_breaks_no_check():
+    assert not hasattr(rfcv, "clone")
+    search = rfcv.GridSearchCV(DecisionTreeClassifier(), {"max_depth": [1]}).fit(X, Y)
+    assert search.tree_.node_count == 3

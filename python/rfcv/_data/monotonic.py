@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rfcv._data.containers import listed
+from rfcv._data.containers import is_pandas, listed
 from rfcv._data.schema import Schema
 
 type MonotonicCst = Mapping[Any, int] | Sequence[int] | np.ndarray[Any, Any] | None
@@ -14,6 +14,8 @@ type MonotonicCst = Mapping[Any, int] | Sequence[int] | np.ndarray[Any, Any] | N
 def signs_of(given: Any, schema: Schema) -> list[int]:
     """1, -1 or 0 for each feature, or an empty list if all are free."""
     names = schema.feature_names
+    if is_pandas(given, "Series") and given.index.dtype.kind not in "iu":
+        given = given.to_dict()
     if isinstance(given, Mapping):
         signs = [0] * len(names)
         for feature, sign in given.items():

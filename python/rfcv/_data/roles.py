@@ -51,8 +51,8 @@ class Data:
     """Whether the caller gave weights."""
     is_new: bool
     """Whether these rows are for scoring a model that was fitted in another call."""
-    target_has_name: bool
-    """Whether `y` came with a name. If not, its column may still be among the features."""
+    is_target_found: bool
+    """Whether `y` led to columns of the table. If not, a copy may be among the features."""
     schemas: Mapping[bytes, Schema] = field(default_factory=dict)
     """The schema of the whole table for each `ColumnChoice.key`. Every fold uses the same one."""
 
@@ -203,7 +203,8 @@ def get_column(X: Table, spec: ColumnLike, role: str) -> Vector:
         with polars_errors(role):
             frame = X.select(spec)
         _require_one_column(frame.width, role)
-        spec = frame.to_series()
+        is_constant = spec.meta.is_literal(allow_aliasing=True) and frame.height == 1
+        spec = frame.to_series().new_from_index(0, count_rows(X)) if is_constant else frame[:, 0]
     check_aligned(X, spec, role)
     vector, n_rows = as_vector(spec, role), count_rows(X)
     if len(vector) != n_rows:

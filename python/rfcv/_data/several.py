@@ -1,7 +1,7 @@
 """Several targets at once: how `y` lists them, and what a model keeps of each."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from rfcv import _core
-from rfcv._data.containers import Table, column_names, is_pandas, listed
+from rfcv._data.containers import Table, column_names, is_pandas, listed, polars_errors
+from rfcv._data.conversion import as_frame
 from rfcv._data.labels import Labels
 
 _ANSWERS: list[tuple[Any, Any]] = [(False, True), (-1, 1)]
@@ -33,7 +34,12 @@ class Several:
     def __len__(self) -> int:
         return len(self.names)
 
-    def labels(self, outputs: NDArray[np.float64]) -> NDArray[Any]:
+    @property
+    def has_names(self) -> bool:
+        """Whether `y` named the targets, which an array does not."""
+        return self.names != tuple(map(_position_name, range(len(self))))
+
+    def labels(self, outputs: NDArray[Any]) -> NDArray[Any]:
         """The predictions as an array: the numbers, or the more probable answers."""
         if self.answers is None:
             return outputs
@@ -44,7 +50,7 @@ class Several:
         is_mixed = len({each.is_text for each in self.answers}) > 1
         return np.stack(columns, 1, dtype=object if is_mixed else None)
 
-    def frame(self, outputs: NDArray[np.float64], prefix: str = "") -> pl.DataFrame:
+    def frame(self, outputs: NDArray[Any], prefix: str = "") -> pl.DataFrame:
         """The same as a frame, with each target's labels in the type that they came in."""
         if self.answers is None:
             return pl.DataFrame({prefix + name: outputs[:, i] for i, name in enumerate(self.names)})
@@ -59,6 +65,12 @@ class Several:
             )
         if set(names) == set(self.names):
             return list(map(list(names).index, self.names))
+        for given, own in zip(names, self.names, strict=True):
+            if given != own and given in self.names:
+                raise ValueError(
+                    f"y has {given!r} where the model has {own!r}; give the targets in the order "
+                    f"{listed(self.names)}, or give them all by those names"
+                )
         return list(range(len(self)))
 
 
@@ -82,23 +94,22 @@ def answers_of(classes: Labels, what: str) -> Labels:
     )
 
 
-def each_target(X: Table, y: Any) -> list[tuple[str, Any]]:
-    """The name of each target that `y` lists, and what stands for it. One target gives none."""
-    names = column_names(X) or []
-    if (
-        isinstance(y, pl.Expr)
-        and y.meta.is_column_selection()
-        and isinstance(X, pl.DataFrame | pl.LazyFrame)
-    ):
-        y = X.lazy().select(y).collect_schema().names() if y.meta.has_multiple_outputs() else y
-    if isinstance(y, list | tuple) and _lists_columns(y, X, names):
-        targets = [(item if isinstance(item, str) else item.meta.output_name(), item) for item in y]
+def each_target(X: Table, y: Any, may_be_labels: bool) -> list[tuple[str, Any]]:
+    """The name of each target that `y` lists, and what stands for it. One target gives none.
+
+    `may_be_labels` says whether a list of texts could be the classes of one target.
+    """
+    if isinstance(y, pl.Expr) and y.meta.has_multiple_outputs() and y.meta.is_column_selection():
+        y = [y]
+    if isinstance(y, list | tuple) and _lists_columns(y, X, may_be_labels):
+        items = [each for item in y for each in _expanded(item, X)]
+        targets = [(_name_of(item) or _position_name(i), item) for i, item in enumerate(items)]
     elif isinstance(y, pl.DataFrame) and y.width > 1:
         targets = [(column.name, column) for column in y]
     elif is_pandas(y, "DataFrame") and y.shape[1] > 1:
         targets = [(str(name), column) for name, column in y.items()]
     elif _is_matrix(y):
-        targets = [(f"y{index}", column) for index, column in enumerate(np.asarray(y).T)]
+        targets = [(_position_name(index), column) for index, column in enumerate(np.asarray(y).T)]
     else:
         return []
     if len(targets) > _core.MAX_TARGETS:
@@ -106,17 +117,42 @@ def each_target(X: Table, y: Any) -> list[tuple[str, Any]]:
     return targets
 
 
-def _lists_columns(y: Sequence[Any], X: Table, names: Sequence[str]) -> bool:
+def _position_name(index: int) -> str:
+    return f"y{index}"
+
+
+def _name_of(item: str | pl.Expr | pl.Series) -> str | None:
+    if isinstance(item, pl.Expr):
+        return item.meta.output_name(raise_if_undetermined=False)
+    return item if isinstance(item, str) else item.name
+
+
+def _expanded(item: Any, X: Table) -> list[Any]:
+    """The names that a selector picks, or else just the item."""
+    names = column_names(X)
+    if not (names and isinstance(item, pl.Expr) and item.meta.is_column_selection()):
+        return [item]
+    if not item.meta.has_multiple_outputs():
+        return [item]
+    with polars_errors("y"):
+        frame = X if isinstance(X, pl.DataFrame | pl.LazyFrame) else as_frame(X, names)
+        return frame.lazy().select(item).collect_schema().names() or [item]
+
+
+def _lists_columns(y: Sequence[Any], X: Table, may_be_labels: bool) -> bool:
     """As many texts as there are rows are the rows' labels. Fewer name columns, if any does."""
-    if not all(isinstance(item, str | pl.Expr) for item in y[: _core.MAX_TARGETS]):
+    first = y[: _core.MAX_TARGETS]
+    if not all(isinstance(item, str | pl.Expr | pl.Series) for item in first):
         return False
-    if any(isinstance(item, pl.Expr) for item in y[: _core.MAX_TARGETS]):
+    if not all(isinstance(item, str) for item in first):
         return True
-    return (
-        len(y) != getattr(X, "shape", [0])[0]
-        and len(y) <= len(names) + 1
-        and any(item in names for item in y)
-    )
+    if isinstance(X, list) and X and isinstance(X[0], Mapping):
+        names, n_rows = list(X[0]), len(X)
+    else:
+        names, n_rows = column_names(X) or [], getattr(X, "shape", [0])[0]
+    if may_be_labels and len(y) == n_rows:
+        return False
+    return len(y) <= len(names) + 1 and any(item in names for item in y)
 
 
 def _is_matrix(y: Any) -> bool:

@@ -88,7 +88,7 @@ def squared_errors(target: Target, values: Floats | None, labels: Codes | None) 
 
 def never_predicted(data: Data, errors: Errors) -> list[int]:
     """The codes of the classes that occur in held-out rows but are never predicted."""
-    if errors.labels is None:
+    if errors.labels is None or data.target.classes is None:
         return []
     n_true, n_predicted = (
         np.bincount(codes, minlength=data.target.n_classes or 0)

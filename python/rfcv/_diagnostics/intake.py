@@ -15,6 +15,7 @@ from rfcv._data.containers import (
     Table,
     advice_for,
     as_table,
+    check_aligned,
     column_names,
     count_rows,
     is_pandas,
@@ -93,7 +94,9 @@ def resolve(
     if y is None:
         raise ValueError("this call requires y to be passed, but the target y is None")
     warn_of_column_vector(y)
-    listed_targets = each_target(X, y)
+    listed_targets = each_target(X, y, task != "regression" and not isinstance(outputs, Several))
+    if listed_targets:
+        check_aligned(X, y, "y")
     if len(listed_targets) <= 1 and isinstance(outputs, Several):
         outputs.order_of(["y"])
     if len(listed_targets) > 1 and is_new and not isinstance(outputs, Several):
@@ -150,10 +153,8 @@ def resolve(
         else:
             roles |= _target_roles(X, spec, read[role], vectors[role], targets[role], weights)
     coded = None if groups is None else _encode_groups(vectors["groups"], what["groups"], weights)
-    has_name = any(name in roles for name in read[first]) or (
-        not read[first] and bool(getattr(ys[first], "name", None))
-    )
-    return Data(X, roles, target, weights, coded, sample_weight is not None, is_new, has_name)
+    is_found = all(any(name in roles for name in read[role]) for role in ys)
+    return Data(X, roles, target, weights, coded, sample_weight is not None, is_new, is_found)
 
 
 def _read_target(
@@ -179,7 +180,7 @@ def read_features(data: Data, choice: ColumnChoice, n_threads: int) -> tuple[Sch
     if data.schemas and (schema := data.schemas.get(choice.key())) is not None:
         return schema, schema.source(data.table)
     schema, source = _infer_features(data, choice, n_threads)
-    if not data.target_has_name and schema.names is not None and len(schema.names) > 1:
+    if not data.is_target_found and schema.names is not None and len(schema.names) > 1:
         features = select(data.table, schema.feature_names)
         copies = (copies_of_target(features, each, data.weights) for each in data.target.each())
         if found := [name for names in copies for name in names]:

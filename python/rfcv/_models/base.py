@@ -36,7 +36,7 @@ from rfcv._models.protocol import (
     refuse_to_bypass,
 )
 from rfcv._models.views import facts_of
-from rfcv._models.warm_start import WarmStart
+from rfcv._models.warm_start import WarmStart, seed_of
 from rfcv._porting import refuse_replaced
 from rfcv._runtime import Progress, RandomState, progress_bar, resolve_seed, thread_count
 from rfcv._scoring.metrics import Scoring
@@ -489,8 +489,8 @@ def spec_of(
     """
     params = model._library_params() | model._fixed_params
     is_warm = params.get("warm_start") and not _checks.is_integer(model.random_state)
-    if is_warm and earlier is not None and earlier.draw is not None:
-        params["random_state"] = earlier.draw[0].seed
+    if is_warm and earlier is not None:
+        params["random_state"] = seed_of(earlier)
     return FitSpec.of(model._task, model._model, params, data.target.outputs, schema_of)
 
 

@@ -14,6 +14,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 from rfcv._fitted import UnavailableError
+from rfcv._porting import ARGUMENTS
 
 _LINE_WIDTH = 79
 _ROUTED = {"fit": ("sample_weight", "groups"), "score": ("sample_weight",)}
@@ -60,6 +61,7 @@ class Estimator:
             if name not in known:
                 close = difflib.get_close_matches(name, known, n=1)
                 hint = f"did you mean {close[0]!r}?" if close else f"it has {', '.join(known)}"
+                hint = ARGUMENTS.get(name, hint)
                 raise ValueError(f"{type(self).__name__} has no parameter {name!r}; {hint}")
             if inner:
                 if not hasattr(params.get(name, getattr(self, name)), "set_params"):

@@ -17,6 +17,7 @@ from rfcv._runtime import thread_count
 from rfcv._scoring.predictions import (
     Threshold,
     as_probabilities,
+    logarithms,
     predicted_codes,
     resolve_threshold,
 )
@@ -121,9 +122,7 @@ class Classifier(Model):
 
     def predict_log_proba(self, X: Table) -> Any:
         """Return the natural logarithm of `predict_proba`; that of 0 is ``-inf``."""
-        with np.errstate(divide="ignore"):
-            proba = self.predict_proba(X)
-            return list(map(np.log, proba)) if isinstance(proba, list) else np.log(proba)
+        return logarithms(self.predict_proba(X))
 
     def predict_proba_expr(self) -> pl.Expr:
         """Return `predict_proba` as a polars struct named ``proba``, of fields ``proba_<class>``.

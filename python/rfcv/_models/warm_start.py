@@ -43,6 +43,16 @@ class WarmStart:
         return replace(fitted, fingerprint=self._fingerprint)
 
 
+def seed_of(earlier: Fitted) -> int:
+    """The seed that the earlier fit drew."""
+    if earlier.draw is None:
+        raise ValueError(
+            "warm_start=True needs the forest's seed, which a saved file has only if random_state "
+            "was a number; set warm_start=False to fit anew"
+        )
+    return earlier.draw[0].seed
+
+
 def _differs(what: str) -> ValueError:
     return ValueError(
         f"warm_start=True adds trees to the forest, but it was fitted with {what}. Its out-of-bag "

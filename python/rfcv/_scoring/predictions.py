@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from rfcv import _core
-from rfcv._data.containers import Table, listed
+from rfcv._data.containers import Table, is_sparse, listed
 from rfcv._data.labels import Labels, encode
 from rfcv._data.roles import Data
 from rfcv._data.several import Several, codes_of
@@ -29,15 +29,19 @@ class Predicted(NamedTuple):
     """Has shape (rows, outputs). It is None for a classifier that gives no probabilities."""
     threshold: Threshold | None = None
     labels: Codes | None = None
-    """The predicted classes, if they do not follow from `values` and `threshold`."""
+    """The predicted classes, if they do not follow from `values` and `threshold`.
+
+    It has a column for each of several targets.
+    """
 
     @classmethod
     def joined(cls, parts: Sequence[Predicted], classifies: bool) -> Predicted:
         """Concatenates the parts. Each part's own threshold decides its classes."""
         values = [part.values for part in parts if part.values is not None]
+        has_labels = classifies or parts[0].labels is not None
         return cls(
             np.concatenate(values) if len(values) == len(parts) else None,
-            labels=np.concatenate([part.codes() for part in parts]) if classifies else None,
+            labels=np.concatenate([part.codes() for part in parts]) if has_labels else None,
         )
 
     def codes(self) -> Codes:
@@ -45,6 +49,11 @@ class Predicted(NamedTuple):
             return self.labels
         assert self.values is not None
         return predicted_codes(self.values, self.threshold)
+
+    def of_several(self) -> Floats | Codes:
+        """What `Several` makes labels of: the model's own answers, or else its outputs."""
+        assert self.values is not None
+        return self.values if self.labels is None else self.labels
 
     def take(self, rows: NDArray[Any]) -> Predicted:
         values, labels = (None if a is None else a[rows] for a in (self.values, self.labels))
@@ -84,8 +93,10 @@ def call_predict(model: Any, X: Table, data: Data) -> Predicted:
     if data.target.task == "regression":
         return Predicted(_checked_numbers(model.predict(X), shape, f"{name}.predict"))
     if classes is None:
+        yes = _probabilities_of_yes(model, X, data)
         return Predicted(
-            _checked_numbers(_probabilities_of_yes(model, X, data), shape, f"{name}.predict_proba")
+            _checked_numbers(yes, shape, f"{name}.predict_proba"),
+            labels=_codes_of_answers(model.predict(X), data, name),
         )
     labels = _codes_of_labels(model.predict(X), classes, name)
     if not hasattr(model, "predict_proba"):
@@ -113,6 +124,17 @@ def _probabilities_of_yes(model: Any, X: Table, data: Data) -> Any:
     return np.column_stack(columns)
 
 
+def _codes_of_answers(given: Any, data: Data, name: str) -> Codes:
+    columns = np.asarray(given.toarray() if is_sparse(given) else given).T
+    if columns.shape[::-1] != data.target.values.shape:
+        raise ValueError(
+            f"{name}.predict gave shape {columns.shape[::-1]}, not {data.target.values.shape}"
+        )
+    assert data.target.several is not None
+    answers = zip(columns, data.target.several.answers or (), strict=True)
+    return np.column_stack([_codes_of_labels(column, each, name) for column, each in answers])
+
+
 def of_target(outputs: Floats, index: int, several: Several) -> Predicted:
     """What a model of several targets predicts for one, as if that were its only one."""
     own = outputs[:, index]
@@ -126,6 +148,12 @@ def as_probabilities(outputs: Floats, several: Several | None) -> Any:
     if several is None:
         return outputs
     return [of_target(outputs, index, several).values for index in range(len(several))]
+
+
+def logarithms(proba: Any) -> Any:
+    """What `predict_log_proba` returns, given what `predict_proba` does."""
+    with np.errstate(divide="ignore"):
+        return list(map(np.log, proba)) if isinstance(proba, list) else np.log(proba)
 
 
 def weighted_mean(table: Floats, weights: Floats | None) -> Floats:

@@ -9,7 +9,7 @@ from rfcv._data.roles import Data
 from rfcv._data.several import Several
 from rfcv._data.targets import Outputs
 from rfcv._scoring.metrics import BuiltIn, Scoring
-from rfcv._scoring.predictions import Threshold, of_target, weighted_mean
+from rfcv._scoring.predictions import Threshold, of_target, scored_rows, weighted_mean
 from rfcv._scoring.scorer import Scorer, Scores
 from rfcv._types import Codes, Floats
 
@@ -22,15 +22,19 @@ class SeveralScorer(Scorer):
             raise ValueError("each of several targets is scored on its yes; leave pos_label out")
         super().__init__(scoring, None if several.answers is None else [0, 1])
         self._several, self.positive = several, None if several.answers is None else 1
-        metrics = dict(self._metrics)
+        metrics, self._macro = dict(self._metrics), set[str]()
         for name, metric in metrics.items():
-            if isinstance(metric, BuiltIn) and metric.name.endswith("_weighted"):
+            if not isinstance(metric, BuiltIn):
+                continue
+            if metric.name.endswith("_weighted"):
                 raise ValueError(
-                    f"scoring={name!r} weighs classes, not targets; use its _macro form"
+                    f"scoring={name!r} weighs classes, not targets; use "
+                    f"{metric.name.removesuffix('_weighted')!r}, the mean over the targets"
                 )
-            if isinstance(metric, BuiltIn):
+            if metric.name.endswith("_macro"):
                 # As in scikit-learn, a macro mean is then over the targets and not the classes.
                 metrics[name] = metric._replace(name=metric.name.removesuffix("_macro"))
+                self._macro.add(name)
         self._set_metrics(metrics, self.ranking)
 
     @property
@@ -48,16 +52,24 @@ class SeveralScorer(Scorer):
         skip_missing: bool = False,
     ) -> Scores:
         assert predictions is not None
-        by_target = {}
+        by_target, with_yes = {}, []
         for index, target in enumerate(self._several.names):
-            own = of_target(predictions, index, self._several).values
+            own, _, answers = of_target(predictions, index, self._several)
+            answers = answers if labels is None else labels[:, index]
+            classifies = answers is not None
+            rows = scored_rows(classifies, truth[:, index], own, answers, weights, skip_missing)
             by_target[target] = super().score(
-                truth[:, index], own, weights, skip_missing=skip_missing
+                rows.truth, rows.predictions, rows.weights, labels=rows.labels
             )
+            if rows.labels is not None and (rows.truth.any() or rows.labels.any()):
+                with_yes.append(target)
         means, parts = Scores({}, {}), dict[str, float | None]()
         for metric in self.names:
             values = {target: each.values[metric] for target, each in by_target.items()}
             parts |= {f"{metric}[{target}]": value for target, value in values.items()}
+            if metric in self._macro and with_yes:
+                # The rule is that of a macro mean over classes.
+                values = {target: values[target] or 0.0 for target in with_yes}
             if undefined := [target for target, value in values.items() if value is None]:
                 reason = by_target[undefined[0]].reasons[metric]
                 means.values[metric], means.reasons[metric] = (

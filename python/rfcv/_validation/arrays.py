@@ -10,7 +10,7 @@ from rfcv._fit import Problem
 from rfcv._porting import naming_replacements
 from rfcv._runtime import Progress, RandomState
 from rfcv._scoring.metrics import Scoring
-from rfcv._scoring.predictions import as_probabilities
+from rfcv._scoring.predictions import as_probabilities, logarithms
 from rfcv._scoring.several import scorer_for
 from rfcv._splitting.plan import plan_for
 from rfcv._types import Floats
@@ -133,9 +133,8 @@ def cross_val_predict(
     assert predicted.values is not None
     if method == "predict":
         several = data.target.several
-        return predicted.values[:, 0] if several is None else several.labels(predicted.values)
-    with np.errstate(divide="ignore"):
-        proba = as_probabilities(predicted.values, data.target.several)
-        if method == "predict_proba":
-            return proba
-        return list(map(np.log, proba)) if isinstance(proba, list) else np.log(proba)
+        if several is None:
+            return predicted.values[:, 0]
+        return several.labels(predicted.of_several())
+    proba = as_probabilities(predicted.values, data.target.several)
+    return proba if method == "predict_proba" else logarithms(proba)

@@ -28,13 +28,8 @@ from rfcv._validation.cross_validation import validate_all, with_shared_docs
 from rfcv._validation.job import AllRows, Job, Request, differences, ranking_metric, ranks
 from rfcv._validation.learners import Learner, resolve_for
 from rfcv._validation.notes import note_on_test_rows
-from rfcv._validation.result import (
-    CVResult,
-    MetricSummary,
-    describe_plan,
-    figure_cells,
-    names_to_keep,
-)
+from rfcv._validation.report import MetricSummary, describe_plan, figure_cells
+from rfcv._validation.result import CVResult, check_kept, names_to_keep
 from rfcv._validation.scheduler import RunOptions, run_job
 from rfcv.plot import _scores as score_plots
 from rfcv.plot._inputs import chosen_metrics
@@ -105,6 +100,7 @@ def compare(
     running = RunOptions.of(learners, n_jobs, progress, "Comparing", client)
     kept = names_to_keep(keep, X)
     data = resolve_for(learners, X, y, cv, groups, sample_weight, running.n_threads, kept)
+    check_kept(kept, data, None)
     scorer, plan = scorer_for(data, scoring, pos_label), plan_for(data, cv, random_state)
     if test is not None:
         test = _test_data(test, data, y, sample_weight, groups, plan.is_time)
@@ -283,11 +279,11 @@ def _test_data(
     test: Any, train: Data, y: Any, sample_weight: Any, groups: Any, is_time: bool
 ) -> Data:
     """The test rows, with the roles that they have in training."""
+    listed_targets = each_target(train.table, y, train.target.classes is not None)
+    specs = [spec for _, spec in listed_targets] or [y]
     if isinstance(test, tuple) and len(test) in (2, 3):
         X, y, sample_weight = (*test, None)[:3]
-    elif all(map(is_by_name, [spec for _, spec in each_target(train.table, y)] or [y])) and (
-        sample_weight is None or is_by_name(sample_weight)
-    ):
+    elif all(map(is_by_name, specs)) and (sample_weight is None or is_by_name(sample_weight)):
         X = test
     else:
         raise TypeError(

@@ -24,7 +24,7 @@ from rfcv._validation.held_out import HeldOutRows
 from rfcv._validation.job import Job, Request, ranking_metric
 from rfcv._validation.learners import Learner, resolve_for
 from rfcv._validation.notes import NoteWriter
-from rfcv._validation.result import CVResult, names_to_keep
+from rfcv._validation.result import CVResult, check_kept, names_to_keep
 from rfcv._validation.scheduler import RunOptions, results_by_learner
 
 _PARTS = {
@@ -142,11 +142,9 @@ def cross_validate(
     running = RunOptions.of([learner], n_jobs, progress, "Validating", client)
     intervals = None if quantiles is None else QuantileScorer(quantiles)
     learner = learner if intervals is None else learner.with_quantiles()
-    kept, needs = (
-        names_to_keep(keep, X, intervals.columns if intervals else []),
-        needs_of_baseline(baseline, X),
-    )
+    kept, needs = names_to_keep(keep, X), needs_of_baseline(baseline, X)
     data = resolve_for([learner], X, y, cv, groups, sample_weight, running.n_threads, kept, needs)
+    check_kept(kept, data, intervals)
     scorer, plan = scorer_for(data, scoring, pos_label), plan_for(data, cv, random_state)
     rule = None if baseline is None else read_baseline(baseline, data, plan)
     ranking = ranking_metric(scorer, scoring, [learner])

@@ -217,7 +217,7 @@ def _baseline(
     metrics = ", ".join(f"{metric} ({figures})" for metric, figures in failed.items())
     if ranking not in failed:
         remedy = "If that matters, tune the model for it, with scoring= in GridSearchCV."
-    elif is_given and not classifies:
+    elif is_given and plan.is_time and learner.may_have_leaves and not classifies:
         remedy = "A forest cannot follow a trend, so try predicting the change from the baseline."
     else:
         remedy = _better_model(learner, classifies)

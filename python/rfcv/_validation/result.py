@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,7 @@ from rfcv._data.containers import Table, column_names, listed, select
 from rfcv._data.conversion import as_frame
 from rfcv._data.roles import Data, Selection, choose
 from rfcv._data.schema import describe_features
-from rfcv._display import Form, Html, Text, counted, number_format
+from rfcv._display import Form, Html, Text, number_format
 from rfcv._fitted import prediction_frame, proba_columns
 from rfcv._scoring.metrics import estimate_mean
 from rfcv._scoring.predictions import (
@@ -38,6 +38,7 @@ from rfcv._validation.job import (
     mean,
     per_fold,
 )
+from rfcv._validation.report import MetricSummary, describe_plan, figure_cells, spell_times
 from rfcv.plot import _predictions as prediction_plots
 from rfcv.plot import _scores as score_plots
 from rfcv.plot._inputs import chosen_metrics
@@ -53,6 +54,7 @@ type _PlotKind = Literal[
 
 _MOST_NAMED_FOLDS = 30
 _MOST_FOLDS_PRINTED = 20
+_MOST_PARTS_SHOWN = 15
 _OWN_COLUMNS = ("row", "repeat", "fold", "group", "truth", "prediction")
 
 
@@ -84,6 +86,8 @@ class CVResult:
     ) -> None:
         self._quantiles = quantiles
         self._further_metrics = scorer.parts + ([] if quantiles is None else quantiles.names)
+        # With many targets, reports and plots show only the means.
+        self._hidden_metrics = set(scorer.parts if len(scorer.parts) > _MOST_PARTS_SHOWN else ())
         self._n_features, self.left_out = features_used
         self._kept = None
         if kept:
@@ -190,10 +194,12 @@ class CVResult:
         if self._kept is not None:
             columns |= self._kept[rows[order]].to_dict()
         if (several := held_out.target.several) is not None:
-            assert held_out.predicted.values is not None
-            truth = several.frame(held_out.target.values[order], "truth_")
-            predicted = prediction_frame(held_out.predicted.values[order], several, None)
-            return pl.DataFrame(columns).hstack(truth).hstack(predicted)
+            predicted = held_out.predicted.take(order)
+            assert predicted.values is not None
+            columns |= several.frame(held_out.target.values[order], "truth_").to_dict()
+            columns |= prediction_frame(predicted.values, several, None).to_dict()
+            columns |= several.frame(predicted.of_several(), "prediction_").to_dict()
+            return pl.DataFrame(columns)
         columns["truth"] = held_out.target.series(order)
         classes, (values, _, labels) = held_out.target.classes, held_out.predicted.take(order)
         if classes is None:
@@ -321,6 +327,7 @@ class CVResult:
         scores = {
             name: {heading: self._per_fold(kind, name) for kind, heading in HEADINGS.items()}
             for name in chosen_metrics(metric, self._scorer.names + self._further_metrics)
+            if name == metric or name not in self._hidden_metrics
         }
         if len(plan) > _MOST_NAMED_FOLDS:
             return score_plots.folds(scores, None, "row of .folds", ax)
@@ -337,7 +344,8 @@ class CVResult:
         return form.report(
             form.heading(f"{self._name}: {describe_plan(self._plan)}")
             + form.paragraph(self._features_line),
-            form.table(self._summary_cells()),
+            form.table(self._summary_cells())
+            + form.paragraph("Each target's scores are in .summary") * bool(self._hidden_metrics),
             self._fold_lines(form),
             form.notes_section(self.notes),
         )
@@ -348,7 +356,8 @@ class CVResult:
 
     def _summary_cells(self) -> list[list[str]]:
         has_undefined = any(result.test and result.test.reasons for result in self._results)
-        printed = {figures.metric: figures.printed() for figures in self._summaries}
+        shown = (each for each in self._summaries if each.metric not in self._hidden_metrics)
+        printed = {figures.metric: figures.printed() for figures in shown}
         return figure_cells(printed, pooled=has_undefined or self._plan.is_leave_one_out)
 
     def _fold_names(self, count: int) -> list[str]:
@@ -370,7 +379,7 @@ class CVResult:
         ]
         if periods := plan.periods():
             columns += [
-                [heading, end, *_spell_times(times[:shown])]
+                [heading, end, *spell_times(times[:shown])]
                 for heading, end, times in [
                     ("held out", "from", periods[2]),
                     ("", "to", periods[3]),
@@ -396,76 +405,20 @@ class CVResult:
         )
 
 
-class MetricSummary(NamedTuple):
-    """One metric over all folds: a row of `CVResult.summary`."""
-
-    metric: str
-    mean: float | None
-    std: float | None
-    ci_low: float | None
-    ci_high: float | None
-    pooled: float | None
-    oob: float | None
-    train: float | None
-    gap: float | None
-    baseline: float | None
-
-    def printed(self) -> dict[str, float | None]:
-        """The figures that a report shows side by side, by their headings."""
-        margin = None if self.ci_high is None or self.mean is None else self.ci_high - self.mean
-        return {
-            "held-out": self.mean,
-            "+/- 95%": margin,
-            "pooled": self.pooled,
-            "out-of-bag": self.oob,
-            "training": self.train,
-            "gap": self.gap,
-            "baseline": self.baseline,
-        }
-
-
-def _spell_times(times: pl.Series) -> list[str]:
-    if times.dtype == pl.Datetime:
-        times = times.dt.to_string("%F %T%.f")
-    return list(map(str, times))
-
-
-def names_to_keep(keep: Selection, X: Table, others: Sequence[str] = ()) -> list[str]:
-    """The columns that `keep` asks to have in `CVResult.predictions`, besides its `others`."""
+def names_to_keep(keep: Selection, X: Table) -> list[str]:
+    """The columns that `keep` asks to have in `CVResult.predictions`."""
     if keep is None:
         return []
     names = column_names(X)
     if names is None:
         raise TypeError("keep names columns, but X is no frame; match predictions by their 'row'")
-    kept = [names[index] for index in choose(keep, X, names, "keep")]
-    if taken := [
-        name for name in kept if name in (*_OWN_COLUMNS, *others) or name.startswith("proba_")
-    ]:
+    return [names[index] for index in choose(keep, X, names, "keep")]
+
+
+def check_kept(kept: Sequence[str], data: Data, quantiles: QuantileScorer | None) -> None:
+    """Refuses to keep a column whose name `CVResult.predictions` has for one of its own."""
+    targets = data.target.several.names if data.target.several else ()
+    own = {*_OWN_COLUMNS, *(quantiles.columns if quantiles else ())}
+    own.update(prefix + name for name in targets for prefix in ("truth_", "prediction_"))
+    if taken := [name for name in kept if name in own or name.startswith("proba_")]:
         raise ValueError(f"keep has {listed(taken)}, a name that predictions uses; rename it")
-    return kept
-
-
-def figure_cells(
-    rows: dict[str, dict[str, float | None]], pooled: bool, corner: str = "", alike: bool = False
-) -> list[list[str]]:
-    """A table of figures by heading. Rows that are `alike` share one format of numbers."""
-    headings = [heading for heading in next(iter(rows.values())) if pooled or heading != "pooled"]
-    cells = [[corner, *headings]]
-    for label, figures in rows.items():
-        together = rows.values() if alike else [figures]
-        spell = number_format(each[heading] for each in together for heading in headings)
-        cells.append([label, *(spell(figures[heading]) for heading in headings)])
-    return cells
-
-
-def describe_plan(plan: Plan) -> str:
-    """The splits in words, such as "5 folds of 344 rows"."""
-    n_rows = counted(int((plan.n_train + plan.n_test).max()), "row")
-    if plan.is_leave_one_out:
-        return f"leave-one-out on {n_rows}"
-    if plan.is_time:
-        return f"{counted(len(plan), 'time split')} of {n_rows}"
-    if len(plan) == plan.n_repeats:
-        return f"{counted(len(plan), 'split')} of {n_rows}"
-    repeats = f" in {plan.n_repeats:,} repeats" if plan.n_repeats > 1 else ""
-    return f"{len(plan):,} folds{repeats} of {n_rows}"

@@ -268,7 +268,9 @@ class GridSearchCV(Estimator):
         return getattr(winner.estimator, method)(*args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
-        refuse_replaced(self, name)
+        result = vars(self).get("_result")
+        if result is None or name not in dir(result.winner.estimator):
+            refuse_replaced(self, name)
         if not name.startswith("_") and "estimator" in vars(self):
             if name.endswith("_"):
                 return getattr(self._require_result().winner.estimator, name)

@@ -102,8 +102,8 @@ def shap(
     """Plot SHAP values, with the features in order of their mean size.
 
     Many rows give a dot for each row and feature, from a fixed sample of at most 1,000 rows. One
-    row gives a signed bar for each feature. Of two classes, the second is drawn. More classes
-    give bars of the mean size over all; pass ``values[:, :, k]`` to see one.
+    row gives a signed bar for each feature. Of two classes, the second is drawn. More classes,
+    or several targets, give bars of the mean size over all; pass ``values[:, :, k]`` to see one.
 
     Parameters
     ----------
@@ -134,7 +134,7 @@ def shap(
             f"shap_values returns; for one row, keep its axis: values[i : i + 1]. Got {array.shape}"
         )
     measure = "SHAP value"
-    if array.ndim == 3 and array.shape[2] <= 2:
+    if array.ndim == 3 and (array.shape[2] == 1 or _are_two_classes(array)):
         measure += " for the second class" * (array.shape[2] == 2)
         array = array[:, :, -1]
     refuse_lazy(X, "the values are matched to the rows of X")
@@ -148,7 +148,7 @@ def shap(
     order = largest(sizes, top)
 
     if array.ndim == 3:
-        ax = _feature_rows(ax, names, order, "SHAP values", "mean size over rows and classes")
+        ax = _feature_rows(ax, names, order, "SHAP values", "mean size over rows and outputs")
         _bars(ax, sizes[order])
     elif len(array) == 1:
         ax = _feature_rows(ax, names, order, "SHAP values of a row", measure)
@@ -202,6 +202,11 @@ def partial_dependence(
         title = _DEPENDENCE_TITLE + some_of(len(shown), len(values), "levels")
         describe(ax, title, measure, shortened(feature, min(56, 12 + 2 * len(shown))))
     return _style.figure_of(ax)
+
+
+def _are_two_classes(values: Floats) -> bool:
+    """What one of two classes gains, the other loses. That is not so of two targets."""
+    return values.shape[2] == 2 and np.allclose(values.sum(2), 0, atol=1e-6 * np.abs(values).max())
 
 
 def _checked_names(given: Iterable[str] | None, count: int) -> list[str]:

@@ -36,7 +36,7 @@ const FROZEN_RANDOM: [(Criterion, usize, [u64; 2]); 5] = [
 ];
 
 /// For `family_hash`, with each splitter.
-const FROZEN_FAMILY: [u64; 2] = [0x8e21_8fc4_c8c2_cb14, 0x6941_bceb_44d9_9b16];
+const FROZEN_FAMILY: [u64; 2] = [0xc9f5_ee7a_87c8_2bb3, 0x3625_c65d_5948_c4e4];
 
 /// Whole numbers, of which the last columns are read as levels. Odd columns have missing values.
 struct Table(Array2<f64>);

@@ -11,4 +11,16 @@ pub enum Criterion {
 
 impl Criterion {
     pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
+
+    /// Whether targets are compared by their ratio, so that a side's sum must not be 0.
+    #[inline(always)]
+    pub(crate) fn is_rate(self) -> bool {
+        self == Self::Poisson
+    }
+
+    /// Whether targets may be measured from any origin. One that is near them saves digits.
+    #[inline(always)]
+    pub(crate) fn ignores_shift(self) -> bool {
+        self == Self::SquaredError
+    }
 }

@@ -71,7 +71,10 @@ impl Tree {
                 (bounds.clip(means[node.index()]), &mut [ClassShare { class: 0, share: 0.0 }; 2]);
             let value = match self.leaves.value(leaf) {
                 value if mean == means[node.index()] => value,
-                LeafValue::Mean { variance, .. } => LeafValue::Mean { mean, variance },
+                // The variance is the leaf's squared error, which clipping adds to.
+                LeafValue::Mean { mean: own, variance } => {
+                    LeafValue::Mean { mean, variance: variance + (own - mean) * (own - mean) }
+                }
                 _ if mean == 0.0 || mean == 1.0 => LeafValue::Pure(mean as u32),
                 _ => {
                     (shares[0].share, shares[1]) =

@@ -67,8 +67,10 @@ impl<'a> LevelStats<'a> {
     /// CART's order for one node. It lists the keys present, so that the best subset is a prefix.
     pub fn order_for_node(&mut self, context: &TreeContext<'_>) -> Vec<u32> {
         let n_classes = self.class_weights.len();
+        let are_targets = context.training.response.n_targets() > 0;
         if n_classes > 0 && self.sums.levels.len() <= MAX_EXHAUSTIVE {
-            let subset = with_gain!(context.params.criterion, if context.training.response.n_targets() > 0 { 0 } else { n_classes }, (gain, _) => {
+            let n_exclusive = if are_targets { 0 } else { n_classes };
+            let subset = with_gain!(context.params.criterion, n_exclusive, (gain, _) => {
                 self.best_subset(gain, context)
             });
             (0..).zip(self.sums.levels.iter_mut()).for_each(|(index, level)| {
@@ -76,7 +78,9 @@ impl<'a> LevelStats<'a> {
             });
         } else if n_classes > 0 {
             const STEPS_TO_CONVERGE: usize = 12;
-            let start = (0..n_classes).map(|class| (class as f64).sqrt()).collect();
+            // A target that starts at 0 stays there if no other varies. A class is implied by the rest.
+            let first = usize::from(are_targets);
+            let start = (first..first + n_classes).map(|index| (index as f64).sqrt()).collect();
             self.score_classes(start, STEPS_TO_CONVERGE);
         }
         self.sums.levels.retain(|level| level.key != 0);
@@ -108,6 +112,11 @@ impl<'a> LevelStats<'a> {
                 right[share.class] += share.weight * f64::from(subset >> share.level & 1)
             });
             let sides = right.iter().zip(&self.class_weights);
+            let empties_a_side =
+                |(&right, &all): (&f64, &f64)| all > 0.0 && [0.0, all].contains(&right);
+            if context.params.criterion.is_rate() && sides.clone().any(empties_a_side) {
+                continue;
+            }
             let score = sides
                 .map(|(&right, all)| {
                     gain.purity(right, weight, scale)

@@ -6,7 +6,6 @@ use crate::buffer::Buffer;
 use crate::grow::input::{Response, TrainingSet};
 use crate::grow::params::{LevelOrdering, TreeParams};
 use crate::grow::rows::COUNT_BITS;
-use crate::tree::Criterion;
 
 /// The totals of the rows at one level. Key 0 stands for the missing rows.
 #[derive(Clone, Copy, Debug, Default)]
@@ -83,8 +82,7 @@ impl LevelSums {
         self.targets.clear();
         self.n_targets = training.response.n_targets();
         if self.n_targets > 1 {
-            // Only squared error is blind to a shift, which saves digits.
-            let shift = f64::from(params.criterion == Criterion::SquaredError);
+            let shift = f64::from(params.criterion.ignores_shift());
             for &row in rows {
                 self.targets.extend(
                     training

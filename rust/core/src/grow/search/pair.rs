@@ -1,7 +1,6 @@
 //! The search in nodes of two rows.
 
 use super::random::{cut_rng, threshold_at};
-use super::rounding::is_rate;
 use super::workspace::Workspace;
 use crate::grow::input::{DenseContext, Response, TreeContext};
 use crate::grow::node::{GrownSplit, MISSING_RIGHT, PendingNode};
@@ -32,7 +31,8 @@ impl PairSearch {
         let has_no_cut = match training.response {
             Response::Values(values) => {
                 let [first, second] = pair.map(|row| values[row as usize]);
-                (first == second) | (is_rate(context.params.criterion) & (first.min(second) == 0.0))
+                (first == second)
+                    | (context.params.criterion.is_rate() & (first.min(second) == 0.0))
             }
             Response::Several { .. } => {
                 let mut differing = training
@@ -41,7 +41,7 @@ impl PairSearch {
                     .filter(|[first, second]| first != second)
                     .peekable();
                 differing.peek().is_none()
-                    || (is_rate(context.params.criterion)
+                    || (context.params.criterion.is_rate()
                         && differing.any(|values| values.contains(&0.0)))
             }
             Response::Classes { .. } => false,

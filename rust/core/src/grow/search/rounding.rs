@@ -22,12 +22,6 @@ const COARSE_ROWS: usize = 64;
 /// that has such a row is never rounded coarsely.
 const LIGHTEST: f64 = (1 << 19) as f64;
 
-/// Whether the criterion compares targets by their ratio, so that they cannot be shifted.
-#[inline(always)]
-pub fn is_rate(criterion: Criterion) -> bool {
-    criterion == Criterion::Poisson
-}
-
 /// What is known about a node once its rows are rounded.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Rounded {
@@ -54,7 +48,7 @@ impl Rounded {
         let min_rows = (params.min_rows_leaf > 1).then_some(params.min_rows_leaf as f64);
         let is_coarse = (params.splitter == Splitter::Best)
             & (n_rows <= COARSE_ROWS)
-            & !is_rate(params.criterion);
+            & !params.criterion.is_rate();
         Self {
             totals: NodeTotals { weight, n_rows: n_rows as f64, min_weight, min_rows },
             sum: 0.0,
@@ -138,12 +132,12 @@ impl Rounded {
         let len = rows.ids().len().max(S::f64s::LEN);
         let (weights, sums) = (&weights[..len], &mut sums[..len]);
         let [low, high] = pick_values::<S, SIZE>(simd, values, rows, sums);
-        let origin = if is_rate(criterion) { 0.0 } else { low };
+        let origin = if criterion.ignores_shift() { low } else { 0.0 };
         let scale = scale_to((high - origin) * self.totals.weight, self.bits);
         (self.origin, self.target_scale) = (origin, scale);
         self.sum = round_heights(simd, [origin, scale], weights, sums);
         // A rate's cut needs a positive sum on both sides.
-        low < high && !(is_rate(criterion) && sums.contains(&self.sum))
+        low < high && !(criterion.is_rate() && sums.contains(&self.sum))
     }
 
     /// Does the same for several targets, on one scale. Each one's sums start `pitch` after those
@@ -164,7 +158,7 @@ impl Rounded {
                 context.training.columns().zip(sums.chunks_mut(pitch)).zip(&mut *totals)
             {
                 let [low, high] = pick_values::<S, SIZE>(simd, values, rows, &mut sums[..len]);
-                *origin = if criterion == Criterion::SquaredError { low } else { 0.0 };
+                *origin = if criterion.ignores_shift() { low } else { 0.0 };
                 (widest, any_varies) = (widest.max(high - *origin), any_varies | (low < high));
             }
             // A sum of ones and zeros is the weight of the ones, and stays in the unit of weights.

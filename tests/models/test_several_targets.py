@@ -237,7 +237,7 @@ def test_tuning_pruning_and_other_libraries(case):
 def test_a_column_that_gives_one_target_away_is_named(case):
     model, frame, names = case
     notes = rfcv.cross_validate(model, frame.with_columns(leak=pl.col(names[1])), names).notes
-    assert any("'leak' predicts the target" in note for note in notes)
+    assert any("'leak' predicts a target" in note for note in notes)
 
 
 @pytest.mark.parametrize(

@@ -175,8 +175,12 @@ def copies_of_target(X: Table, target: Target, weights: Floats | None) -> list[s
     truth, classifies = y[tried].tolist(), target.classes is not None
     sample = take(columns.table, rows[tried])
     if isinstance(sample, pl.DataFrame):
-        # Times stay as numbers, because Python's datetime cannot hold them all.
-        by_column = [column.to_physical().to_list() for column in sample.get_columns()]
+        # Times stay as numbers, because Python's datetime cannot hold them all. Numbers skip
+        # the conversion, which is a query for each column.
+        by_column = [
+            (column if column.dtype.is_numeric() else column.to_physical()).to_list()
+            for column in sample.get_columns()
+        ]
     else:
         by_column = np.asarray(sample, object).T.tolist()
     return [

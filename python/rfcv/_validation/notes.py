@@ -83,7 +83,7 @@ class NoteWriter:
         fitted, results[0].trial_model = results[0].trial_model, None
         dates = self._dates_relied_on(index, fitted) if self._dates[index] else []
         return [
-            *_giveaways(leaks, dates),
+            *_giveaways(leaks, dates, "a target" if data.target.several else "the target"),
             *_dates(dates),
             *_copies(repeats and held_out_copies(repeats, plan, errors)),
             *_shared_groups(plan),
@@ -134,11 +134,11 @@ def _giveaways_of_any(columns: Columns, data: Data, is_time: bool) -> Giveaways:
     return Giveaways(*(list(dict.fromkeys(chain(*lists))) for lists in zip(*found, strict=True)))
 
 
-def _giveaways(leaks: Giveaways, dates: Sequence[str]) -> Iterator[str]:
+def _giveaways(leaks: Giveaways, dates: Sequence[str], target: str) -> Iterator[str]:
     by_value, by_presence = leaks
     if columns := [name for name in by_value if name not in (*by_presence, *dates)]:
         yield (
-            f"{_subject(columns)} predicts the target almost exactly by itself. Drop a column that "
+            f"{_subject(columns)} predicts {target} almost exactly by itself. Drop a column that "
             "is made from the target, is not known when predicting, or numbers the rows of a "
             "sorted table. If it tells the time, split by time."
         )

@@ -118,13 +118,15 @@ def test_what_has_no_meaning_is_refused(constraints, n_classes, message):
         )
 
 
-def test_a_series_is_read_by_its_labels():
+def test_a_series_is_read_by_its_labels(tmp_path):
     frame = pl.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), ["a", "b", "y"])
     by_series, by_dict = (
         rfcv.DecisionTreeRegressor(monotonic_cst=make({"b": 0, "a": 1})).fit(frame, "y")
         for make in (pd.Series, dict)
     )
     assert by_series.nodes().equals(by_dict.nodes())
+    by_series.save(tmp_path / "model")
+    assert rfcv.load(tmp_path / "model").monotonic_cst == by_dict.monotonic_cst
 
 
 def test_a_clipped_leafs_impurity_is_its_squared_error():

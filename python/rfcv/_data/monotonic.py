@@ -11,11 +11,15 @@ from rfcv._data.schema import Schema
 type MonotonicCst = Mapping[Any, int] | Sequence[int] | np.ndarray[Any, Any] | None
 
 
+def as_dict_if_labelled(given: Any) -> Any:
+    """A pandas Series that is indexed by name means what a dict does."""
+    is_labelled = is_pandas(given, "Series") and given.index.dtype.kind not in "iu"
+    return given.to_dict() if is_labelled else given
+
+
 def signs_of(given: Any, schema: Schema) -> list[int]:
     """1, -1 or 0 for each feature, or an empty list if all are free."""
-    names = schema.feature_names
-    if is_pandas(given, "Series") and given.index.dtype.kind not in "iu":
-        given = given.to_dict()
+    names, given = schema.feature_names, as_dict_if_labelled(given)
     if isinstance(given, Mapping):
         signs = [0] * len(names)
         for feature, sign in given.items():

@@ -16,6 +16,7 @@ import numpy as np
 from rfcv import _core
 from rfcv._data.dtypes import check_time_zone, is_printable
 from rfcv._data.labels import Labels
+from rfcv._data.monotonic import as_dict_if_labelled
 from rfcv._data.schema import Schema
 from rfcv._data.several import Several
 from rfcv._fitted import CP_COLUMNS, Fitted, OutOfBagSummary, Trial
@@ -110,9 +111,9 @@ def params_to_json(params: dict[str, Any], fitted: Fitted) -> dict[str, Any]:
         try:
             if name in _BY_CLASS and isinstance(value, Mapping):
                 return {"by_class": _pairs(value, fitted.classes)}
-            if name == "monotonic_cst" and isinstance(value, Mapping):
-                return {"by_feature": list(map(_plain, value.items()))}
             if name == "monotonic_cst" and value is not None:
+                if isinstance(signs := as_dict_if_labelled(value), Mapping):
+                    return {"by_feature": list(map(_plain, signs.items()))}
                 return _plain(list(value))
             if _SPLITTERS.get(type(value).__name__) is type(value):
                 fields = {f.name: _plain(getattr(value, f.name)) for f in dataclasses.fields(value)}

@@ -11,7 +11,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from rfcv._data.containers import Advice, Table, as_table, column_names, is_pandas, is_sparse
+from rfcv._data.containers import (
+    Advice,
+    Table,
+    as_table,
+    column_names,
+    is_pandas,
+    is_sparse,
+    polars_errors,
+)
 from rfcv._data.dtypes import is_text, read_times
 from rfcv._data.sparse import Sparse, as_csr
 
@@ -387,3 +395,11 @@ def _with_nulls(column: pl.Series, is_null: NDArray[np.bool_]) -> pl.Series:
 def _refuse_complex(array: NDArray[Any], what: str) -> None:
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: take the real part of {what}")
+
+
+def output_names(expression: pl.Expr, X: Table, names: Sequence[str], what: str) -> list[str]:
+    """The names of the columns that `expression` gives on `X`, whose own columns are `names`."""
+    with polars_errors(what):
+        X = X[:0].toarray() if is_sparse(X) else X
+        frame = X if isinstance(X, pl.DataFrame | pl.LazyFrame) else as_frame(X, names)
+        return frame.lazy().select(expression).collect_schema().names()

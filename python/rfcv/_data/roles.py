@@ -19,14 +19,13 @@ from rfcv._data.containers import (
     column_names,
     count_rows,
     is_pandas,
-    is_sparse,
     listed,
     polars_errors,
     require_columns,
     select,
     take,
 )
-from rfcv._data.conversion import Vector, as_frame, as_vector
+from rfcv._data.conversion import Vector, as_frame, as_vector, output_names
 from rfcv._data.labels import Coded
 from rfcv._data.schema import Schema
 from rfcv._data.targets import Target, Weights
@@ -204,7 +203,8 @@ def get_column(X: Table, spec: ColumnLike, role: str) -> Vector:
             frame = X.select(spec)
         _require_one_column(frame.width, role)
         is_constant = spec.meta.is_literal(allow_aliasing=True) and frame.height == 1
-        spec = frame.to_series().new_from_index(0, count_rows(X)) if is_constant else frame[:, 0]
+        column = frame.to_series()
+        spec = column.new_from_index(0, count_rows(X)) if is_constant else column
     check_aligned(X, spec, role)
     vector, n_rows = as_vector(spec, role), count_rows(X)
     if len(vector) != n_rows:
@@ -285,10 +285,7 @@ def _as_list(selection: Selection, parameter: str) -> list[Any]:
 
 
 def _expand(selector: pl.Expr, X: Table, names: Sequence[str], parameter: str) -> list[str]:
-    with polars_errors(parameter):
-        X = X[:0].toarray() if is_sparse(X) else X
-        frame = X if isinstance(X, pl.DataFrame | pl.LazyFrame) else as_frame(X, names)
-        found = frame.lazy().select(selector).collect_schema().names()
+    found = output_names(selector, X, names, parameter)
     if not selector.meta.is_column_selection():
         raise ValueError(
             f"{parameter} picks columns and cannot compute {listed(found)}; "

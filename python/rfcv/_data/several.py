@@ -3,15 +3,15 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from rfcv import _core
-from rfcv._data.containers import Table, column_names, is_pandas, listed, polars_errors
-from rfcv._data.conversion import as_frame
+from rfcv._data.containers import Table, column_names, is_pandas, listed
+from rfcv._data.conversion import output_names
 from rfcv._data.labels import Labels
 
 _ANSWERS: list[tuple[Any, Any]] = [(False, True), (-1, 1)]
@@ -99,7 +99,7 @@ def each_target(X: Table, y: Any, may_be_labels: bool) -> list[tuple[str, Any]]:
 
     `may_be_labels` says whether a list of texts could be the classes of one target.
     """
-    if isinstance(y, pl.Expr) and y.meta.has_multiple_outputs() and y.meta.is_column_selection():
+    if _selects_several(y):
         y = [y]
     if isinstance(y, list | tuple) and _lists_columns(y, X, may_be_labels):
         items = [each for item in y for each in _expanded(item, X)]
@@ -129,14 +129,14 @@ def _name_of(item: str | pl.Expr | pl.Series) -> str | None:
 
 def _expanded(item: Any, X: Table) -> list[Any]:
     """The names that a selector picks, or else just the item."""
-    names = column_names(X)
-    if not (names and isinstance(item, pl.Expr) and item.meta.is_column_selection()):
-        return [item]
-    if not item.meta.has_multiple_outputs():
-        return [item]
-    with polars_errors("y"):
-        frame = X if isinstance(X, pl.DataFrame | pl.LazyFrame) else as_frame(X, names)
-        return frame.lazy().select(item).collect_schema().names() or [item]
+    if _selects_several(item) and (names := column_names(X)):
+        return output_names(item, X, names, "y") or [item]
+    return [item]
+
+
+def _selects_several(item: Any) -> TypeGuard[pl.Expr]:
+    meta = item.meta if isinstance(item, pl.Expr) else None
+    return meta is not None and meta.is_column_selection() and meta.has_multiple_outputs()
 
 
 def _lists_columns(y: Sequence[Any], X: Table, may_be_labels: bool) -> bool:

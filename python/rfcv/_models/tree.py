@@ -16,7 +16,7 @@ from rfcv._display import Html
 from rfcv._fitted import CP_COLUMNS
 from rfcv._models.base import Model
 from rfcv._models.paths import paths_to
-from rfcv._models.views import node_frame, predicted_classes, spell_means, tree_text
+from rfcv._models.views import node_frame, node_means, predicted_classes, spell_means, tree_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -124,8 +124,10 @@ class Tree(Model):
         nodes = node_frame(fitted, min(limit, tree_plot.deepest_to_draw(counts)))
         full_depth = len(counts) - 1
         if fitted.classes is None:
-            means = spell_means(nodes, np.array(nodes["value"].to_list()))
-            return tree_plot.tree(nodes, full_depth, means.to_list(), None, ax)
+            means = node_means(nodes)
+            texts = spell_means(means, means).to_list()
+            nodes = nodes.with_columns(value=means.mean(axis=1))
+            return tree_plot.tree(nodes, full_depth, texts, None, ax)
         codes, shares = predicted_classes(nodes, fitted.classes, self._threshold(fitted))
         names = map(fitted.classes.names.__getitem__, codes)
         texts = list(map("{} ({:.0%})".format, names, shares, strict=True))

@@ -167,7 +167,7 @@ def tree_text(fitted: Fitted, max_depth: int, threshold: Threshold | None) -> st
     nodes = node_frame(fitted, max_depth)
     depth = pl.col("depth")
     if fitted.classes is None:
-        says = spell_means(nodes, np.array(_core.range_of_means(fitted.forest))) + " ("
+        says = spell_means(node_means(nodes), np.array(_core.range_of_means(fitted.forest))) + " ("
     else:
         says = _spell_classes(nodes, fitted.classes, threshold)
     nodes = nodes.with_columns(prediction=says)
@@ -187,9 +187,16 @@ def tree_text(fitted: Fitted, max_depth: int, threshold: Threshold | None) -> st
     return "\n".join(nodes.select(one_line_each).to_series())
 
 
-def spell_means(nodes: pl.DataFrame, among: Floats) -> pl.Series:
-    """The nodes' means, with digits enough for the range of the means that they are `among`."""
-    means = np.array(nodes["value"].to_list()).reshape(len(nodes), -1)
+def node_means(nodes: pl.DataFrame) -> Floats:
+    """The nodes' values, with a column for each target."""
+    values = nodes["value"]
+    return (
+        (values.explode() if values.dtype == pl.List else values).to_numpy().reshape(len(nodes), -1)
+    )
+
+
+def spell_means(means: Floats, among: Floats) -> pl.Series:
+    """`node_means`, with digits enough for the range of the means that they are `among`."""
     texts = np.char.mod(f"%.{_digits_for(among)}g", means)
     return pl.Series(list(map(", ".join, texts.tolist())))
 

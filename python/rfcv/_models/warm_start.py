@@ -37,8 +37,7 @@ class WarmStart:
             self.grown = [earlier.forest]
 
     def completed(self, fitted: Fitted) -> Fitted:
-        is_unchecked = self._earlier is not None and not self.grown
-        if self._earlier and is_unchecked and not fitted.forest.starts_with(self._earlier.forest):
+        if self._earlier and not self.grown and not fitted.forest.starts_with(self._earlier.forest):
             raise _differs("other data or settings")
         return replace(fitted, fingerprint=self._fingerprint)
 

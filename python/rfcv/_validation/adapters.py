@@ -226,9 +226,9 @@ class _SubclassLearner(ForeignLearner):
         settings = self._base.inner_folds(inner_cv) | {"n_jobs": n_threads}
         own = {name: getattr(model, name) for name in settings}
         vars(model).update(settings)
-        several, y = data.target.several, data.target.original()
-        named = several.frame(data.target.values) if several and several.has_names else y
-        model.fit(self._table_for_fit(data), named, **extras)
+        target, several = data.target, data.target.several
+        y = several.frame(target.values) if several and several.has_names else target.original()
+        model.fit(self._table_for_fit(data), y, **extras)
         vars(model).update(own)
         return model
 

@@ -5,13 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from rfcv._data.roles import Data
-from rfcv._scoring.predictions import (
-    Predicted,
-)
+from rfcv._scoring.predictions import Predicted
 from rfcv._types import Codes
-from rfcv._validation.job import (
-    FoldResult,
-)
+from rfcv._validation.job import FoldResult
 
 
 class HeldOutRows:

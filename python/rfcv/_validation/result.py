@@ -15,7 +15,7 @@ from rfcv._data.conversion import as_frame
 from rfcv._data.roles import Data, Selection, choose
 from rfcv._data.schema import describe_features
 from rfcv._display import Form, Html, Text, number_format
-from rfcv._fitted import prediction_frame, proba_columns
+from rfcv._fitted import proba_columns
 from rfcv._scoring.metrics import estimate_mean
 from rfcv._scoring.predictions import (
     Confusion,
@@ -197,8 +197,9 @@ class CVResult:
             predicted = held_out.predicted.take(order)
             assert predicted.values is not None
             columns |= several.frame(held_out.target.values[order], "truth_").to_dict()
-            columns |= prediction_frame(predicted.values, several, None).to_dict()
             columns |= several.frame(predicted.of_several(), "prediction_").to_dict()
+            if several.answers is not None:
+                columns |= proba_columns(predicted.values, several).to_dict()
             return pl.DataFrame(columns)
         columns["truth"] = held_out.target.series(order)
         classes, (values, _, labels) = held_out.target.classes, held_out.predicted.take(order)

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from rfcv.plot import _style
+from rfcv.plot._inputs import floats
 from rfcv.plot._style import (
     FONT_SIZE,
     PLAIN,
@@ -120,7 +121,7 @@ def _fills(nodes: pl.DataFrame, classes: tuple[Any, Any] | None) -> Any:
 
     hues = np.zeros(len(nodes), np.intp)
     if classes is None:
-        values = np.array(nodes["value"].to_list()).reshape(len(nodes), -1).mean(axis=1)
+        values = floats(nodes["value"]) / 2
         strength = (values - values.min()) / (np.ptp(values) or 1)
     else:
         codes, strength = classes

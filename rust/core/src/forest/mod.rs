@@ -12,6 +12,7 @@ mod params;
 mod row_set;
 mod sample;
 mod shared_walk;
+mod suitability;
 mod training_data;
 mod votes;
 

@@ -29,8 +29,8 @@ pub enum Channels {
 /// `with_gain!(criterion, n_classes, (gain, channels) => body)` evaluates `body` with the [`Gain`]
 /// and the [`Channels`] of a node that holds `n_classes` classes, or 0 if its targets are numbers.
 ///
-/// It is a macro so that `body`
-/// is compiled once for each arm, with both values known, and no kernel branches on them.
+/// It is a macro so that `body` is compiled once for each arm, with both values known, and no
+/// kernel branches on them.
 macro_rules! with_gain {
     ($criterion:expr, $n_classes:expr, $names:pat => $body:expr) => {{
         use $crate::grow::criterion::{Channels, Entropy, Poisson, Squares, YesOrNo};

@@ -3,7 +3,7 @@
 Usage: python scripts/check_install.py WHEEL
 
 The environment lies outside the checkout, holds only the required dependencies, and has nothing
-but itself on its PATH, so no Rust.
+but itself on its PATH, so no Rust. The wheel must also be small, and carry the licences.
 """
 
 import difflib
@@ -13,9 +13,11 @@ import subprocess
 import sys
 import tempfile
 import venv
+import zipfile
 from pathlib import Path
 
-README = Path(__file__).resolve().parent.parent / "README.md"
+ROOT = Path(__file__).resolve().parent.parent
+README = ROOT / "README.md"
 EXAMPLE = re.compile(r"^```python\n(.*?)^```\s+^```text\n(.*?)^```", re.DOTALL | re.MULTILINE)
 MAX_WHEEL_BYTES = 3_000_000
 
@@ -33,10 +35,19 @@ def run_installed(wheel: Path, code: str) -> str:
         return subprocess.run(example, stdout=subprocess.PIPE, encoding="utf-8", **options).stdout
 
 
+def check_licences(wheel: Path) -> None:
+    with zipfile.ZipFile(wheel) as archive:
+        for licence in ROOT.glob("LICENSE*"):
+            copies = zipfile.Path(archive).glob(f"*.dist-info/licenses/{licence.name}")
+            if [copy.read_bytes() for copy in copies] != [licence.read_bytes()]:
+                sys.exit(f"{wheel.name} lacks the current {licence.name}")
+
+
 def main(wheel: Path) -> None:
     size = wheel.stat().st_size
     if size > MAX_WHEEL_BYTES:
         sys.exit(f"{wheel.name} has {size:,} bytes, over the limit of {MAX_WHEEL_BYTES:,}")
+    check_licences(wheel)
     code, shown = EXAMPLE.findall(README.read_text(encoding="utf-8"))[0]
     printed = run_installed(wheel, code)
     if printed != shown:

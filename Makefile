@@ -3,14 +3,15 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
-WHEEL_TARGETS ?= x86_64-unknown-linux-gnu aarch64-unknown-linux-gnu
+WHEEL_TARGETS ?= $(foreach libc,gnu musl,x86_64-unknown-linux-$(libc) aarch64-unknown-linux-$(libc))
 
 export VIRTUAL_ENV := $(abspath $(VENV))
 export PATH := $(BIN):$(PATH)
 export PYO3_PYTHON := $(BIN)/python
 unexport CONDA_PREFIX
 
-.PHONY: demo develop test lint test-rust test-python test-wheel test-emulated bench wheels format clean
+.PHONY: demo develop test lint test-rust test-python test-wheel test-emulated
+.PHONY: test-aarch64 test-windows bench wheels licenses format clean
 .NOTPARALLEL:
 
 demo: develop
@@ -43,6 +44,7 @@ test-python: develop $(VENV)/.test
 	"$(BIN)/python" -m pytest $(ARGS)
 
 test-wheel: $(VENV)/.build
+	"$(BIN)/python" scripts/licenses.py --check
 	rm -rf target/test-wheel
 	"$(BIN)/maturin" build --release --locked --out target/test-wheel
 	"$(BIN)/python" scripts/check_install.py target/test-wheel/*.whl
@@ -50,15 +52,22 @@ test-wheel: $(VENV)/.build
 test-emulated:
 	scripts/emulate.sh $(ARGS)
 
+test-aarch64 test-windows: test-%: $(VENV)/.wheels
+	scripts/emulate_wheel.sh $* $(ARGS)
+
 bench: develop $(VENV)/.bench
 	"$(BIN)/python" benches/run.py $(ARGS)
 
 wheels: $(VENV)/.wheels
 	for target in $(WHEEL_TARGETS); do \
-		"$(BIN)/maturin" build --release --locked --zig --compatibility manylinux2014 \
+		case $$target in *-musl) tag=musllinux_1_2;; *) tag=manylinux2014;; esac; \
+		"$(BIN)/maturin" build --release --locked --zig --compatibility $$tag \
 			--target $$target --out dist || exit; \
 	done
 	"$(BIN)/maturin" sdist --out dist
+
+licenses: $(VENV)/.pip
+	"$(BIN)/python" scripts/licenses.py
 
 format: $(VENV)/.lint
 	"$(BIN)/ruff" check --select I --fix .

@@ -40,6 +40,7 @@ def sections(quick, only):
     import levels
     import quality
     import settings
+    import significance
     import streaming
     import validation
     from workloads import TEXTS, load
@@ -80,6 +81,7 @@ def sections(quick, only):
         "growth": lambda: growth.scaling(n_rows),
         "streaming": streaming.streaming,
         "explain": explain.explain,
+        "significance": significance.significance,
         "cluster": cluster.cluster_overhead,
     }
 

@@ -78,6 +78,18 @@ def test_links_lead_to_files(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda p: p.name)
+def test_links_lead_to_headings(page):
+    def anchors(path):
+        headings = re.findall(r"^#+ (.*)", BLOCK.sub("", text_of(path)), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+    links = re.findall(r"\]\((?!\w+:)([^)#\s]*)#([^)]+)", text_of(page))
+    assert [
+        (to, name) for to, name in links if name not in anchors(page.parent / to if to else page)
+    ] == []
+
+
 def test_the_readme_lists_every_page():
     readme = text_of(ROOT / "README.md")
     assert [page.name for page in TOPICS if f"(docs/{page.name})" not in readme] == []

@@ -41,6 +41,7 @@ if TYPE_CHECKING:
         cross_val_predict,
         cross_val_score,
         cross_validate,
+        importance_test,
         learning_curve,
     )
 else:
@@ -89,6 +90,7 @@ __all__ = [
     "cross_val_score",
     "cross_validate",
     "datasets",
+    "importance_test",
     "learning_curve",
     "load",
     "plot",

@@ -224,6 +224,8 @@ class Nodes:
     @property
     def missing_left(self) -> NDArray[np.bool_]: ...
     @property
+    def unseen_left(self) -> NDArray[np.bool_]: ...
+    @property
     def is_cut(self) -> NDArray[np.bool_]:
         """Whether a node has children below `max_depth`. It is otherwise listed as a leaf."""
 
@@ -275,6 +277,59 @@ def decode_model(file: bytes, n_threads: int) -> tuple[str, Forest, Quantiles | 
 
 def decode_forest(file: bytes) -> Forest:
     """How a `Forest` is unpickled."""
+
+# Exporting
+
+type _Encoding = Literal["direct", "opposed", "tabled"]
+
+MISSING_CODE: int
+UNSEEN_CODE: int
+FIRST_LEVEL_CODE: int
+
+@final
+class FlatTrees:
+    """Some of a model's trees, in the terms of ONNX's TreeEnsemble.
+
+    A split reads a feature's values or codes, or a further column from `orders`.
+    """
+
+    def __new__(cls, forest: Forest, trees: Sequence[int], encoding: _Encoding) -> FlatTrees: ...
+    @property
+    def roots(self) -> NDArray[np.int64]: ...
+    @property
+    def columns(self) -> NDArray[np.int64]: ...
+    @property
+    def limits(self) -> _Floats:
+        """The highest value that passes each split, or NaN if its set in `members` does."""
+
+    @property
+    def nan_passes(self) -> NDArray[np.bool_]: ...
+    @property
+    def children(self) -> NDArray[np.int64]:
+        """(splits, 2): where a value goes if it passes, and if not. Leaf `i` is given as `~i`."""
+
+    @property
+    def members(self) -> _Floats: ...
+    @property
+    def orders(self) -> list[tuple[int, _Floats]]:
+        """For each column after the features: a feature, and that column's value for each code."""
+
+    @property
+    def targets(self) -> NDArray[np.int64]: ...
+    @property
+    def weights(self) -> _Floats: ...
+    @property
+    def votes(self) -> _Floats:
+        """Under "tabled", a leaf's target is its tree and its weight is a row of this."""
+
+def leaf_encodings(forest: Forest) -> list[_Encoding]:
+    """How each tree's votes are fitted into leaves that add one number to one target."""
+
+def intercept(forest: Forest) -> _Floats | None:
+    """What a blend adds to its sums. Without one, they are divided by the number of trees."""
+
+def calibration(forest: Forest) -> tuple[float, list[float], list[float]] | None:
+    """The slope, and each class's scale and offset."""
 
 # Resampling
 
@@ -351,7 +406,7 @@ class Growth:
     @property
     def forest(self) -> Forest: ...
     def importance(self, n_threads: int, progress: _Progress) -> _Floats | None:
-        """Out-of-bag permutation importance: a row of means and a row of standard deviations.
+        """Out-of-bag permutation importance: a row each of means, deviations and standard errors.
 
         It is None if there are no out-of-bag figures. Progress counts trees.
         """
@@ -463,9 +518,18 @@ def grid_rows(forest: Forest, source: Source, feature: int, size: int) -> list[i
     """Rows whose values of `feature` make a grid of at most `size`, and then a missing one."""
 
 def partial_dependence(
-    forest: Forest, source: Source, feature: int, grid: Source, n_threads: int, progress: _Progress
+    forest: Forest,
+    source: Source,
+    features: Sequence[int],
+    grids: Sequence[Source],
+    individual: bool,
+    n_threads: int,
+    progress: _Progress,
 ) -> _Floats:
-    """(values in `grid`, outputs)"""
+    """(points, outputs), for every combination of the values in `grids`, the last varying fastest.
+
+    If `individual`, it has the points of each row in turn.
+    """
 
 def shuffled_rows(n_rows: int, n_repeats: int, seed: int) -> _Indices:
     """(repeats, rows): the shuffles that `permutation_importance` uses."""
@@ -474,17 +538,20 @@ def permutation_importance(
     forest: Forest,
     source: Source,
     weights: _Floats | None,
+    groups: Sequence[Sequence[int]],
     n_repeats: int,
     seed: int,
-    merit: Callable[[_Floats], float],
+    with_errors: bool,
+    merit: Callable[[_Floats, bool], float],
     max_predictions: int,
     n_threads: int,
     progress: _Progress,
 ) -> _Floats:
-    """(2, features): the mean and standard deviation of the fall in `merit` over the repeats.
+    """(3, features + groups): the mean fall in `merit`, its deviation and its standard error.
 
-    `merit` gets (rows, outputs) on the calling thread. Rows of weight 0 are not shuffled. About
-    `max_predictions` numbers are held at once. Progress counts features * repeats shuffles.
+    `merit` gets (rows, outputs) on the calling thread, and whether the mean needs the result. Rows
+    of weight 0 are not shuffled. About `max_predictions` numbers are held at once. Progress counts
+    (features + groups) * repeats shuffles.
     """
 
 @final

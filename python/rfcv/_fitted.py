@@ -1,6 +1,6 @@
 """What a fitted model has learned, and its predictions for new rows and out-of-bag rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -59,7 +59,7 @@ class Fitted:
     """The class of each of the forest's outputs; None for regression."""
     oob: OutOfBagRows | OutOfBagSummary | None = None
     importance: Floats | None = None
-    """Out-of-bag permutation importance: a row of means and a row of standard deviations."""
+    """Out-of-bag permutation importance: a row each of means, deviations and standard errors."""
     draw: tuple[_core.Params, RowData] | None = None
     """What it takes to draw each tree's rows again. A model file leaves it out."""
     quantiles: _core.Quantiles | None = None
@@ -77,6 +77,11 @@ class Fitted:
     def outputs(self) -> Outputs:
         return self.several or self.classes
 
+    @cached_property
+    def expected_value(self) -> Floats:
+        """Each output's vote with every feature withheld."""
+        return _core.expected_value(self.forest)
+
     def predict(self, X: Table, model: str, n_threads: int) -> Floats:
         """The forest's outputs for new rows. `model` is the name to use in messages.
 
@@ -91,18 +96,24 @@ class Fitted:
             return self.forest.predict(respelled, n_threads)
         return outputs
 
-    def predicted(self, outputs: Floats, data: Data, threshold: object) -> Predicted:
-        """The forest's outputs in terms of the data's classes, which may be more than its own."""
+    def predictor_of(self, data: Data, threshold: object) -> Callable[[Floats], Predicted]:
+        """Puts the forest's outputs in terms of the data's classes, which may be more."""
         own, classes = self.classes, data.target.classes
         if own is None or classes is None:
-            return Predicted(outputs)
+            return Predicted
         codes = classes.positions(own.values).astype(np.uint32)
-        proba = with_all_classes(outputs, codes, len(classes))
-        if threshold is None or len(classes) <= 2:
-            return Predicted(proba, resolve_threshold(threshold, classes.values))
-        # A threshold is between the model's two classes, and these rows bring a third.
-        chosen = predicted_codes(outputs, resolve_threshold(threshold, own.values))
-        return Predicted(proba, labels=codes[chosen])
+        # A threshold is between the model's two classes, and these rows may bring a third.
+        has_third = threshold is not None and len(classes) > 2
+        rule = resolve_threshold(threshold, (own if has_third else classes).values)
+        is_complete = np.array_equal(codes, range(len(classes)))
+
+        def predicted(outputs: Floats) -> Predicted:
+            proba = outputs if is_complete else with_all_classes(outputs, codes, len(classes))
+            if has_third:
+                return Predicted(proba, labels=codes[predicted_codes(outputs, rule)])
+            return Predicted(proba, rule)
+
+        return predicted
 
     def source(self, X: Table, model: str) -> _core.Source:
         """The features of new rows, once their levels have been checked against the model's."""
@@ -228,10 +239,14 @@ class OutOfBag:
 
     @property
     def importance(self) -> pl.DataFrame:
-        """``feature``, ``mean`` and ``std``: how much shuffling a column hurts a tree."""
+        """How much shuffling each ``feature`` hurts a tree, on the rows that it did not draw.
+
+        ``mean`` and ``std`` are over the trees. ``std_error`` is that of the mean, for another
+        sample of rows or of groups.
+        """
         if self._fitted.importance is None:
             raise UnavailableError("oob_.importance needs a forest fitted with oob_importance=True")
-        return importance_frame(self._fitted.schema, self._fitted.importance)
+        return importance_frame(self._fitted.schema.feature_names, self._fitted.importance)
 
     def _per_row(self) -> tuple[OutOfBagRows, RowData]:
         if isinstance(self._oob, OutOfBagSummary) or self._fitted.draw is None:
@@ -303,11 +318,10 @@ def prediction_frame(values: Floats, outputs: Outputs, threshold: Threshold | No
     return frame.hstack(proba_columns(values, outputs))
 
 
-def importance_frame(schema: Schema, importance: Floats) -> pl.DataFrame:
-    """A row for each feature, in the model's order."""
-    mean, std = importance
+def importance_frame(features: Sequence[str], importance: Floats) -> pl.DataFrame:
+    mean, std, std_error = importance
     # `fill_nan` would start polars' threads, which abort the process if memory is short.
-    columns = {"feature": schema.feature_names, "mean": mean, "std": std}
+    columns = {"feature": features, "mean": mean, "std": std, "std_error": std_error}
     return pl.DataFrame(columns, nan_to_null=True)
 
 

@@ -91,7 +91,7 @@ def test_more_rows_than_one_chunk_holds_on_any_machine():
     [
         ("weight", {}, "weight"),
         (17, {}, "17"),
-        (["size", "day"], {}, "feature"),
+        (1.5, {}, "feature"),
         ("size", {"grid_resolution": 0}, "grid_resolution"),
         ("size", {"values": ["big"]}, "size"),
         ("size", {"values": []}, "values"),
@@ -105,3 +105,54 @@ def test_bad_requests_are_named(table, forest, feature, options, message):
 def test_no_rows(table, forest):
     with pytest.raises(ValueError, match="no rows"):
         forest.partial_dependence(table.clear(), "size")
+
+
+@pytest.mark.parametrize("calibrate", [False, True])
+def test_two_features_take_every_pair_of_values(calibrate):
+    table = mixed_table(80)
+    forest = rfcv.RandomForestClassifier(5, calibrate=calibrate).fit(table, "grade")
+    found = forest.partial_dependence(table, ["colour", "size"], values=[None, [-1.0, 0.5]])
+    assert found.columns[:2] == ["value_colour", "value_size"]
+    assert len(found.unique(found.columns[:2])) == 8
+    for colour, size, *means in found.rows():
+        changed = table.with_columns(colour=pl.lit(colour, pl.String), size=size)
+        np.testing.assert_allclose(means, forest.predict_proba(changed).mean(axis=0), atol=1e-12)
+    assert len(forest.partial_dependence(table, ("size", "amount"))) == 26 * 25
+
+
+@pytest.mark.parametrize("n_rows", [1, 700])
+def test_individual_curves_are_each_rows_predictions(n_rows):
+    table = mixed_table(700)
+    forest = rfcv.RandomForestRegressor(5).fit(table, "amount")
+    found = forest.partial_dependence(table[:n_rows], "size", individual=True)
+    changed = table[found["row"]].with_columns(size=found["value"])
+    assert found["row"].n_unique() * found["value"].n_unique() == len(found) >= n_rows
+    np.testing.assert_array_equal(found["prediction"], forest.predict(changed))
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pl.Series(["low", "mid", "high", None], dtype=pl.Enum(["low", "mid", "high"])),
+        pl.Series([-1, 2, 10, None]),
+    ],
+)
+def test_levels_keep_their_own_order(column):
+    table = column.gather([2, 3, 0, 1] * 3).to_frame("x")
+    tree = rfcv.DecisionTreeRegressor(categorical_features="x").fit(table, [2, 3, 0, 1] * 3)
+    assert tree.partial_dependence(table, "x").rows() == list(zip(column, range(4), strict=True))
+
+
+@pytest.mark.parametrize(
+    ("feature", "options", "message"),
+    [
+        (["size", "size"], {}, "two different"),
+        (["size", "day", "town"], {}, "two different"),
+        (["size", "day"], {"values": [1, 2]}, "a list for each"),
+        (["size", "day"], {"individual": True}, "one feature"),
+    ],
+)
+def test_bad_pairs_are_named(feature, options, message):
+    tree = rfcv.DecisionTreeRegressor().fit(mixed_table(), "amount")
+    with pytest.raises(ValueError, match=message):
+        tree.partial_dependence(mixed_table(), feature, **options)

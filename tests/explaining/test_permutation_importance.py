@@ -4,7 +4,8 @@ import pytest
 import rfcv
 from explained_tables import mixed_table, on_every_machine
 from polars.testing import assert_frame_equal
-from rfcv import _core, _explain
+from rfcv import _core
+from rfcv._explain import importance
 from sklearn.metrics import median_absolute_error
 
 MEDIAN_ERROR = {"median": rfcv.Metric(median_absolute_error, greater_is_better=False)}
@@ -33,7 +34,7 @@ def test_equals_scoring_each_shuffled_table(model, target, scoring, sign):
 
     found = model.permutation_importance(table, target, n_repeats=9, random_state=4, **options)
     assert found["feature"].to_list() == list(model.feature_names_in_)
-    for name, mean, std in found.rows():
+    for name, mean, std, _ in found.rows():
         shuffled = [table[name].gather(rows) for rows in _core.shuffled_rows(150, 9, 4)]
         drops = [score(table) - score(table.with_columns(column)) for column in shuffled]
         assert (mean, std) == pytest.approx((np.mean(drops), np.std(drops)), abs=1e-12)
@@ -47,7 +48,7 @@ def test_same_bits_on_any_machine_and_in_any_batches(monkeypatch):
         return both.vstack(forest.permutation_importance(table, "amount")).drop("feature")
 
     expected = on_every_machine(forest, compute)
-    monkeypatch.setattr(_explain, "MAX_PREDICTIONS", 1)
+    monkeypatch.setattr(importance, "MAX_PREDICTIONS", 1)
     assert_frame_equal(compute(), expected, check_exact=True)
 
 
@@ -147,3 +148,39 @@ def test_huge_targets_only_scale_the_figures():
         given = forest.permutation_importance(X, X[:, 0] * scale, scoring="mse")
         found.append(forest.oob_.importance.vstack(given).drop("feature").to_numpy() / scale**2)
     np.testing.assert_allclose(*found)
+
+
+def test_a_group_is_shuffled_as_one():
+    forest = rfcv.RandomForestRegressor(10).fit(mixed_table(), "amount")
+    table = mixed_table(150, seed=1).with_columns(extra=pl.lit("a"), weight=pl.int_range(150) % 3)
+    groups = {"text": pl.selectors.string() - pl.selectors.by_name("grade"), "size": ["size", 1]}
+    options = {"scoring": "mse", "sample_weight": "weight"}
+    found = forest.permutation_importance(table, "amount", feature_groups=groups, **options)
+    assert found["feature"].to_list() == ["text", "size", "grade"]
+
+    rows = table.filter(pl.col("weight") > 0)
+    for names, mean in zip(
+        [["colour", "town"], ["size", "day"], ["grade"]], found["mean"], strict=True
+    ):
+        shuffled = [
+            rows.with_columns(rows[names][order]) for order in _core.shuffled_rows(100, 5, 0)
+        ]
+        intact, *others = (
+            forest.evaluate(t, "amount", **options)["mse"] for t in [rows, *shuffled]
+        )
+        assert mean == pytest.approx(np.mean(others) - intact)
+
+
+@pytest.mark.parametrize(
+    ("groups", "message"),
+    [
+        ([["size", "day"]], "must be a dict"),
+        ({"a": ["size", "sise"]}, "'sise' is not among the features"),
+        ({"a": []}, "none of the model's features"),
+        ({"town": ["size"]}, "name of another feature"),
+    ],
+)
+def test_bad_groups_are_named(groups, message):
+    tree = rfcv.DecisionTreeRegressor().fit(mixed_table(), "amount")
+    with pytest.raises((TypeError, ValueError), match=message):
+        tree.permutation_importance(mixed_table(), "amount", feature_groups=groups)

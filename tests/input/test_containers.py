@@ -178,3 +178,10 @@ sys.setprofile(None)
 assert not {name for name in calls if name.startswith("polars")}
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_dicts_other_fields_are_not_read():
+    tree = DecisionTreeRegressor().fit([{"a": 1}, {"a": 2}], [10, 20])
+    assert tree.predict([{"tags": ["new"], "a": 2}]).tolist() == [20]
+    with pytest.raises(TypeError, match=r"pass \[X\]"):
+        tree.predict({"a": 2})

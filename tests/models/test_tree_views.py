@@ -204,3 +204,32 @@ def test_the_top_of_a_tree_reads_as_it_does_in_the_whole(offset):
             if depth <= max_depth
         ]
         assert tree.export_text(max_depth).splitlines() == expected
+
+
+@pytest.mark.parametrize("n_levels", [5, 90])
+@pytest.mark.parametrize("is_in_forest", [False, True])
+def test_a_walk_of_the_nodes_ends_where_apply_does(n_levels, is_in_forest):
+    rng = np.random.default_rng(0)
+
+    def table(n_levels):
+        shops = [f"shop {code}" if code else None for code in rng.integers(0, n_levels, 400)]
+        return pl.DataFrame({"shop": shops, "size": rng.normal(size=400)})
+
+    model = rfcv.RandomForestRegressor(1) if is_in_forest else rfcv.DecisionTreeRegressor()
+    model.fit(table(n_levels), rng.normal(size=400))
+    tree, rows = model.estimators_[0] if is_in_forest else model, table(n_levels * 4 // 3)
+    nodes = tree.nodes().to_dicts()
+
+    def goes_left(node, value):
+        if value is None:
+            return node["missing_left"]
+        if node["threshold"] is not None:
+            return value <= node["threshold"]
+        is_known = value in node["left_levels"] + node["right_levels"]
+        return value in node["left_levels"] if is_known else node["unseen_left"]
+
+    for row, leaf in zip(rows.to_dicts(), tree.apply(rows), strict=True):
+        node = nodes[0]
+        while node["feature"] is not None:
+            node = nodes[node["left" if goes_left(node, row[node["feature"]]) else "right"]]
+        assert node["node"] == leaf

@@ -49,10 +49,10 @@ def rendered(figure, monkeypatch):
     return boxes
 
 
-def assert_legible(figure, boxes):
+def assert_legible(figure, boxes, smallest=6):
     page = figure.bbox.padded(1)
     for text, box in boxes.items():
         assert page.count_contains(box.corners()) == 4, f"{text} is cut off"
-        assert text.get_fontsize() >= 6, f"{text} is too small"
+        assert text.get_fontsize() >= smallest, f"{text} is too small"
     for (one, box), (other, other_box) in itertools.combinations(boxes.items(), 2):
         assert not box.padded(-0.5).overlaps(other_box), f"{one} overlaps {other}"

@@ -2,6 +2,7 @@
 
 import functools
 import io
+import itertools
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -37,43 +38,78 @@ def result():
     return rfcv.cross_validate(FOREST, TABLE, "y", cv="fold")
 
 
-def dependence(feature):
-    forest = rfcv.RandomForestClassifier(5).fit(TABLE, "y")
-    return rfcv.plot.partial_dependence(forest.partial_dependence(TABLE, feature), feature)
+@functools.cache
+def forest():
+    return rfcv.RandomForestClassifier(5).fit(TABLE, "y")
 
 
-def search(grid):
-    return rfcv.GridSearchCV(FOREST, grid, cv="oob").fit(TABLE, "y").plot()
+def dependence(feature, ax, classes=None, **options):
+    found = forest().partial_dependence(TABLE, feature, **options)
+    return rfcv.plot.partial_dependence(found, str(feature), classes=classes, ax=ax)
 
 
+def shap(n_rows, ax, output=None):
+    values = forest().shap_values(TABLE[:n_rows])
+    return rfcv.plot.shap(values, TABLE[:n_rows], output=output, ax=ax)
+
+
+def search(grid, ax):
+    return rfcv.GridSearchCV(FOREST, grid, cv="oob").fit(TABLE, "y").plot(ax=ax)
+
+
+def comparison(ax):
+    return rfcv.compare(dict.fromkeys(names(2), FOREST), TABLE, "y", cv=2).plot(ax=ax)
+
+
+SCORES, [CLASS], FEATURES = RNG.uniform(size=73), names(1), [[NUMBER], [LEVEL]]
 PLOTS = {
-    "importance": lambda: rfcv.plot.importance(RNG.uniform(size=73), names(73), top=None),
-    "shap": lambda: rfcv.plot.shap(*RNG.normal(size=(2, 30, 73)), names(73), top=10),
-    "folds": lambda: result().plot(),
-    "confusion": lambda: result().plot("confusion"),
-    "roc": lambda: result().plot("roc"),
-    "lines": lambda: dependence(NUMBER),
-    "levels": lambda: dependence(LEVEL),
-    "comparison": lambda: rfcv.compare(dict.fromkeys(names(2), FOREST), TABLE, "y", cv=2).plot(),
-    "search lines": lambda: search({"features": [[NUMBER], [LEVEL]], "max_depth": range(1, 12)}),
-    "search rows": lambda: search(
-        {"features": [[NUMBER], [LEVEL]], "max_depth": [2, None], "min_samples_split": [2, 9]}
+    "importance": lambda ax: rfcv.plot.importance(SCORES, names(73), top=None, ax=ax),
+    "beeswarm": lambda ax: shap(60, ax, CLASS),
+    "waterfall": lambda ax: shap(1, ax),
+    "shap bars": lambda ax: shap(60, ax),
+    "folds": lambda ax: result().plot(ax=ax),
+    "confusion": lambda ax: result().plot("confusion", ax=ax),
+    "roc": lambda ax: result().plot("roc", ax=ax),
+    "calibration": lambda ax: result().plot("calibration", pos_label=CLASS, ax=ax),
+    "lines": lambda ax: dependence(NUMBER, ax),
+    "levels": lambda ax: dependence(LEVEL, ax),
+    "curves": lambda ax: dependence(NUMBER, ax, [CLASS], individual=True),
+    "map": lambda ax: dependence([NUMBER, LEVEL], ax, [CLASS]),
+    "comparison": comparison,
+    "search lines": lambda ax: search({"features": FEATURES, "max_depth": range(1, 12)}, ax),
+    "search rows": lambda ax: search(
+        {"features": FEATURES, "max_depth": [2, None], "min_samples_split": [2, 9]}, ax
     ),
+    "precision": lambda ax: result().plot("precision_recall", ax=ax),
 }
+
+
+def assert_fits(figure, monkeypatch, smallest=6):
+    boxes = rendered(figure, monkeypatch)
+    assert_legible(figure, boxes, smallest)
+    assert any("$" in text.get_text() for text in boxes)
+    for ax in filter(plt.Axes.get_legend, figure.axes):
+        assert ax.bbox.padded(1).count_contains(ax.get_legend().get_window_extent().corners()) == 4
 
 
 @pytest.mark.parametrize("name", PLOTS)
 def test_plots_stay_legible(name, monkeypatch):
-    figure = PLOTS[name]()
-    boxes = rendered(figure, monkeypatch)
-    assert_legible(figure, boxes)
-    assert any("$" in text.get_text() for text in boxes)
+    assert_fits(PLOTS[name](None), monkeypatch)
+
+
+@pytest.mark.parametrize("four", itertools.batched(PLOTS, 4, strict=True), ids=", ".join)
+def test_four_plots_fit_a_seven_inch_figure(four, monkeypatch):
+    figure, axes = plt.subplots(2, 2, figsize=(7, 6), layout="constrained")
+    for name, ax in zip(four, axes.flat, strict=True):
+        PLOTS[name](ax)
+    # A legend shrinks if a neighbour's long names narrow its panel.
+    assert_fits(figure, monkeypatch, smallest=4.5)
 
 
 def test_every_feature_and_class_is_named():
-    assert len(set(rows(PLOTS["importance"]()))) == 73
-    assert len(set(rows(PLOTS["confusion"]()))) == 26
-    *worst, rest = legend(PLOTS["roc"]())
+    assert len(set(rows(PLOTS["importance"](None)))) == 73
+    assert len(set(rows(PLOTS["confusion"](None)))) == 26
+    *worst, rest = legend(PLOTS["roc"](None))
     assert [label[:5] for label in worst] == [BAD_MATH] * 6
     assert rest == "20 more"
 

@@ -29,7 +29,7 @@ def result():
 
 
 def test_importance_is_sorted_and_owns_up_to_what_it_leaves_out():
-    frame = pl.DataFrame({"feature": list("abcd"), "mean": [1, None, 3, -2], "std": 0.5})
+    frame = pl.DataFrame({"feature": list("abcd"), "mean": [1, None, 3, -2], "std_error": 0.25})
     figure = rfcv.plot.importance(frame, top=3)
     assert (rows(figure), bars(figure)) == (["c", "a", "d"], [3, 1, -2])
     assert "3 of 4" in title(figure)
@@ -86,20 +86,44 @@ def test_partial_dependence_on_levels_for_a_chosen_class():
         {"value": ["a", None], "proba_false": [0.9, 0.6], "proba_true": [0.1, 0.4]}
     )
     figure = rfcv.plot.partial_dependence(frame, classes=[True])
-    assert (rows(figure), legend(figure)) == (["a", "(missing)"], ["true"])
-    assert_allclose(line(figure, "true"), [[0.1, 0.4], [0, 1]])
+    assert rows(figure) == ["a", "(missing)"]
+    assert figure.axes[0].get_xlabel() == "mean probability of true"
+    for drawn in (figure, rfcv.plot.partial_dependence(frame)):
+        [dots] = drawn.axes[0].lines
+        assert_allclose(dots.get_data(), [[0.1, 0.4], [0, 1]])
+
+
+def test_individual_curves_lie_behind_their_mean():
+    frame = pl.DataFrame({"row": [0, 0, 1, 1], "value": [2, 1] * 2, "prediction": [1.0, 3, 5, 9]})
+    *curves, mean = rfcv.plot.partial_dependence(frame).axes[0].lines
+    assert sorted(curve.get_ydata().tolist() for curve in curves) == [[3, 1], [9, 5]]
+    assert_allclose(mean.get_data(), [[1, 2], [6, 3]])
+
+
+def test_two_features_give_a_map_with_the_levels_at_the_side():
+    columns = {
+        "value_kind": list("bbaa"),
+        "value_size": [1.5, None] * 2,
+        "prediction": [1, 2, 3, 4],
+    }
+    [ax] = rfcv.plot.partial_dependence(pl.DataFrame(columns)).axes
+    assert (rows(ax.figure), ax.get_ylabel(), ax.get_xlabel()) == (["b", "a"], "kind", "size")
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["1.5", "(missing)"]
+    assert_allclose(ax.images[0].get_array(), [[1, 2], [3, 4]])
 
 
 @pytest.mark.parametrize("contain", [pl.DataFrame, pd.DataFrame])
 def test_shap_dots_take_their_colours_from_columns_by_name(contain):
-    columns = {"y": [0] * 4, "text": list("pqrs"), "^n.*$": [10.0, 1e9, None, 0.0]}
+    columns = {"y": [0] * 4, "text": list("pqqp"), "^n.*$": [10.0, 1e9, None, 0.0]}
     values = np.array([[1, 0.1], [2, 0.2], [3, 0.3], [4, 0.4]])
     figure = rfcv.plot.shap(values, contain(columns), ["^n.*$", "text"])
-    [dots] = figure.axes[0].collections
-    x, y = dots.get_offsets().T
-    assert rows(figure) == ["^n.*$", "text"]
-    assert (y.round() == (x < 1)).all()
-    assert_allclose(dots.get_array().filled(-1)[np.argsort(x)], [-1] * 4 + [0.5, 1, -1, 0])
+    levels, dots = figure.axes[0].collections
+    assert rows(figure) == ["^n.*$", "text = p", "text = q"]
+    assert dict(levels.get_offsets().round(1).tolist()).keys() == {0.1, 0.2, 0.3, 0.4}
+    assert all(round(y) == (1 if x in (0.1, 0.4) else 2) for x, y in levels.get_offsets().tolist())
+    assert_allclose(
+        dots.get_array().filled(-1)[np.argsort(dots.get_offsets()[:, 0])], [0.5, 1, -1, 0]
+    )
 
 
 def test_shap_labels_follow_the_model_whatever_the_frames_order():
@@ -107,8 +131,8 @@ def test_shap_labels_follow_the_model_whatever_the_frames_order():
     reordered = TOSSES.select("water", "volt", "inst")
     values = tree.shap_values(reordered)
     for part in (values, values[:, :, 0], values[..., 1], values[3:4], values[:9, :, 1]):
-        [ax] = rfcv.plot.shap(part, reordered[: len(part)]).axes
-        assert ax.get_yticklabels()[0].get_text() == "inst"
+        names = rows(rfcv.plot.shap(part, reordered[: len(part)]))
+        assert names[len(part) == 1].startswith("inst")
     for moved in (
         values[:, ::-1],
         values[:, [2, 1, 0]],
@@ -126,7 +150,36 @@ def test_shap_of_one_row_and_of_classes():
     values = np.array([[[1.0, -1.0], [-3.0, 3.0]]])
     assert bars(rfcv.plot.shap(values)) == [3, -1]
     many = RNG.normal(size=(9, 3, 4))
-    assert_allclose(bars(rfcv.plot.shap(many, X[:9])), np.sort(abs(many).mean((0, 2)))[::-1])
+    totals = np.reshape(bars(rfcv.plot.shap(many, X[:9])), (4, 3)).sum(axis=0)
+    assert_allclose(totals, np.sort(abs(many).mean(0).sum(1))[::-1])
+
+
+@pytest.mark.parametrize("calibrate", [False, True])
+def test_a_waterfall_runs_from_the_base_value_to_the_prediction(calibrate):
+    forest = rfcv.RandomForestClassifier(9, calibrate=calibrate).fit(TOSSES, "response")
+    values, row = forest.shap_values(TOSSES), TOSSES[7:8]
+    for given, output in [
+        (values[7:8], "head"),
+        (values[::-1][292:293, :, ::-1][..., 1], None),
+        (values[1::2][3][np.newaxis], "head"),
+        (forest.shap_frame(TOSSES, "head")[7], None),
+    ]:
+        figure = rfcv.plot.shap(given, row, output=output, top=2)
+        [ax], ends = figure.axes, [forest.expected_value_[0], forest.predict_proba(row)[0, 0]]
+        assert_allclose(ax.lines[0].get_xdata(), ends)
+        assert sum(bars(figure)) == pytest.approx(ends[1] - ends[0])
+        assert ax.get_xlabel() == "probability of head"
+        assert f"inst = {row['inst'][0]:.6g}" in rows(figure)
+        assert rows(figure)[3:] == ["1 other feature", *["calibration"] * calibrate, "prediction"]
+        assert ax.child_axes[0].get_yticklabels()[-1].get_text() == f"{ends[1]:.3f}"
+
+
+def test_many_classes_go_by_their_names():
+    labels = np.array(["ant", "bee", "cow"])[np.digitize(X[:, 0], [-0.5, 0.5])]
+    values = rfcv.RandomForestClassifier(5).fit(X, labels).shap_values(X)
+    assert sorted(legend(rfcv.plot.shap(values))) == ["ant", "bee", "cow"]
+    assert rfcv.plot.shap(values[:, :, 2]).axes[0].get_xlabel().endswith("of cow")
+    assert rfcv.plot.shap(values[:1]).axes[0].get_xlabel() == f"probability of {labels[0]}"
 
 
 def test_folds(result):
@@ -162,6 +215,7 @@ def test_calibration_gives_each_probabilitys_weighted_share():
     weights, both = 1.0 + 2 * truth, np.column_stack([1 - proba, proba])
     figure = _predictions.probabilities("calibration", truth, both, weights, {1: "yes"}, None)
     assert_allclose(figure.axes[0].lines[0].get_data(), [[0.01, 0.5, 0.9], [0, 0.5, 0.9]])
+    assert [text.get_text() for text in figure.axes[0].texts] == ["4", "6", "10"]
 
 
 def test_many_rows_are_drawn_with_few_marks_and_the_same_shape():
@@ -191,6 +245,12 @@ def test_confusion_keeps_the_most_mistaken_of_many_classes():
     assert rows(figure)[-1] == "499"
     assert figure.axes[0].images[0].get_array()[-1, -1] == 0.5
     assert "30 of 500" in title(figure)
+
+
+def test_a_cell_without_rows_shows_a_zero():
+    codes = np.array([0, 1, 1], np.uint32)
+    figure = _predictions.confusion(Confusion.of(codes, codes, None, 2), ["a", "b"], None)
+    assert [text.get_text() for text in figure.axes[0].texts] == ["1", "0", "0", "2"]
 
 
 def test_residuals():

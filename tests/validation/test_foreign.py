@@ -188,3 +188,20 @@ def test_a_stack_may_leave_its_final_estimator_to_the_default(houses, wrap):
 def test_a_pipeline_that_only_transforms_is_refused(houses):
     with pytest.raises(TypeError, match="fit and predict"):
         cross_validate(make_pipeline(StandardScaler()), houses, "price")
+
+
+def test_text_is_refused_before_lightgbm_can_abort_on_it():
+    from sklearn.dummy import DummyClassifier
+
+    stand_in = type("LGBMClassifier", (DummyClassifier,), {"__module__": "lightgbm.sklearn"})
+    table = rfcv.datasets.coin_toss(50).with_columns(side=pl.lit("up"))
+    with pytest.raises(TypeError, match=r"'side'.*to_pandas"):
+        rfcv.cross_validate(stand_in(), table, "response")
+    assert (
+        len(
+            rfcv.cross_validate(
+                stand_in(), table.select(pl.selectors.numeric(), "response"), "response"
+            ).folds
+        )
+        == 5
+    )

@@ -210,30 +210,3 @@ def polars_errors(what: str) -> Iterator[None]:
         yield
     except pl.exceptions.PolarsError as error:
         raise ValueError(f"polars could not compute {what}: {error}") from error
-
-
-def with_names(array: NDArray[Any], names: tuple[str, ...]) -> NDArray[Any]:
-    """A view of an array with a name for each column, which its slices keep.
-
-    The names belong to the array's memory. A subclass of ndarray could hold them, but libraries
-    that check for the exact type, as shap does, would slice it wrongly.
-    """
-    return np.asarray(_NamedMemory(array, names))
-
-
-def names_of(view: object) -> tuple[str, ...] | None:
-    """The names from `with_names`, or None if `view` no longer has all the columns in order."""
-    memory = view
-    while isinstance(memory, np.ndarray):
-        memory = memory.base
-    if not (isinstance(memory, _NamedMemory) and isinstance(view, np.ndarray) and view.ndim > 1):
-        return None
-    row_stride, column_stride = memory.array.strides[:2]
-    has_columns = (view.shape[1], view.strides[1]) == (len(memory.names), column_stride)
-    return memory.names if view.size and has_columns and view.strides[0] % row_stride == 0 else None
-
-
-class _NamedMemory:
-    def __init__(self, array: NDArray[Any], names: tuple[str, ...]) -> None:
-        self.array, self.names = array, names
-        self.__array_interface__ = array.__array_interface__

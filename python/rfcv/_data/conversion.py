@@ -77,6 +77,10 @@ def as_matrix(X: Table) -> NDArray[Any] | Sparse:
         raise TypeError(f"X is a {kind}; make a polars frame of it, as with pl.DataFrame(X)")
     if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
         X = X.filled(np.nan) if X.dtype.kind == "f" else X.tolist()
+    if isinstance(X, Mapping):
+        raise TypeError(
+            "X is a dict; pass [X] if it is one row, or pl.DataFrame(X) if it has columns"
+        )
     X = as_table(X)
     try:
         array = np.asarray(X)
@@ -91,14 +95,19 @@ def as_matrix(X: Table) -> NDArray[Any] | Sparse:
     return _native_numbers(array) if is_numeric(array) else array
 
 
-def from_records(X: Any) -> Any:
-    """A list of dicts as a frame with a column for each key. Any other container stays as it is."""
+def from_records(X: Any, wanted: Sequence[str] | None = None) -> Any:
+    """A list of dicts as a frame with a column for each key. Any other container stays as it is.
+
+    If all of `wanted` are among the keys, the others are not read.
+    """
     if not (isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X)):
         return X
+    keys = {str(key): key for key in dict.fromkeys(key for row in X for key in row)}
+    names = wanted if wanted is not None and keys.keys() >= set(wanted) else keys
     return pl.DataFrame(
         {
-            str(key): from_numpy(np.fromiter((row.get(key) for row in X), object), str(key))
-            for key in dict.fromkeys(key for row in X for key in row)
+            name: from_numpy(np.fromiter((row.get(keys[name]) for row in X), object), name)
+            for name in names
         }
     )
 

@@ -169,14 +169,14 @@ def encode(
     return _merge_padded(coded, keep_spelling) if coded.labels.is_text else coded
 
 
-def spell(column: pl.Series) -> list[str]:
+def spell(column: pl.Series, null: str = "null") -> list[str]:
     """Each value as text, as polars prints it."""
     if column.dtype == pl.Duration:
-        return column.dt.to_string("polars").to_list()
-    if column.dtype == pl.Datetime:
+        column = column.dt.to_string("polars")
+    elif column.dtype == pl.Datetime:
         zone = " %Z" if getattr(column.dtype, "time_zone", None) else ""
-        return column.dt.to_string(f"%Y-%m-%d %H:%M:%S%.f{zone}").to_list()
-    return column.cast(pl.String).to_list()
+        column = column.dt.to_string(f"%Y-%m-%d %H:%M:%S%.f{zone}")
+    return column.cast(pl.String).fill_null(null).to_list()
 
 
 def _encode_series(column: pl.Series, what: str) -> Coded:

@@ -158,7 +158,7 @@ class ColumnChoice(NamedTuple):
 
 def choose(selection: Selection, X: Table, names: Sequence[str], parameter: str) -> list[int]:
     """The positions in `names` of the selected columns, each once and in the order selected."""
-    items = _as_list(selection, parameter)
+    items = as_list(selection, parameter)
     if items and all(isinstance(item, bool | np.bool_) for item in items):
         if len(items) != len(names):
             raise ValueError(
@@ -184,7 +184,7 @@ def choose(selection: Selection, X: Table, names: Sequence[str], parameter: str)
 
 def named_in(selection: Selection, names: Sequence[str]) -> set[str]:
     """The columns that a valid selection lists one by one, and not by a selector or a mask."""
-    items = _as_list(selection, "")
+    items = as_list(selection, "")
     by_position = {names[item] for item in items if is_integer(item)}
     return by_position.union(item for item in items if isinstance(item, str))
 
@@ -271,7 +271,7 @@ def _columns_to_collect(
     return wanted if again == chosen else every
 
 
-def _as_list(selection: Selection, parameter: str) -> list[Any]:
+def as_list(selection: Selection, parameter: str) -> list[Any]:
     if selection is None:
         return []
     if isinstance(selection, str | pl.Expr) or not isinstance(selection, Iterable):

@@ -108,7 +108,7 @@ class Schema:
 
     def columns(self, X: Table, model: str) -> Features:
         """The features of `X`, in the types that they come in."""
-        X = from_records(X)
+        X = from_records(X, self.names)
         names = column_names(X)
         if names is not None and self.names is not None:
             X = as_table(select(X, self.feature_names))

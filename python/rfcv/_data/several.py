@@ -14,6 +14,8 @@ from rfcv._data.containers import Table, column_names, is_pandas, listed
 from rfcv._data.conversion import output_names
 from rfcv._data.labels import Labels
 
+YES_ABOVE = 0.5
+
 _ANSWERS: list[tuple[Any, Any]] = [(False, True), (-1, 1)]
 _ANSWERS += [(case("no"), case("yes")) for case in (str.lower, str.title, str.upper)]
 _ANSWERS += [(case("false"), case("true")) for case in (str.lower, str.title, str.upper)]
@@ -76,7 +78,7 @@ class Several:
 
 def codes_of(probabilities: NDArray[np.float64]) -> NDArray[np.uint32]:
     """1 where yes is the more probable answer, and else 0."""
-    return (probabilities > 0.5).astype(np.uint32)
+    return (probabilities > YES_ABOVE).astype(np.uint32)
 
 
 def answers_of(classes: Labels, what: str) -> Labels:

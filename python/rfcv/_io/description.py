@@ -97,7 +97,7 @@ def read_fitted(
         schema,
         classes,
         oob=None if oob is None else _oob_from_json(oob, forest),
-        importance=importance if importance is None else _floats(importance, 2, len(schema.dtypes)),
+        importance=None if importance is None else _importance(importance, len(schema.dtypes)),
         quantiles=quantiles,
         several=several,
         cp=cp,
@@ -214,6 +214,11 @@ def _floats(values: Any, *shape: int) -> Floats:
     array = np.array(values, np.float64)
     require(array.shape == shape, f"a table has shape {array.shape} where {shape} belongs")
     return array
+
+
+def _importance(rows: Any, n_features: int) -> Floats:
+    # Format 1 has no row of standard errors.
+    return _floats([*rows, [None] * n_features] if len(rows) == 2 else rows, 3, n_features)
 
 
 def _cp_table(rows: Any) -> Floats:

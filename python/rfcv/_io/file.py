@@ -54,7 +54,7 @@ def save_model(
         **describe_fitted(fitted, oob),
     }
     text = json.dumps(description, allow_nan=False, separators=(",", ":"))
-    _write_atomically(path, _core.encode_model(text, fitted.forest, fitted.quantiles, n_threads))
+    write_atomically(path, _core.encode_model(text, fitted.forest, fitted.quantiles, n_threads))
 
 
 def load_model(path: str | os.PathLike[str], classes: Mapping[str, SavedClass]) -> Any:
@@ -64,7 +64,7 @@ def load_model(path: str | os.PathLike[str], classes: Mapping[str, SavedClass]) 
         raise ValueError(f"cannot load {os.fspath(path)!r}: {error}") from error
 
 
-def _write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
+def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
         raise ValueError(f"cannot save to {os.fspath(path)!r}, which is not a regular file")

@@ -1,4 +1,4 @@
-"""What every model does: fit, score, explain, save and show itself."""
+"""What every model does: fit, score, save, export and show itself."""
 
 import os
 from collections.abc import Callable, Iterable
@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from rfcv import _checks, _core, _explain
+from rfcv import _checks, _core
 from rfcv._dask import Cluster
 from rfcv._data.containers import ColumnLike, Table, column_names, select
 from rfcv._data.labels import encode
@@ -26,7 +26,7 @@ from rfcv._fitted import (
     prediction_column,
     prediction_expression,
 )
-from rfcv._io.file import save_model
+from rfcv._io.file import save_model, write_atomically
 from rfcv._models.protocol import (
     PREDICTING,
     Estimator,
@@ -38,12 +38,15 @@ from rfcv._models.protocol import (
 from rfcv._models.views import facts_of
 from rfcv._models.warm_start import WarmStart, seed_of
 from rfcv._porting import refuse_replaced
-from rfcv._runtime import Progress, RandomState, progress_bar, resolve_seed, thread_count
+from rfcv._runtime import Progress, RandomState, progress_bar, thread_count
 from rfcv._scoring.metrics import Scoring
 from rfcv._scoring.predictions import Predicted, Threshold, call_predict
 from rfcv._scoring.several import scorer_for
 from rfcv._splitting.plan import needs_of_cv
 from rfcv._types import Floats
+
+if TYPE_CHECKING:
+    import onnx
 
 
 class Model(Estimator):
@@ -205,7 +208,7 @@ class Model(Estimator):
         data = resolve_test_rows(X, y, sample_weight, fitted.outputs, fitted.schema)
         scorer = scorer_for(data, scoring, pos_label)
         outputs = self._outputs(fitted, data.table_for(fitted.schema))
-        predicted = fitted.predicted(outputs, data, getattr(self, "threshold", None))
+        predicted = fitted.predictor_of(data, getattr(self, "threshold", None))(outputs)
         return scorer.score_rows(predicted, data).values
 
     def _call_overrides(
@@ -227,156 +230,6 @@ class Model(Estimator):
         name = self._score_name
         score = self.evaluate(X, y, scoring=name, sample_weight=sample_weight)[name]
         return np.nan if score is None else score
-
-    def shap_values(self, X: Table, *, progress: Progress = "auto") -> Floats:
-        """Divide each row's prediction, less `expected_value_`, among the features.
-
-        These are the exact Shapley values of path-dependent TreeSHAP: where a feature is
-        withheld, a row follows both branches in proportion to their training weight.
-
-        Parameters
-        ----------
-        X : DataFrame, LazyFrame, 2-D array, sparse matrix or list of rows
-            As in `predict`.
-        progress : bool or "auto", default="auto"
-            As in `fit`.
-
-        Returns
-        -------
-        ndarray
-            (rows, features), with the features in the model's order. A classifier explains
-            `predict_proba` as it is before any calibration, and gives (rows, features, classes).
-            Several targets give (rows, features, targets).
-
-        Examples
-        --------
-        >>> import numpy as np, rfcv
-        >>> tosses = rfcv.datasets.coin_toss()
-        >>> forest = rfcv.RandomForestClassifier(min_samples_leaf=20).fit(tosses, "response")
-        >>> values = forest.shap_values(tosses)
-        >>> values.shape
-        (1000, 3, 2)
-        >>> np.allclose(forest.expected_value_ + values.sum(axis=1), forest.predict_proba(tosses))
-        True
-        """
-        refuse_to_bypass(self, "shap_values")
-        fitted, n_threads = self._require_fitted(), thread_count(self.n_jobs)
-        source = fitted.source(X, type(self).__name__)
-        return _explain.shap_values(fitted, source, n_threads, progress)
-
-    @property
-    def expected_value_(self) -> float | Floats:
-        """The prediction with every feature withheld, and before any calibration.
-
-        It is a number, or one for each class.
-        """
-        fitted = self._require_fitted()
-        expected = _core.expected_value(fitted.forest)
-        return float(expected[0]) if fitted.outputs is None else expected
-
-    def partial_dependence(
-        self,
-        X: Table,
-        feature: str | int,
-        *,
-        values: ArrayLike | pl.Series | None = None,
-        grid_resolution: int = 100,
-        progress: Progress = "auto",
-    ) -> pl.DataFrame:
-        """Return the mean prediction over the rows of `X`, with `feature` set to each of a grid.
-
-        Unlike scikit-learn's default for regression forests, it is exactly that mean, and not
-        one over the training weight. The grid holds only values that occur in `X`.
-
-        Parameters
-        ----------
-        X : DataFrame, LazyFrame, 2-D array, sparse matrix or list of rows
-            As in `predict`.
-        feature : str or int
-            A feature's name or position.
-        values : list, array or Series, optional
-            The grid. The default is the feature's distinct values in `X`, in order, less levels
-            that the model never saw, and then null if it has missing ones.
-        grid_resolution : int, default=100
-            Of more distinct values than this, the default grid takes the most common levels, or
-            ordered values spread like quantiles.
-        progress : bool or "auto", default="auto"
-            As in `fit`.
-
-        Returns
-        -------
-        DataFrame
-            ``value``, and ``prediction`` or ``proba_<class>`` for each class.
-
-        Examples
-        --------
-        >>> import rfcv
-        >>> tosses = rfcv.datasets.coin_toss()
-        >>> forest = rfcv.RandomForestRegressor(min_samples_leaf=20).fit(tosses, "inst")
-        >>> forest.partial_dependence(tosses, "volt").columns
-        ['value', 'prediction']
-        """
-        refuse_to_bypass(self, "partial_dependence")
-        fitted, n_threads = self._require_fitted(), thread_count(self.n_jobs)
-        return _explain.partial_dependence(
-            fitted, X, type(self).__name__, feature, values, grid_resolution, n_threads, progress
-        )
-
-    def permutation_importance(
-        self,
-        X: Table,
-        y: ColumnLike,
-        *,
-        scoring: Scoring = None,
-        n_repeats: int = 5,
-        pos_label: object = None,
-        sample_weight: ColumnLike | None = None,
-        random_state: RandomState = 0,
-        progress: Progress = "auto",
-    ) -> pl.DataFrame:
-        """Measure how much worse the model scores when each feature is shuffled.
-
-        Give it held-out rows: on its training rows, a deep tree depends on noise too.
-
-        Parameters
-        ----------
-        X, y, sample_weight, progress
-            As in `fit`.
-        scoring : str, or dict of one name to a `Metric`, optional
-            The default is brier or rmse, where scikit-learn's is accuracy or R².
-        n_repeats : int, default=5
-            How often each feature is shuffled.
-        pos_label : optional
-            As in `evaluate`.
-        random_state : int, NumPy generator or None, default=0
-            The seed of the shuffles.
-
-        Returns
-        -------
-        DataFrame
-            ``feature``, and the ``mean`` and ``std`` of the change over the repeats. It is
-            positive when the feature helps, whichever way the metric points.
-
-        Examples
-        --------
-        >>> import rfcv
-        >>> train, test = rfcv.train_test_split(rfcv.datasets.coin_toss())
-        >>> forest = rfcv.RandomForestClassifier(min_samples_leaf=20).fit(train, "response")
-        >>> forest.permutation_importance(test, "response").sort("mean")["feature"][-1]
-        'inst'
-        """
-        refuse_to_bypass(self, "permutation_importance")
-        fitted, n_repeats = self._require_fitted(), _checks.count("n_repeats", n_repeats)
-        data = resolve_test_rows(X, y, sample_weight, fitted.outputs, fitted.schema)
-        scorer = scorer_for(data, scoring, pos_label)
-        source = fitted.source(data.table_for(fitted.schema), type(self).__name__)
-        if scoring is not None and len(scorer.names) > 1:
-            raise ValueError(f"scoring must be one metric here, not {scorer.names}")
-        threshold = getattr(self, "threshold", None)
-        seed, n_threads = resolve_seed(random_state), thread_count(self.n_jobs)
-        return _explain.permutation_importance(
-            fitted, source, data, scorer, threshold, n_repeats, seed, n_threads, progress
-        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file that `rfcv.load` reads without running any code from it.
@@ -402,6 +255,41 @@ class Model(Estimator):
         fitted, name = self._require_fitted(), self._library_class.__name__
         oob = None if fitted.oob is None else OutOfBag(fitted, self._threshold(fitted))._summary()
         save_model(path, name, self._library_params(), fitted, oob, thread_count(self.n_jobs))
+
+    def to_onnx(self, path: str | os.PathLike[str] | None = None) -> onnx.ModelProto:
+        """Return the model as an ONNX graph, which predicts in any language. It needs ``onnx``.
+
+        A model fitted on a frame has an input for each feature, with one value for each row:
+        strings for text, with "<null>" for a missing one, and doubles for the rest, with NaN. A
+        date or time is the number that polars' ``to_physical`` gives. A model fitted on an array
+        has the one input ``X``. The outputs are ``prediction`` and, to classify, ``proba``.
+
+        Parameters
+        ----------
+        path : str or path, optional
+            A file to write it to as well, in the way that `save` does.
+
+        Raises
+        ------
+        ValueError
+            If the graph could not be exact, as with integers past 2**53, or is over 2 GB.
+
+        Examples
+        --------
+        >>> import rfcv
+        >>> tosses = rfcv.datasets.coin_toss()
+        >>> tree = rfcv.DecisionTreeClassifier(max_depth=2).fit(tosses, "response")
+        >>> [each.name for each in tree.to_onnx().graph.input]
+        ['inst', 'volt', 'water']
+        """
+        from rfcv._io.onnx import to_onnx
+
+        refuse_to_bypass(self, "to_onnx")
+        fitted = self._require_fitted()
+        exported = to_onnx(fitted, type(self).__name__, self._threshold(fitted))
+        if path is not None:
+            write_atomically(path, exported.SerializeToString())
+        return exported
 
     @property
     def n_features_in_(self) -> int:

@@ -26,7 +26,8 @@ _FROM_THE_TREES = {
     "permutation_importance": PREDICTING,
     "predict_proba_expr": {"predict_proba"},
     "partial_dependence": {"predict_proba"},
-    "shap_values": {"predict_proba"},
+    "to_onnx": PREDICTING,
+    **{f"shap_{form}": {"predict_proba"} for form in ("values", "frame", "expr", "explanation")},
 }
 
 

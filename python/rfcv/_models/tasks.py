@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from rfcv._data.containers import Table
 from rfcv._data.labels import Labels
 from rfcv._fitted import Fitted, prediction_expression, proba_columns
-from rfcv._models.base import Model
+from rfcv._models.explaining import ExplainedModel
 from rfcv._models.protocol import is_replaced, overrides, refuse_to_bypass
 from rfcv._runtime import thread_count
 from rfcv._scoring.predictions import (
@@ -24,7 +24,7 @@ from rfcv._scoring.predictions import (
 from rfcv._types import Floats
 
 
-class Regressor(Model):
+class Regressor(ExplainedModel):
     _task = "regression"
     _estimator_type = "regressor"
     _score_name = "r2"
@@ -43,7 +43,7 @@ class Regressor(Model):
         return outputs.ravel() if fitted.several is None else outputs
 
 
-class Classifier(Model):
+class Classifier(ExplainedModel):
     _task = "classification"
     _estimator_type = "classifier"
     _score_name = "accuracy"

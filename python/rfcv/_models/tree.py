@@ -56,10 +56,13 @@ class Tree(Model):
         polars.DataFrame
             node, parent, left, right, depth
                 Nodes are numbered parents first and left before right, as in `apply`.
-            feature, threshold, left_levels, missing_left
+            feature, threshold, left_levels, right_levels
                 The split; null in a leaf. A row goes left if its value is at most `threshold`,
-                or among `left_levels`, which lists only levels that can reach the node. A time's
-                threshold is in its physical unit. An infinite one splits off the missing values.
+                or among `left_levels`. The two lists hold the known levels that can reach the
+                node. A time's threshold is in its physical unit. An infinite one splits off the
+                missing values.
+            missing_left, unseen_left
+                Whether a missing value goes left, and whether a level does that is in neither list.
             n_samples, weight
                 The distinct training rows in the node, and their total weight.
             impurity, value

@@ -42,6 +42,7 @@ def node_frame(fitted: Fitted, max_depth: int | None = None) -> pl.DataFrame:
             "feature": names.gather(pl.Series(table.feature).replace(-1, None)),
             "threshold": pl.Series(table.threshold, nan_to_null=True),
             "missing_left": table.missing_left,
+            "unseen_left": table.unseen_left,
             "n_samples": table.n_samples,
             "weight": table.weight,
             "impurity": table.impurity,
@@ -50,7 +51,8 @@ def node_frame(fitted: Fitted, max_depth: int | None = None) -> pl.DataFrame:
         }
     ).join(_sides(fitted, table), on="node", how="left", maintain_order="left")
 
-    left_levels = pl.col("levels").shift(-1).fill_null(pl.lit([], _SIDES["levels"]))
+    by_levels = pl.when(is_split, pl.col("threshold").is_null())
+    levels = pl.col("levels").fill_null(pl.lit([], _SIDES["levels"]))
     return nodes.select(
         "node",
         "parent",
@@ -59,8 +61,10 @@ def node_frame(fitted: Fitted, max_depth: int | None = None) -> pl.DataFrame:
         "depth",
         "feature",
         "threshold",
-        pl.when(is_split, pl.col("threshold").is_null()).then(left_levels).alias("left_levels"),
+        by_levels.then(levels.shift(-1)).alias("left_levels"),
+        by_levels.then(levels.gather(pl.col("right").clip(0))).alias("right_levels"),
         pl.when(is_split).then("missing_left"),
+        by_levels.then("unseen_left"),
         "n_samples",
         "weight",
         "impurity",

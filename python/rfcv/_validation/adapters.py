@@ -7,8 +7,9 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 
-from rfcv._data.containers import Table, as_table, column_names, refuse_lazy, select
+from rfcv._data.containers import Table, as_table, column_names, listed, refuse_lazy, select
 from rfcv._data.conversion import holds_text
 from rfcv._data.labels import Coded
 from rfcv._data.roles import Data, Exclusion, Needs, Selection, choose, named_in
@@ -84,6 +85,7 @@ class ForeignLearner(Learner):
         return Needs(choices=(None,))
 
     def check(self, data: Data, inner_cv: InnerCV) -> None:
+        _refuse_text_for_lightgbm(self.estimator, data.X)
         if not data.is_weighted:
             return
         _, step = self._final_step()
@@ -250,6 +252,20 @@ class _SubclassLearner(ForeignLearner):
 
     def chosen(self) -> dict[str, Any] | None:
         return self._base.chosen() if self.estimator.__sklearn_is_fitted__() else None
+
+
+def _refuse_text_for_lightgbm(estimator: Any, X: Table) -> None:
+    """LightGBM aborts the interpreter on a polars column that is not numeric."""
+    if type(estimator).__module__.startswith("lightgbm.") and isinstance(X, pl.DataFrame):
+        schema = X.schema.items()
+        if names := [
+            name for name, t in schema if not (t.is_numeric() or t in (pl.Boolean, pl.Null))
+        ]:
+            raise TypeError(
+                f"{type(estimator).__name__} would abort Python on the polars columns "
+                f"{listed(names)}, which are not numbers; cast text to pl.Categorical and times "
+                "to integers, and pass X.to_pandas()"
+            )
 
 
 def _picks_other_columns(selection: Selection, data: Data, X: Table) -> bool:

@@ -9,6 +9,7 @@ from rfcv import _checks
 from rfcv._data.containers import ColumnLike, Table
 from rfcv._data.roles import Selection
 from rfcv._docstrings import filled_from
+from rfcv._explain.importance import FeatureGroups, Shuffling
 from rfcv._fit import Problem
 from rfcv._porting import naming_replacements
 from rfcv._runtime import Progress, RandomState
@@ -20,6 +21,7 @@ from rfcv._scoring.several import scorer_for
 from rfcv._splitting.plan import Plan, plan_for
 from rfcv._validation.adapters import as_learner
 from rfcv._validation.baseline import needs_of_baseline, read_baseline
+from rfcv._validation.fold_importance import shuffling_for
 from rfcv._validation.held_out import HeldOutRows
 from rfcv._validation.job import Job, Request, ranking_metric
 from rfcv._validation.learners import Learner, resolve_for
@@ -92,6 +94,7 @@ def cross_validate(
     pos_label: object = None,
     baseline: ColumnLike | None = None,
     quantiles: ArrayLike | None = None,
+    importance: bool | FeatureGroups = False,
     keep: Selection = None,
     keep_models: bool = False,
     random_state: RandomState = 0,
@@ -118,6 +121,10 @@ def cross_validate(
     quantiles : list of float, optional
         For a forest regressor, such as ``[0.05, 0.95]``. It adds them to ``predictions``, and to
         the scores their pinball losses and the ``coverage`` from the lowest to the highest.
+    importance : bool or dict, default=False
+        Whether to measure permutation importance on each fold's held-out rows, for the result's
+        ``importance``. It uses the first of `scoring`, or else brier or rmse. A dict turns it on,
+        and names groups of features as the ``feature_groups`` of ``permutation_importance`` does.
     {keep}
     keep_models : bool, default=False
         Whether to keep each fold's fitted model, in ``models``.
@@ -148,9 +155,20 @@ def cross_validate(
     scorer, plan = scorer_for(data, scoring, pos_label), plan_for(data, cv, random_state)
     rule = None if baseline is None else read_baseline(baseline, data, plan)
     ranking = ranking_metric(scorer, scoring, [learner])
-    learners = {learner.name: learner}
+    shuffling = shuffling_for(importance, learner, plan, scorer.only(ranking), random_state)
+    learners, problem = {learner.name: learner}, Problem(data)
     [result] = validate_all(
-        learners, Problem(data), plan, scorer, ranking, kept, keep_models, running, rule, intervals
+        learners,
+        problem,
+        plan,
+        scorer,
+        ranking,
+        kept,
+        keep_models,
+        running,
+        rule,
+        intervals,
+        shuffling,
     )
     return result
 
@@ -166,6 +184,7 @@ def validate_all(
     running: RunOptions,
     baseline: Predicted | None = None,
     quantiles: QuantileScorer | None = None,
+    importance: Shuffling | None = None,
 ) -> list[CVResult]:
     """A result for each of the named learners, from one job."""
     data, in_order = problem.data, list(learners.values())
@@ -181,6 +200,7 @@ def validate_all(
         trial_model=writer.wants_trial_model,
         baseline=baseline,
         quantiles=quantiles,
+        importance=importance,
     )
     found = results_by_learner(Job(problem, plan, in_order, request), running)
     reports = []

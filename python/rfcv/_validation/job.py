@@ -1,6 +1,7 @@
 """Fits every learner on every split, and scores the fits."""
 
 import bisect
+import contextlib
 import copy
 import functools
 from collections.abc import Iterable, Sequence
@@ -8,11 +9,13 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from rfcv import _core
 from rfcv._dask import TreeRanges
 from rfcv._data.roles import Data
+from rfcv._explain.importance import Shuffling, UndefinedScoreError
 from rfcv._fit import NO_ROWS, Fit, FitRows, FitSpec, Problem, Wanted, fit_all
 from rfcv._scoring.metrics import Scoring, estimate_mean
 from rfcv._scoring.predictions import Predicted
@@ -131,6 +134,7 @@ class Job:
         )
         result = self._result(rows, test, train, fitted.n_leaves())
         self._add_quantiles(result, fitted, rows, n_threads)
+        self._add_importance(result, fitted, rows, n_threads)
         result.chosen = fitted.chosen()
         result.fitted = fitted if self.request.models else None
         result.trial_model = fitted if wants_trial else None
@@ -163,6 +167,7 @@ class Job:
             assert isinstance(learner, OwnLearner)
             fitted = learner.fitted_as(fit.fitted())
             self._add_quantiles(result, fitted, rows, fit.n_threads)
+            self._add_importance(result, fitted, rows, fit.n_threads)
             result.fitted = fitted if request.models else None
             result.trial_model = fitted if wants_trial else None
         return result
@@ -201,6 +206,16 @@ class Job:
         constant = scorer.constant(*self.data.truth(rows.train))
         result.baseline.values.update(scorer.score(truth, constant, weights))
 
+    def _add_importance(
+        self, result: FoldResult, fitted: Learner, rows: FitRows, n_threads: int
+    ) -> None:
+        """A fold has none if it is too small to shuffle, or if the metric is undefined on it."""
+        if (shuffling := self.request.importance) is not None and len(rows.test) > 1:
+            with contextlib.suppress(UndefinedScoreError):
+                result.importance = fitted.importance(
+                    self.data.take(rows.test), shuffling, n_threads
+                )
+
     def _score(self, rows: Codes, predicted: Predicted | None) -> Scores | None:
         if self.request.scorer is None or predicted is None:
             return None
@@ -232,10 +247,16 @@ class Request:
     baseline: Predicted | None = None
     """A prediction for every row, to score in place of the training rows' constant."""
     quantiles: QuantileScorer | None = None
+    importance: Shuffling | None = None
+
+    @property
+    def measures_models(self) -> bool:
+        """Whether a figure needs each whole model, and not just its predictions."""
+        return self.quantiles is not None or self.importance is not None
 
     @property
     def needs_models(self) -> bool:
-        return self.models or self.quantiles is not None
+        return self.models or self.measures_models
 
 
 @dataclass
@@ -251,6 +272,7 @@ class FoldResult:
     rows: Codes | None = None
     predicted: Predicted | None = None
     quantiles: Floats | None = None
+    importance: pl.DataFrame | None = None
     fitted: Learner | None = None
     trial_model: Learner | None = None
     chosen: dict[str, Any] | None = None

@@ -5,11 +5,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, Self
 
+import polars as pl
+
 from rfcv._data.containers import ColumnLike, Table
 from rfcv._data.roles import ColumnChoice, Data, Needs, Role
 from rfcv._data.schema import Schema
 from rfcv._data.targets import Task
 from rfcv._diagnostics.intake import infer_schemas, read_features, resolve
+from rfcv._explain.importance import Shuffling, permutation_importance
 from rfcv._fit import NO_ROWS, FitRows, FitSpec, InnerCV, Problem, Wanted, cp_folds, fit_all
 from rfcv._fitted import Fitted
 from rfcv._models.base import Model, fitted_of, needs_of, spec_of, task_of, with_fitted
@@ -88,6 +91,14 @@ class Learner(ABC):
     def predict_quantiles(self, data: Data, levels: list[float], n_threads: int) -> Floats:
         raise NotImplementedError
 
+    @property
+    def has_own_trees(self) -> bool:
+        """Whether fitted copies predict by rfcv's trees alone, as `importance` needs."""
+        return False
+
+    def importance(self, data: Data, shuffling: Shuffling, n_threads: int) -> pl.DataFrame:
+        raise NotImplementedError
+
     def inner_folds(self, inner_cv: InnerCV) -> dict[str, Any]:
         """The estimator's own `cv` or `cp_cv` by name, adapted to an outer split's rows."""
         return {}
@@ -119,6 +130,10 @@ class OwnLearner(Learner):
     @property
     def n_jobs(self) -> int | None:
         return self.estimator.n_jobs
+
+    @property
+    def has_own_trees(self) -> bool:
+        return True
 
     def needs(self, X: Table) -> Needs:
         return needs_of(self.estimator, X)
@@ -190,7 +205,12 @@ class OwnLearner(Learner):
             outputs = fitted.predict(X, self.name, n_threads)
         else:
             outputs = fitted.forest.predict(fitted.schema.source(X, self.name), n_threads)
-        return fitted.predicted(outputs, data, getattr(self.estimator, "threshold", None))
+        return fitted.predictor_of(data, getattr(self.estimator, "threshold", None))(outputs)
+
+    def importance(self, data: Data, shuffling: Shuffling, n_threads: int) -> pl.DataFrame:
+        fitted, threshold = fitted_of(self.estimator), getattr(self.estimator, "threshold", None)
+        source = fitted.schema.source(data.table_for(fitted.schema), self.name)
+        return permutation_importance(fitted, source, data, threshold, shuffling, n_threads)
 
     def n_leaves(self) -> int:
         return fitted_of(self.estimator).forest.n_leaves

@@ -27,6 +27,7 @@ from rfcv._scoring.predictions import (
 from rfcv._scoring.quantiles import QuantileScorer
 from rfcv._scoring.scorer import Scorer
 from rfcv._splitting.plan import Plan
+from rfcv._validation.fold_importance import over_folds
 from rfcv._validation.grid import point_columns
 from rfcv._validation.held_out import HeldOutRows
 from rfcv._validation.job import (
@@ -228,6 +229,15 @@ class CVResult:
         return confusion_table(
             truth, held_out.predicted.codes(), held_out.weights, classes.series()
         )
+
+    @cached_property
+    def importance(self) -> pl.DataFrame:
+        """How much worse the held-out score is when each ``feature`` is shuffled.
+
+        ``mean`` and ``std`` are over the folds in which the metric is defined. ``std_error`` has
+        Nadeau and Bengio's correction, and is null for one split and for time splits.
+        """
+        return over_folds([result.importance for result in self._results], self._plan.test_ratio)
 
     def thresholds(self, pos_label: object = None) -> pl.DataFrame:
         """What predicting one class from each probability up would give on the held-out rows.

@@ -91,8 +91,8 @@ def _plan_units(job: Job, n_pieces: int) -> list[Unit]:
     """
     everywhere = range(len(job.splits))
     n_fits = max(1, min(BATCH_BYTES // _bytes_per_fit(job), _MOST_FITS_IN_A_BATCH))
-    # Quantiles need a whole forest, which is then dropped before the next is grown.
-    n_fits = n_fits if job.request.quantiles is None else 1
+    # A whole forest is measured and dropped before the next is grown.
+    n_fits = 1 if job.request.measures_models else n_fits
     by_columns: dict[bytes, list[int]] = {}
     for index in job.batched:
         by_columns.setdefault(job.specs[index].columns.key(), []).append(index)

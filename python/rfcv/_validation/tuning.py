@@ -14,6 +14,7 @@ from rfcv._checks import is_integer
 from rfcv._data.containers import Table
 from rfcv._data.roles import Data, Needs
 from rfcv._data.targets import Outputs, Task
+from rfcv._explain.importance import Shuffling
 from rfcv._fit import FitRows, InnerCV, Problem
 from rfcv._models.base import Model
 from rfcv._models.protocol import clone, overrides
@@ -113,6 +114,13 @@ class SearchLearner(Learner):
 
     def predict_quantiles(self, data: Data, levels: list[float], n_threads: int) -> Floats:
         return self._result.winner.predict_quantiles(data, levels, n_threads)
+
+    @property
+    def has_own_trees(self) -> bool:
+        return self._base.has_own_trees
+
+    def importance(self, data: Data, shuffling: Shuffling, n_threads: int) -> pl.DataFrame:
+        return self._result.winner.importance(data, shuffling, n_threads)
 
     def inner_folds(self, inner_cv: InnerCV) -> dict[str, Any]:
         return {"cv": inner_cv(self.estimator.cv)}

@@ -1,6 +1,6 @@
 """Checks on what a plot is given."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from rfcv import _checks
 from rfcv._data.containers import listed
+from rfcv._data.conversion import position_names
+from rfcv._data.labels import spell
 from rfcv._types import Floats
-
-MAX_ROWS = 250
+from rfcv.plot._style import MAX_ROWS
 
 
 def columns_of(frame: Any, names: Sequence[str], origin: str) -> list[pl.Series]:
@@ -31,10 +32,38 @@ def floats(column: pl.Series) -> Floats:
     return np.where(np.isfinite(values), values, np.nan)
 
 
+def checked_names(given: Iterable[str] | None, count: int) -> list[str]:
+    if count == 0:
+        raise ValueError("there are no features to plot")
+    names = position_names(count) if given is None else list(map(str, given))
+    if len(names) != count:
+        raise ValueError(f"feature_names has {len(names):,} names for {count:,} features")
+    return names
+
+
+def spell_cells(column: pl.Series) -> list[str]:
+    """Each value as a label."""
+    column = column.alias("")
+    if column.dtype.is_float():
+        # Six digits are enough, except that a large number keeps all of its whole ones.
+        digits = (
+            f"{x:.{6 if abs(x) < 1e6 else 10}g}" if x == x else None
+            for x in column.fill_null(np.nan)
+        )
+        column = pl.Series(list(digits), dtype=pl.String)
+    return spell(column, "(missing)")
+
+
 def chosen_metrics(metric: str | None, metrics: Sequence[str]) -> Sequence[str]:
     if metric is not None and metric not in metrics:
         raise ValueError(f"metric={metric!r} was not scored; choose from {listed(metrics)}")
     return metrics if metric is None else [metric]
+
+
+def sample_of(n_rows: int, most: int) -> NDArray[np.intp]:
+    """The positions of at `most` so many rows, which are the same every time."""
+    rows: Any = np.random.default_rng(0).choice(n_rows, min(n_rows, most), replace=False)
+    return np.asarray(rows, np.intp)
 
 
 def largest(values: Floats, top: int | None) -> NDArray[np.intp]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -12,17 +13,8 @@ from rfcv._scoring.scorer import Scorer
 from rfcv._types import Codes, Floats
 from rfcv.plot import _style
 from rfcv.plot._inputs import floats, largest
-from rfcv.plot._style import (
-    FONT_SIZE,
-    POINTS_PER_INCH,
-    describe,
-    extent,
-    name_columns,
-    name_rows,
-    shortened,
-    some_of,
-    text_width,
-)
+from rfcv.plot._room import FONT_SIZE, POINTS_PER_INCH, inside, shortened, text_width
+from rfcv.plot._style import describe, legend, name_columns, name_rows, some_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,6 +25,7 @@ _SMALLEST_COUNT_FONT = 5
 _MAX_DOTS = 5000
 _MAX_VERTICES = 2000
 _N_BINS = 10
+_LARGEST_DOT = 60
 
 # Each kind has a title, two axis labels, and a metric with its name in the legend.
 _CURVES = {
@@ -58,19 +51,18 @@ def confusion(table: Confusion, names: Sequence[str], ax: Axes | None) -> Figure
 
     labels = [shortened(names[code], 24) for code in shown]
     margin = max(map(text_width, labels)) / POINTS_PER_INCH
-    side, is_new_figure = max(3.0, 0.3 * n), ax is None
+    side = max(3.0, 0.3 * n)
     fits_across = margin + 0.05 < side / n
     ax = _style.panel(ax, side + 0.9 + margin * (not fits_across), side + 1.6 + margin, grid=None)
     image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
-    width = side * POINTS_PER_INCH if is_new_figure else min(extent(ax))
     name_rows(ax, labels)
-    name_columns(ax, labels, width)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
-    _write_counts(ax, counts, shares, width / n)
     bar = _style.color_bar(ax, image, "share of the true class", width=0.12 / side)
-    bar.set_ticks([0, 0.5, 1], labels=["0%", "50%", "100%"], fontsize=FONT_SIZE, usetex=False)
+    bar.set_ticks([0, 0.5, 1], labels=["0%", "50%", "100%"], usetex=False)
     describe(ax, "Held-out predictions" + some_of(n, len(names), "classes"), "predicted", "truth")
+    name_columns(ax, labels)
+    _write_counts(ax, counts, shares, *(length / n for length in inside(ax)))
     return _style.figure_of(ax)
 
 
@@ -95,9 +87,12 @@ def probabilities(
         score = scorer.score(is_class, both, weights).values[metric]
         if score is not None and 0 < is_class.sum() < len(is_class):
             table = threshold_table(is_class, both, weights, 1).reverse()
-            points = _points(kind, *(floats(table[name]) for name in ("threshold", "tp", "fp")))
+            tallies = [floats(table[name]) for name in ("threshold", "tp", "fp")]
+            x, y, *counts = (
+                _bins(*tallies) if kind == "calibration" else _points(kind, *tallies[1:])
+            )
             label = f"{shortened(name, 20)} ({abbreviation} {score:.3f})"
-            scored.append((score, _style.Curve(label, *points)))
+            scored.append((score, _style.Curve(label, x, y), counts))
             priors.append(table["precision"][-1])
     if not scored:
         raise ValueError(f"kind={kind!r} needs held-out rows both of a class and of the others")
@@ -105,18 +100,22 @@ def probabilities(
         scored.sort(key=lambda each: each[0], reverse=not scorer.greater_is_better[metric])
 
     ax = _style.panel(ax, 4.6)
-    curves = [curve for _, curve in scored]
+    curves = [curve for _, curve, _ in scored]
     if kind == "precision_recall":
-        _style.class_curves(ax, curves, drawstyle="steps-pre")
+        entries = _style.class_curves(ax, curves, drawstyle="steps-pre")
         for prior, color in zip(priors if len(priors) <= 2 else [], _style.COLORS, strict=False):
             ax.axhline(prior, color=color, **_style.DASHED)
     else:
-        _style.class_curves(ax, curves, marker="o", markersize=4 * (kind == "calibration"))
+        entries = _style.class_curves(ax, curves)
         ax.plot([0, 1], [0, 1], color=_style.GREY, **_style.DASHED)
     # A rare class's calibration would fill only a corner of the unit square.
     end = min(1, 1.2 * max(max(curve.x.max(), curve.y.max()) for curve in curves))
     ax.set(xlim=(-0.02 * end, 1.02 * end), ylim=(-0.02 * end, 1.02 * end))
     describe(ax, f"{title}, all held-out rows", x_label, y_label)
+    if kind == "calibration":
+        unit = "{} rows" if weights is None else "weight {}"
+        entries.append(_show_counts(ax, curves, [counts for *_, [counts] in scored], unit, end))
+    legend(ax, entries, corner="lower right" if kind == "roc" else "best")
     return _style.figure_of(ax)
 
 
@@ -132,35 +131,74 @@ def residuals(truth: Floats, predicted: Floats, ax: Axes | None) -> Figure:
 
         colors = LinearSegmentedColormap.from_list("rows", ["#9ecae1", _style.BLUE, "#08306b"])
         cells = ax.hexbin(predicted, errors, gridsize=70, bins="log", cmap=colors, linewidths=0.1)
-        _style.color_bar(ax, cells, "rows").ax.tick_params(labelsize=FONT_SIZE)
+        _style.color_bar(ax, cells, "rows")
     ax.axhline(0, color=_style.RED, **_style.DASHED)
-    ax.locator_params(axis="x", nbins=6)
     describe(ax, "Held-out residuals", "prediction", "truth less prediction")
     return _style.figure_of(ax)
 
 
-def _write_counts(ax: Axes, counts: Any, shares: Any, room: float) -> None:
-    texts = {(i, j): _spell_count(counts[i, j]) for i, j in np.argwhere(counts > 0)}
-    widest = max(map(text_width, set(texts.values())), default=1)
-    size = min(FONT_SIZE + 1, FONT_SIZE * 0.9 * room / widest, 0.7 * room)
+def _write_counts(ax: Axes, counts: Any, shares: Any, width: float, height: float) -> None:
+    """`width` and `height` are those of one cell. Counts that cannot be read are left out."""
+    texts = {cell: _spell_count(count) for cell, count in np.ndenumerate(counts)}
+    widest = max(map(text_width, set(texts.values())))
+    size = min(FONT_SIZE + 1, FONT_SIZE * 0.9 * width / widest, 0.7 * height)
     if size >= _SMALLEST_COUNT_FONT:
-        for cell, text in texts.items():
-            i, j = map(int, cell)
-            color = "white" if shares[i, j] > 0.55 else "black"
+        for (i, j), text in texts.items():
+            color = "white" if shares[i, j] > 0.55 else "black" if counts[i, j] else _style.GREY
             ax.text(j, i, text, size=size, color=color, ha="center", va="center", in_layout=False)
+
+
+def _show_counts(
+    ax: Axes, curves: Sequence[_style.Curve], counts: Sequence[Floats], unit: str, end: float
+) -> _style.Entry:
+    """Gives each bin a dot whose area is its count. With few curves, the count is written too."""
+    most = max(map(max, counts))
+    for curve, own, color in zip(curves, counts, _style.COLORS, strict=False):
+        ax.scatter(curve.x, curve.y, np.maximum(_LARGEST_DOT * own / most, 6), color, zorder=4)
+    if len(curves) <= 2:
+        _write_beside_dots(ax, curves, counts, end)
+    return ax.scatter([], [], _LARGEST_DOT, _style.GREY), unit.format(_spell_count(most))
+
+
+def _write_beside_dots(
+    ax: Axes, curves: Sequence[_style.Curve], counts: Sequence[Floats], end: float
+) -> None:
+    """Puts each count at the first corner of its dot that is free. Both axes run up to `end`."""
+    from matplotlib.transforms import Bbox
+
+    size, room = 7, np.array(inside(ax))
+    page, taken = Bbox.from_bounds(0, 0, *room).padded(5), list[Bbox]()
+    for curve in curves:
+        centres = np.column_stack([curve.x, curve.y]) * room / end
+        taken += [Bbox([centre - 1.5, centre + 1.5]) for centre in centres]
+    for curve, own, color in zip(curves, counts, _style.COLORS, strict=False):
+        for x, y, text in zip(curve.x, curve.y, map(_spell_count, own), strict=True):
+            width = text_width(text, size)
+            for shift in itertools.product([5, -5 - width], [-4 - size, 4]):
+                box = Bbox.from_bounds(0, 0, width, size).translated(*(room * (x, y) / end + shift))
+                if page.count_contains(box.corners()) == 4 and not box.padded(2).count_overlaps(
+                    taken
+                ):
+                    style: dict[str, Any] = {"size": size, "color": color, "in_layout": False}
+                    ax.annotate(text, (x, y), shift, textcoords="offset points", **style)
+                    taken.append(box)
+                    break
 
 
 def _spell_count(count: float) -> str:
     return f"{count:,.0f}" if 100 <= count < 1e9 else f"{count:.3g}"
 
 
-def _points(kind: str, threshold: Floats, tp: Floats, fp: Floats) -> tuple[Floats, Floats]:
+def _points(kind: str, tp: Floats, fp: Floats) -> tuple[Floats, Floats]:
     """The points of a curve, from the counts at each threshold in descending order."""
     if kind == "roc":
         return _thinned(np.append(0, fp / fp[-1]), np.append(0, tp / tp[-1]))
-    if kind == "precision_recall":
-        precision = tp / (tp + fp)
-        return _thinned(np.append(0, tp / tp[-1]), np.append(precision[0], precision))
+    precision = tp / (tp + fp)
+    return _thinned(np.append(0, tp / tp[-1]), np.append(precision[0], precision))
+
+
+def _bins(threshold: Floats, tp: Floats, fp: Floats) -> tuple[Floats, Floats, Floats]:
+    """The mean probability, the share of positives and the count in each bin of a calibration."""
     # Bins of equal width would hide a rare class in the first, and bins of equal counts would
     # lump its high probabilities together. These are halfway between the two.
     positives, rows = np.diff(tp, prepend=0), np.diff(tp + fp, prepend=0)
@@ -168,7 +206,7 @@ def _points(kind: str, threshold: Floats, tp: Floats, fp: Floats) -> tuple[Float
     bins = np.clip((threshold + share_below) / 2 * _N_BINS, 0, _N_BINS - 1).astype(np.intp)
     sums = np.array([np.bincount(bins, each) for each in (rows, rows * threshold, positives)])
     total, predicted, observed = sums[:, sums[0] > 0]
-    return predicted / total, observed / total
+    return predicted / total, observed / total, total
 
 
 def _thinned(x: Floats, y: Floats) -> tuple[Floats, Floats]:

@@ -12,7 +12,8 @@ from rfcv import _core
 from rfcv._types import Floats
 from rfcv.plot import _style
 from rfcv.plot._inputs import chosen_metrics, columns_of, floats, largest
-from rfcv.plot._style import describe, legend, name_columns, name_rows, shortened, some_of
+from rfcv.plot._room import shortened
+from rfcv.plot._style import describe, legend, name_columns, name_rows, some_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -99,18 +100,19 @@ def learning_curve(
     figures = ["n_train", "mean", "std", "train"]
     metrics, *_ = columns_of(curve, ["metric", *figures], "rfcv.learning_curve returns")
     names = chosen_metrics(metric, metrics.unique(maintain_order=True).to_list())
-    for index, (name, panel) in enumerate(_style.metric_panels(ax, names).items()):
+    panels = _style.metric_panels(ax, names)
+    for name, panel in panels.items():
         rows = curve.filter(metrics == name).sort("n_train")
         n_train, mean, std, train = (floats(rows[column]) for column in figures)
         entries = [
             (_style.score_line(panel, "held-out", n_train, mean, std), "held-out"),
             (_style.score_line(panel, "training", n_train, train), "training"),
         ]
-        describe(panel, "Learning curve" * (index == 0), y=shortened(name, 20))
-        if index == 0:
-            legend(panel, entries)
+        describe(panel, y=shortened(name, 20))
     _style.count_along_x(panel)
     describe(panel, x="training rows")
+    describe(panels[names[0]], "Learning curve")
+    legend(panels[names[0]], entries)
     return _style.figure_of(panel)
 
 
@@ -135,13 +137,12 @@ def folds(
         describe(panel, y=shortened(metric, 20))
     first, *_ = panels.values()
     describe(first, "Scores by fold")
-    if entries:
-        legend(first, [(artist, kind) for kind, artist in entries.items()])
     if names is None:
         _style.count_along_x(panel)
     else:
         name_columns(panel, [shortened(name, 16) for name in names])
     describe(panel, x=axis)
+    legend(first, [(artist, kind) for kind, artist in entries.items()])
     return _style.figure_of(panel)
 
 
@@ -149,7 +150,7 @@ def models(summary: pl.DataFrame, metric: str, is_greater_better: bool, ax: Axes
     """Draws each model's training and held-out scores from the `summary` of a comparison."""
     summary = summary.filter(summary["metric"] == metric).sort("rank", maintain_order=True)
     rows = np.arange(len(summary))
-    ax = _style.row_panel(ax, len(summary), 0.42)
+    ax = _style.row_panel(ax, len(summary) + 1, 0.42)
     held_out, low, high = (floats(summary[name]) for name in ("mean", "ci_low", "ci_high"))
     gap = ax.hlines(rows, held_out, floats(summary["train"]), _style.GREY, alpha=0.25, linewidth=7)
     entries: list[tuple[Any, str]] = []
@@ -166,9 +167,9 @@ def models(summary: pl.DataFrame, metric: str, is_greater_better: bool, ax: Axes
             entries.append((dots, kind))
     if not np.isnan(low).all():
         entries.insert(1, (ax.hlines(rows, low, high, _style.BLUE, linewidth=1.5), "95% interval"))
-    legend(ax, [*entries, (gap, "gap")])
     name_rows(ax, [shortened(name, 28) for name in summary["model"]])
     describe(ax, "Training against held-out", _with_direction(metric, is_greater_better))
+    legend(ax, [*entries, (gap, "gap")])
     return _style.figure_of(ax)
 
 
@@ -182,30 +183,32 @@ def candidates(
     mean, std, measure = floats(results["mean"]), floats(results["std"]), shortened(metric, 20)
     if len(varied) == 1 or (len(varied) == 2 and varied[1].n_unique() <= len(_style.COLORS)):
         ax = _style.panel(ax)
-        _candidate_lines(ax, varied, mean, std, winner)
-        describe(
-            ax, "Candidates", shortened(varied[0].name), _with_direction(measure, is_greater_better)
-        )
+        _candidate_lines(ax, varied, mean, std, winner, _with_direction(measure, is_greater_better))
         return _style.figure_of(ax)
 
     order = largest(-floats(results["rank"]), _MAX_CANDIDATES)
+    length = 20 if _style.is_narrow(ax) else 36
+    n_lines = 1 + max(_setting(varied, row, length).count("\n") for row in order.tolist())
+    order = order[: max(_style.rows_that_fit(ax) // n_lines - 1, 1)]
     if winner not in order:
         order[-1] = winner
-    names = [_setting(varied, row) for row in order.tolist()]
-    n_lines = 1 + max(name.count("\n") for name in names)
-    ax, rows = _style.row_panel(ax, len(order), 0.1 + _LINE_HEIGHT * n_lines), np.arange(len(order))
+    names = [_setting(varied, row, length) for row in order.tolist()]
+    ax, rows = (
+        _style.row_panel(ax, len(order) + 1, 0.1 + _LINE_HEIGHT * n_lines),
+        np.arange(len(order)),
+    )
     dots = _style.score_line(ax, "held-out", mean[order], rows, linestyle="")
     ax.hlines(rows, (mean - std)[order], (mean + std)[order], _style.BLUE, alpha=0.5, linewidth=1.2)
     [ring] = ax.plot(mean[winner], rows[order == winner], color=_style.RED, **_style.RING)
-    legend(ax, [(dots, "mean" if np.isnan(std).all() else "mean ± std"), (ring, "chosen")])
     name_rows(ax, names)
     title = "Best candidates" + some_of(len(order), len(results), "tried")
     describe(ax, title, _with_direction(measure, is_greater_better))
+    legend(ax, [(dots, "mean" if np.isnan(std).all() else "mean ± std"), (ring, "chosen")])
     return _style.figure_of(ax)
 
 
 def _candidate_lines(
-    ax: Axes, varied: Sequence[pl.Series], mean: Floats, std: Floats, winner: int
+    ax: Axes, varied: Sequence[pl.Series], mean: Floats, std: Floats, winner: int, measure: str
 ) -> None:
     along, *across = varied
     names, x = _distinct_values(along)
@@ -220,8 +223,9 @@ def _candidate_lines(
         entries.append((line, label if spread is None else "mean ± std"))
     ink = ax.xaxis.label.get_color()
     [ring] = ax.plot(x[winner], mean[winner], color=ink, zorder=5, **_style.RING)
-    legend(ax, [*entries, (ring, "chosen")], shortened(across[0].name, 24) if across else None)
+    describe(ax, "Candidates", shortened(along.name), measure)
     name_columns(ax, names)
+    legend(ax, [*entries, (ring, "chosen")], shortened(across[0].name, 24) if across else None)
 
 
 def _distinct_values(column: pl.Series) -> tuple[list[str], Any]:
@@ -238,12 +242,12 @@ def _spell(value: object) -> str:
     return shortened(f"{value:.4g}" if isinstance(value, float) else value, 20)
 
 
-def _setting(columns: Sequence[pl.Series], row: int) -> str:
-    """A candidate's parameters, as many to a line as fit."""
+def _setting(columns: Sequence[pl.Series], row: int, length: int) -> str:
+    """A candidate's parameters, as many to a line as fit in `length` characters."""
     lines: list[str] = []
     for column in columns:
         pair = f"{shortened(column.name, 22)}={_spell(column[row])}"
-        if lines and len(lines[-1]) + len(pair) <= 42:
+        if lines and len(lines[-1]) + len(pair) <= length:
             lines[-1] += f", {pair}"
         else:
             lines.append(pair)

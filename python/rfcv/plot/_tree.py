@@ -12,15 +12,8 @@ import polars as pl
 
 from rfcv.plot import _style
 from rfcv.plot._inputs import floats
-from rfcv.plot._style import (
-    FONT_SIZE,
-    PLAIN,
-    POINTS_PER_INCH,
-    describe,
-    extent,
-    shortened,
-    text_width,
-)
+from rfcv.plot._room import FONT_SIZE, POINTS_PER_INCH, extent, shortened, text_width
+from rfcv.plot._style import PLAIN, describe
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

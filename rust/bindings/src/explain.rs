@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1};
 use pyo3::prelude::*;
-use rfcv_core::explain::{self, Permutation, Quantiles, Shuffles};
+use rfcv_core::explain::{self, Importance, Permutation, Purpose, Quantiles, Shuffles, Shuffling};
 
 use crate::dataset::to_vec;
 use crate::forest::{PyForest, to_matrix};
@@ -54,19 +54,23 @@ fn grid_rows(
 }
 
 #[pyfunction]
+#[expect(clippy::too_many_arguments)]
 fn partial_dependence<'py>(
     py: Python<'py>,
     forest: &PyForest,
     source: &PySource,
-    feature: usize,
-    grid: &PySource,
+    features: Vec<usize>,
+    grids: Vec<PyRef<'_, PySource>>,
+    individual: bool,
     n_threads: usize,
     progress: Option<Py<PyAny>>,
 ) -> PyResult<Matrix<'py>> {
-    let means = run(py, n_threads, progress.as_ref(), |monitor| {
-        explain::partial_dependence(&forest.0, source.view(), feature, grid.view(), monitor)
+    let axes: Vec<_> = features.into_iter().zip(grids.iter().map(|grid| grid.view())).collect();
+    let job = if individual { explain::individual_dependence } else { explain::partial_dependence };
+    let found = run(py, n_threads, progress.as_ref(), |monitor| {
+        job(&forest.0, source.view(), &axes, monitor)
     })?;
-    Ok(to_matrix(py, means, forest.0.n_outputs()))
+    Ok(to_matrix(py, found, forest.0.n_outputs()))
 }
 
 #[pyfunction]
@@ -86,28 +90,35 @@ fn permutation_importance<'py>(
     forest: &PyForest,
     source: &PySource,
     weights: Option<PyReadonlyArray1<'_, f64>>,
+    groups: Vec<Vec<usize>>,
     n_repeats: usize,
     seed: u64,
+    with_errors: bool,
     merit: &Bound<'py, PyAny>,
     max_predictions: usize,
     n_threads: usize,
     progress: Option<Py<PyAny>>,
 ) -> PyResult<Matrix<'py>> {
     let (py, forest, weights) = (merit.py(), &forest.0, weights.map(to_vec));
-    let permutation = Permutation::new(
-        forest,
-        source.view(),
-        weights.as_deref(),
-        n_repeats,
-        seed,
-        max_predictions,
-    )
-    .map_err(to_py_err)?;
+    let shuffling = Shuffling { groups, n_repeats, seed, with_errors, max_predictions };
+    let permutation = Permutation::new(forest, source.view(), weights.as_deref(), shuffling)
+        .map_err(to_py_err)?;
     let found = permutation.importance(
         |batch| run(py, n_threads, progress.as_ref(), |monitor| batch.predict(monitor)),
-        |outputs| merit.call1((to_matrix(py, outputs.to_vec(), forest.n_outputs()),))?.extract(),
+        |outputs, purpose| {
+            let outputs = to_matrix(py, outputs.to_vec(), forest.n_outputs());
+            merit.call1((outputs, purpose == Purpose::Importance))?.extract()
+        },
     )?;
-    Ok(to_matrix(py, [found.mean, found.std].concat(), forest.schema.len()))
+    Ok(importance_table(py, found))
+}
+
+pub fn importance_table(
+    py: Python<'_>,
+    Importance { mean, std, std_error }: Importance,
+) -> Matrix<'_> {
+    let width = mean.len();
+    to_matrix(py, [mean, std, std_error].concat(), width)
 }
 
 #[pyclass(frozen, name = "Quantiles", module = "rfcv._core")]

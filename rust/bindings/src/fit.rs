@@ -11,7 +11,7 @@ use rfcv_core::forest::{Forest, Growth, OutOfBag, Params};
 use rfcv_core::validate::{self, Fold, Outcome, Wanted};
 
 use crate::dataset::{PyDataset, Rows, to_vec};
-use crate::explain::PyQuantiles;
+use crate::explain::{PyQuantiles, importance_table};
 use crate::forest::{PyForest, to_matrix};
 use crate::params::PyParams;
 use crate::pruning;
@@ -150,8 +150,7 @@ impl PyGrowth {
         let found = run(py, n_threads, progress.as_ref(), |monitor| {
             explain::out_of_bag_importance(&self.0, monitor)
         })?;
-        let n_features = self.0.forest().schema.len();
-        Ok(found.map(|found| to_matrix(py, [found.mean, found.std].concat(), n_features)))
+        Ok(found.map(|found| importance_table(py, found)))
     }
 
     fn quantiles(&self, py: Python<'_>, n_threads: usize) -> PyResult<PyQuantiles> {

@@ -4,6 +4,7 @@ mod auto;
 mod cores;
 mod dataset;
 mod explain;
+mod export;
 mod fit;
 mod forest;
 mod format;
@@ -25,6 +26,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(cores::usable_cores, module)?)?;
     auto::register(module)?;
     explain::register(module)?;
+    export::register(module)?;
     fit::register(module)?;
     metrics::register(module)?;
     resample::register(module)?;

@@ -30,7 +30,7 @@ enum Number {
     Integer(i128),
 }
 
-type Column<T> = Py<PyArray1<T>>;
+pub type Column<T> = Py<PyArray1<T>>;
 
 #[pyclass(frozen, get_all, name = "Nodes", module = "rfcv._core")]
 struct PyNodes {
@@ -40,6 +40,7 @@ struct PyNodes {
     feature: Column<i64>,
     threshold: Column<f64>,
     missing_left: Column<bool>,
+    unseen_left: Column<bool>,
     is_cut: Column<bool>,
     n_samples: Column<i64>,
     weight: Column<f64>,
@@ -72,7 +73,7 @@ impl PyNodes {
             let Some(NodeSplit { right, feature, test, .. }) = &node.split else { continue };
             match test {
                 &Test::AtMost(limit) => {
-                    threshold[number] = as_float(limit);
+                    threshold[number] = limit.as_float();
                     let exact = match limit {
                         Threshold::Float(value) => Number::Float(value),
                         Threshold::Integer(value) => Number::Integer(value),
@@ -105,6 +106,9 @@ impl PyNodes {
             missing_left: column(py, &nodes, |node| {
                 node.split.as_ref().is_some_and(|split| !split.missing_right)
             }),
+            unseen_left: column(py, &nodes, |node| {
+                node.split.as_ref().is_some_and(|split| !split.unseen_right)
+            }),
             is_cut: column(py, &nodes, |node| node.is_cut),
             n_samples: column(py, &nodes, |node| node.n_rows.into()),
             weight: column(py, &nodes, |node| node.weight * forest.weight_unit),
@@ -128,13 +132,6 @@ impl PyNodes {
     }
 }
 
-fn as_float(threshold: Threshold) -> f64 {
-    match threshold {
-        Threshold::Float(value) => value,
-        Threshold::Integer(value) => value as f64,
-    }
-}
-
 fn finite_thresholds<'a>(
     tree: &Tree,
     schema: &[Feature],
@@ -145,14 +142,19 @@ fn finite_thresholds<'a>(
         if let (Some(values), Feature::Ordered(scale), Rule::Threshold(key)) =
             (thresholds.get_mut(&feature), &schema[feature], rule)
         {
-            values.extend(Some(as_float(scale.value_of(key))).filter(|value| value.is_finite()));
+            values.extend(Some(scale.value_of(key).as_float()).filter(|value| value.is_finite()));
         }
     }
     thresholds
 }
 
-fn column<T: numpy::Element>(py: Python<'_>, nodes: &[Node], of: impl Fn(&Node) -> T) -> Column<T> {
-    PyArray1::from_iter(py, nodes.iter().map(of)).unbind()
+/// One field of each of `items`, as an array.
+pub fn column<I, T: numpy::Element>(
+    py: Python<'_>,
+    items: &[I],
+    of: impl Fn(&I) -> T,
+) -> Column<T> {
+    PyArray1::from_iter(py, items.iter().map(of)).unbind()
 }
 
 #[pyfunction]

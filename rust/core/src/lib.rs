@@ -1,7 +1,7 @@
 //! Exact CART trees, random forests and cross-validation.
 //!
 //! Modules depend only on those above them in this list: `data`, `resample`, `metrics`, `tree`,
-//! `grow`, `predict`, `forest`, `auto`, `explain`, `validate`, `format`.
+//! `grow`, `predict`, `forest`, `auto`, `explain`, `validate`, `format`, `export`.
 //!
 //! Work is parallel when called inside a [`rayon::ThreadPool`], and sequential otherwise. The
 //! results are the same bits either way, and at every instruction level.
@@ -42,6 +42,7 @@ mod buffer;
 pub mod data;
 mod error;
 pub mod explain;
+pub mod export;
 pub mod forest;
 pub mod format;
 mod grow;

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use proptest::prelude::*;
 use rfcv_core::data::{Feature, Key, MISSING, Packed, Scale, Source};
 use rfcv_core::explain::{
-    Permutation, Shuffles, expected_value, partial_dependence, predict_shuffled, shap_values,
+    Permutation, Shuffles, Shuffling, expected_value, individual_dependence, partial_dependence,
+    predict_shuffled, shap_values,
 };
 use rfcv_core::forest::Forest;
 use rfcv_core::predict::{Blend, Calibration, Term};
@@ -262,18 +263,27 @@ proptest! {
     }
 
     #[test]
-    fn partial_dependence_is_the_mean_prediction((forest, keys) in forests(), feature in 0..60_usize) {
-        let (feature, grid) = (feature % keys.n_features(), Keys(vec![vec![5, MISSING, 1, 2, 7, 2]]));
-        let found = partial_dependence(&forest, &keys, feature, &grid, &Monitor::default())?;
-        for (found, &value) in found.chunks(forest.n_outputs()).zip(&grid.0[0]) {
-            let mut mean = vec![0.0; found.len()];
-            for mut row in (0..keys.n_rows()).map(|row| keys.row(row)) {
-                row[feature] = value;
-                let terms = mean.iter_mut().zip(predict(&forest, &row));
-                terms.for_each(|(mean, term)| *mean += term / keys.n_rows() as f64);
+    fn dependence_is_the_prediction_at_each_point((forest, keys) in forests(), first in 0..60_usize, n_axes in 1..3_usize) {
+        let grids = [Keys(vec![vec![5, MISSING, 1, 2, 7, 2]]), Keys(vec![vec![3, 6]])];
+        let features = (first..).map(|feature| feature % keys.n_features()).take(n_axes.min(keys.n_features()));
+        let axes: Vec<(usize, &dyn Source)> = features.zip(grids.iter().map(|grid| grid as _)).collect();
+        let mut expected = Vec::new();
+        for mut row in (0..keys.n_rows()).map(|row| keys.row(row)) {
+            for &value in &grids[0].0[0] {
+                row[axes[0].0] = value;
+                for &other in &grids[1].0[0][..axes.len()] {
+                    axes[1..].iter().for_each(|&(feature, _)| row[feature] = other);
+                    expected.extend(predict(&forest, &row));
+                }
             }
-            assert_close(found, &mean);
         }
+        assert_close(&individual_dependence(&forest, &keys, &axes, &Monitor::default())?, &expected);
+
+        let mut mean = vec![0.0; expected.len() / keys.n_rows()];
+        for terms in expected.chunks(mean.len()) {
+            mean.iter_mut().zip(terms).for_each(|(mean, term)| *mean += term / keys.n_rows() as f64);
+        }
+        assert_close(&partial_dependence(&forest, &keys, &axes, &Monitor::default())?, &mean);
     }
 
     #[test]
@@ -308,28 +318,33 @@ proptest! {
         let merit_of = |keys: &Keys| merit(&forest.predict(keys, &Monitor::default()).unwrap());
 
         let mut n_done = 0;
-        let found = Permutation::new(&forest, &keys, Some(&weights), n_repeats, 7, max_predictions)?
+        let group: Vec<usize> = (1..keys.n_features()).step_by(2).collect();
+        let shuffling = Shuffling { groups: vec![group.clone()], n_repeats, seed: 7, with_errors: true, max_predictions };
+        let found = Permutation::new(&forest, &keys, Some(&weights), shuffling)?
             .importance(
                 |batch| {
                     let monitor = Monitor::default();
                     batch.predict(&monitor).inspect(|_| n_done = monitor.done())
                 },
-                |outputs| Ok(merit(outputs)),
+                |outputs, _| Ok(merit(outputs)),
             )?;
-        prop_assert_eq!(n_done as usize, keys.n_features() * n_repeats);
+        prop_assert_eq!(n_done as usize, (keys.n_features() + 1) * n_repeats);
 
         let orders = Shuffles::draw(counted.len(), 0..n_repeats, 7)?;
-        for feature in 0..keys.n_features() {
+        let alone = (0..keys.n_features()).step_by(2).map(|feature| (feature, vec![feature]));
+        for (shuffle, features) in alone.chain([(keys.n_features(), group)]) {
             let drops = orders.chunks(counted.len()).map(|order| {
                 let mut shuffled = Keys(keys.0.clone());
                 for (&row, &index) in counted.iter().zip(order) {
-                    shuffled.0[feature][row] = keys.0[feature][counted[index as usize]];
+                    for &feature in &features {
+                        shuffled.0[feature][row] = keys.0[feature][counted[index as usize]];
+                    }
                 }
                 merit_of(&keys) - merit_of(&shuffled)
             });
             let mean = drops.clone().sum::<f64>() / n_repeats as f64;
             let variance = drops.map(|drop| (drop - mean).powi(2)).sum::<f64>() / n_repeats as f64;
-            assert_close(&[found.mean[feature], found.std[feature]], &[mean, variance.sqrt()]);
+            assert_close(&[found.mean[shuffle], found.std[shuffle]], &[mean, variance.sqrt()]);
         }
     }
 }

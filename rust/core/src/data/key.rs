@@ -31,6 +31,16 @@ pub enum Threshold {
     Integer(i128),
 }
 
+impl Threshold {
+    /// This rounds an integer beyond 2^53.
+    pub fn as_float(self) -> f64 {
+        match self {
+            Self::Float(value) => value,
+            Self::Integer(value) => value as f64,
+        }
+    }
+}
+
 impl Scale {
     /// The scale that keeps all integers in `min..=max` apart, if 64 bits can.
     pub fn for_integers(min: i128, max: i128) -> Self {

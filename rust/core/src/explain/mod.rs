@@ -9,12 +9,14 @@ mod permutation;
 mod quantiles;
 mod shap;
 mod shuffled;
+mod standard_error;
 mod sums;
 mod table;
+mod together;
 
-pub use dependence::{grid_rows, partial_dependence};
+pub use dependence::{grid_rows, individual_dependence, partial_dependence};
 pub use importance::{Importance, out_of_bag_importance};
-pub use permutation::{Batch, Permutation};
+pub use permutation::{Batch, Permutation, Purpose, Shuffling};
 pub use quantiles::Quantiles;
 pub use shap::{expected_value, shap_values};
 pub use shuffled::{Shuffles, predict_shuffled};

@@ -61,7 +61,7 @@ impl<'a> Voter<'a> {
 
     /// The weight of a leaf's mean in each output, if the tree votes for one of just two classes.
     #[inline(always)]
-    fn opposed_weights(self) -> Option<[f64; 2]> {
+    pub(crate) fn opposed_weights(self) -> Option<[f64; 2]> {
         let Term { weight, class } = self.term;
         let class = class.filter(|_| self.output.width() == 2)?;
         Some(if class == 0 { [weight, -weight] } else { [-weight, weight] })

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::{Child, Criterion, Rule, Split, Targets, Tree};
 use crate::Result;
-use crate::data::{Feature, Threshold, level_key};
+use crate::data::{Feature, Threshold, UNSEEN, level_key};
 use crate::limits::ensure_memory;
 
 const REMEDY: &str = "prune the tree or limit max_depth";
@@ -40,6 +40,8 @@ pub struct NodeSplit {
     pub feature: usize,
     pub test: Test,
     pub missing_right: bool,
+    /// Whether a level that the model does not know goes right. Only a split by levels has one.
+    pub unseen_right: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -167,7 +169,9 @@ impl NodeTable {
                     Test::Levels([to_left, to_right])
                 }
             };
-            self.nodes[number].split = Some(NodeSplit { right: 0, feature, test, missing_right });
+            let unseen_right = matches!(test, Test::Levels(_)) && tree.goes_right(&split, UNSEEN);
+            self.nodes[number].split =
+                Some(NodeSplit { right: 0, feature, test, missing_right, unseen_right });
         }
         Ok(())
     }

@@ -64,6 +64,15 @@ impl Calibration {
         Ok(likelihood.calibration(best))
     }
 
+    pub fn slope(&self) -> f64 {
+        self.slope
+    }
+
+    /// Yields each class's scale and offset.
+    pub fn scales_and_offsets(&self) -> impl Iterator<Item = (f64, f64)> {
+        self.classes.iter().map(|class| (class.scale, class.offset))
+    }
+
     /// Moves every row's scores toward those of the classes' `shares`. A `trust` of 1 changes
     /// nothing, and with 0 every row gets the shares.
     pub(crate) fn shrink(&mut self, trust: f64, shares: &[f64]) {

@@ -192,7 +192,9 @@ def legend(
     """
     if not entries:
         return
-    width, height = inside(ax)
+    (width, height), narrowest = inside(ax), safe_width(ax)
+    # The text can still shrink, so the legend may count on some of the width that is in doubt.
+    width = (width + narrowest) / 2
     labels, n_columns, size = _legend_layout(
         [label for _, label in entries], _tick_size(ax), width, height, corner
     )

@@ -41,7 +41,7 @@ test-rust:
 
 # Also runs the docstrings' examples, the code in the README and docs/, and examples/.
 test-python: develop $(VENV)/.test
-	"$(BIN)/python" -m pytest $(ARGS)
+	"$(BIN)/python" -m pytest --numprocesses=2 $(ARGS)
 
 test-wheel: $(VENV)/.build
 	"$(BIN)/python" scripts/licenses.py --check

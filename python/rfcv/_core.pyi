@@ -405,8 +405,10 @@ class Growth:
 
     @property
     def forest(self) -> Forest: ...
-    def importance(self, n_threads: int, progress: _Progress) -> _Floats | None:
-        """Out-of-bag permutation importance: a row each of means, deviations and standard errors.
+    def importance(
+        self, measure: Literal["permutation", "gain"], n_threads: int, progress: _Progress
+    ) -> _Floats | None:
+        """Out-of-bag importance: a row each of means, deviations and standard errors.
 
         It is None if there are no out-of-bag figures. Progress counts trees.
         """

@@ -333,7 +333,7 @@ class Fit:
         forest, importance = growth.forest, None
         if spec.oob_importance:
             with progress_bar(progress, forest.n_trees, "Shuffling") as report:
-                importance = growth.importance(self.n_threads, report)
+                importance = growth.importance("permutation", self.n_threads, report)
         fitted = replace(
             self.bare_model(forest),
             oob=OutOfBagRows(oob.curve, oob.values, oob.n_trees)

@@ -42,6 +42,9 @@ def test_many_classes_explain_each_rows_own_by_default():
     frame = model.shap_frame(TABLE)
     assert_array_equal(frame["output"], model.predict(TABLE))
     assert_array_equal(frame["proba"], model.predict_proba(TABLE).max(axis=1))
+    assert_allclose(
+        frame.select(SHAP, "base_value", "calibration").sum_horizontal(), frame["proba"]
+    )
     assert_frame_equal(
         frame.filter(output="mid"), model.shap_frame(TABLE, "mid").filter(frame["output"] == "mid")
     )
@@ -79,6 +82,7 @@ def test_the_shap_package_draws_an_explanation():
     assert_allclose(totals, model.predict_proba(TABLE)[:, 1], atol=1e-12)
     for plot, part in [
         (shap.plots.beeswarm, explanation),
+        (shap.plots.violin, explanation),
         (shap.plots.bar, explanation),
         (shap.plots.heatmap, explanation),
         (shap.plots.scatter, explanation[:, "size"]),

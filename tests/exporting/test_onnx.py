@@ -269,6 +269,19 @@ def test_the_limit_on_size_is_close_to_the_files_own(target, monkeypatch):
         forest.to_onnx()
 
 
+def test_a_tree_too_deep_for_a_runtimes_stack_is_warned_of_or_refused():
+    def chain(depth):
+        return rfcv.DecisionTreeClassifier().fit(
+            np.arange(depth + 1.0)[:, None], np.arange(depth + 1) % 2
+        )
+
+    assert_agrees(chain(999), np.arange(1000.0)[:, None])
+    with pytest.warns(UserWarning, match="1,000 splits deep"):
+        chain(1000).to_onnx()
+    with pytest.raises(ValueError, match="max_depth=999"):
+        chain(5000).to_onnx()
+
+
 def test_a_subclass_that_changes_predictions_is_refused():
     class Doubled(rfcv.DecisionTreeRegressor):
         def predict(self, X):

@@ -117,6 +117,8 @@ def test_ctrl_c_stops_one_huge_tree_and_leaves_the_model_as_it_was():
 
         signal.signal(signal.SIGINT, signal.default_int_handler)
         tree, n_rows, seconds = rfcv.DecisionTreeClassifier(n_jobs=1), 1000, 0
+        # Under emulation, the first fit spends its time in translating code.
+        tree.fit(np.arange(n_rows)[:, None], np.arange(n_rows) % 2)
         # However fast a fit is, find a table on which it would far outlast the signal.
         while seconds < 0.6:
             n_rows += n_rows // 3

@@ -174,6 +174,37 @@ def test_a_waterfall_runs_from_the_base_value_to_the_prediction(calibrate):
         assert ax.child_axes[0].get_yticklabels()[-1].get_text() == f"{ends[1]:.3f}"
 
 
+def test_values_that_were_dropped_are_not_called_a_calibration():
+    frame = rfcv.RandomForestClassifier(5).fit(TOSSES, "response").shap_frame(TOSSES[:1])
+    assert rows(rfcv.plot.shap(frame.drop("shap_inst")))[-2:] == ["the rest", "prediction"]
+    assert rows(rfcv.plot.shap(frame.to_struct().to_frame())) == rows(rfcv.plot.shap(frame))
+
+
+def test_a_beeswarm_follows_how_the_model_read_a_column():
+    table = pl.DataFrame(
+        {"^code.*$": [7, 9] * 6, "day": [f"2024-01-{day + 10}" for day in range(12)]}
+    )
+    tree = rfcv.DecisionTreeRegressor(categorical_features=[0]).fit(table, np.arange(12) % 4)
+    names = rows(rfcv.plot.shap(tree.shap_values(table), table))
+    assert sorted(names) == ["^code.*$ = 7", "^code.*$ = 9", "day"]
+    assert tree.partial_dependence(table, "^code.*$")["value"].to_list() == [7, 9]
+
+
+def test_levels_that_differ_most_are_kept_where_not_all_fit():
+    means = np.where(np.arange(99) % 33 == 5, 9.0, 1.0)
+    frame = pl.DataFrame({"value": [f"level {index}" for index in range(99)], "prediction": means})
+    figure = rfcv.plot.partial_dependence(frame, ax=plt.figure(figsize=(6, 2)).add_subplot())
+    assert {"level 5", "level 38", "level 71"} <= set(rows(figure))
+    assert f"{len(rows(figure))} of 99 levels" in title(figure)
+
+
+def test_a_bin_of_a_few_rows_joins_its_neighbour():
+    proba = np.repeat([0.1, 0.5, 0.9], [500, 499, 1])
+    truth, both = (np.arange(1000) % 2).astype(np.uint32), np.column_stack([1 - proba, proba])
+    figure = _predictions.probabilities("calibration", truth, both, None, {1: "yes"}, None)
+    assert [text.get_text() for text in figure.axes[0].texts] == ["500", "500"]
+
+
 def test_many_classes_go_by_their_names():
     labels = np.array(["ant", "bee", "cow"])[np.digitize(X[:, 0], [-0.5, 0.5])]
     values = rfcv.RandomForestClassifier(5).fit(X, labels).shap_values(X)

@@ -99,3 +99,17 @@ def test_a_constant_baseline_and_a_time_zone():
     )
     assert result.summary["baseline"].item() == 2
     assert "2020-02-09 00:00:00 UTC" in str(result)
+
+
+def test_a_comparison_takes_the_baseline_too():
+    model, options = rfcv.DecisionTreeRegressor(), {"cv": BY_MONTH, "baseline": YESTERDAY}
+    compared = rfcv.compare({"tree": model}, SALES, "sales", **options).summary
+    alone = rfcv.cross_validate(model, SALES, "sales", **options).summary
+    assert compared["baseline"].to_list() == alone["baseline"].to_list()
+
+
+@pytest.mark.parametrize("cv", [BY_MONTH, 5])
+def test_an_interval_that_misses_too_often_gets_a_note(cv):
+    forest = rfcv.RandomForestRegressor(30, min_samples_leaf=5)
+    notes = rfcv.cross_validate(forest, SALES, "sales", cv=cv, quantiles=[0.05, 0.95]).notes
+    assert any("should cover 90%" in note for note in notes) == (cv is BY_MONTH)

@@ -30,7 +30,11 @@ class ShapValues:
     base_values: Floats | None = None
     """One for each output."""
     predictions: Floats | None = None
-    """By row and output. They differ from the sums of the values if the model is calibrated."""
+    """By row and output."""
+    calibration: Floats | None = None
+    """What a calibrated model adds to each sum of values, to reach its prediction."""
+    are_levels: Sequence[bool] | None = None
+    """Whether each feature is categorical."""
 
     def of(self, output: object) -> OneOutput:
         """The values of the class or target named.
@@ -45,6 +49,8 @@ class ShapValues:
             self.are_probabilities,
             None if self.base_values is None else self.base_values[codes],
             None if self.predictions is None else self.predictions[rows, codes],
+            None if self.calibration is None else self.calibration[rows, codes],
+            self.are_levels,
         )
 
     def _codes_of(self, output: object) -> NDArray[np.intp]:
@@ -77,6 +83,7 @@ class ShapValues:
             memory = memory.base
         if isinstance(memory, _Memory) and (picked := _slices_of(array, memory.whole.values)):
             (rows, codes), whole = picked, memory.whole
+            cells = np.ix_(rows, codes)
             assert whole.base_values is not None
             assert whole.predictions is not None
             return replace(
@@ -84,7 +91,9 @@ class ShapValues:
                 values=values,
                 outputs=whole.outputs and whole.outputs.take(codes),
                 base_values=whole.base_values[codes],
-                predictions=whole.predictions[np.ix_(rows, codes)],
+                are_classes=whole.are_classes and len(codes) == whole.values.shape[2],
+                predictions=whole.predictions[cells],
+                calibration=None if whole.calibration is None else whole.calibration[cells],
             )
         # What one of two classes gains, the other loses. That is not so of two targets.
         are_two_classes = values.shape[2] == 2 and np.allclose(
@@ -94,7 +103,7 @@ class ShapValues:
 
 
 class OneOutput(NamedTuple):
-    """SHAP values by row and feature. Every later field has an entry for each row."""
+    """SHAP values by row and feature. The other fields are those of `ShapValues`, by row."""
 
     values: Floats
     features: Sequence[str] | None
@@ -102,6 +111,8 @@ class OneOutput(NamedTuple):
     are_probabilities: bool
     base_values: Floats | None
     predictions: Floats | None
+    calibration: Floats | None
+    are_levels: Sequence[bool] | None = None
 
     def to_frame(self) -> pl.DataFrame:
         features = self.features or position_names(self.values.shape[1])
@@ -109,16 +120,21 @@ class OneOutput(NamedTuple):
             "output": self.outputs,
             "base_value": self.base_values,
             **dict(zip((_PREFIX + name for name in features), self.values.T, strict=True)),
+            "calibration": self.calibration,
             "proba" if self.are_probabilities else "prediction": self.predictions,
         }
         return pl.DataFrame({name: each for name, each in columns.items() if each is not None})
+
+    @staticmethod
+    def is_held_by(frame: pl.DataFrame) -> bool:
+        return any(name.startswith(_PREFIX) for name in frame.columns)
 
     @classmethod
     def from_frame(cls, frame: pl.DataFrame) -> OneOutput:
         """The inverse of `to_frame`. Only the columns of values are required."""
         names = [name for name in frame.columns if name.startswith(_PREFIX)]
-        if not names or frame.is_empty():
-            raise ValueError(f"the frame has no rows, or no {_PREFIX}<feature> as shap_frame gives")
+        if frame.is_empty():
+            raise ValueError("the frame has no rows to plot")
 
         def numbers(name: str) -> Floats | None:
             return frame[name].cast(pl.Float64).to_numpy() if name in frame.columns else None
@@ -131,6 +147,7 @@ class OneOutput(NamedTuple):
             are_probabilities,
             numbers("base_value"),
             numbers("proba" if are_probabilities else "prediction"),
+            numbers("calibration"),
         )
 
 

@@ -178,7 +178,7 @@ def copies_of_target(X: Table, target: Target, weights: Floats | None) -> list[s
         # Times stay as numbers, because Python's datetime cannot hold them all. Numbers skip
         # the conversion, which is a query for each column.
         by_column = [
-            (column if column.dtype.is_numeric() else column.to_physical()).to_list()
+            (column if column.dtype.is_numeric() else column.alias("").to_physical()).to_list()
             for column in sample.get_columns()
         ]
     else:

@@ -65,14 +65,14 @@ def partial_dependence(
 
 def _values_by_feature(fitted: Fitted, feature: Any, values: Any) -> dict[int, Any]:
     """The position of each feature that the user named, with the values given for it."""
-    if not isinstance(feature, list | tuple):
+    if not isinstance(feature, list | tuple | np.ndarray):
         return {fitted.schema.index_of(feature): values}
     indices = list(map(fitted.schema.index_of, feature))
     if len(set(indices)) != len(indices) or len(indices) not in _RESOLUTIONS:
         raise ValueError(f"feature must be one feature or two different ones, not {feature!r}")
     if values is None or len(indices) == 1:
         return dict.fromkeys(indices, values)
-    is_pair = isinstance(values, list | tuple) and len(values) == 2
+    is_pair = isinstance(values, list | tuple | np.ndarray) and len(values) == 2
     if not is_pair or any(each is not None and np.ndim(each) != 1 for each in values):
         raise ValueError(
             "values must have a list for each of the two features, or None for its own"
@@ -93,4 +93,6 @@ def _grid(fitted: Fitted, X: Table, source: _core.Source, feature: int, size: in
 
 
 def _column(features: Features, index: int) -> pl.Series:
-    return as_series(column_of(features, index) if is_sparse(features) else features[:, index], "X")
+    return as_series(
+        column_of(features, index) if is_sparse(features) else features[:, index], "X"
+    ).alias("")

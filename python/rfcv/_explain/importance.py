@@ -80,14 +80,12 @@ def permutation_importance(
         )
     n_features, grouped = len(schema.dtypes), set().union(*groups.values())
     alone = [feature for feature in range(n_features) if feature not in grouped]
-    if taken := [names[feature] for feature in alone if names[feature] in groups]:
-        raise ValueError(f"the group {listed(taken)} has the name of another feature; rename it")
     shown = [*range(n_features, len(names)), *alone]
     return importance_frame([names[index] for index in shown], figures[:, shown])
 
 
 def _positions_of(groups: FeatureGroups | None, schema: Schema, X: Table) -> dict[str, list[int]]:
-    """The features in each group. A selector may also match columns that are no features."""
+    """The features in each group. Any other columns of `X` that it has are passed over."""
     if groups is None:
         return {}
     if not isinstance(groups, Mapping) or not all(isinstance(name, str) for name in groups):
@@ -97,12 +95,17 @@ def _positions_of(groups: FeatureGroups | None, schema: Schema, X: Table) -> dic
         )
     position = {name: index for index, name in enumerate(schema.feature_names)}
     columns = column_names(X) or []
+    known = {*position, *columns}
 
-    def members(item: str | int | pl.Expr, what: str) -> list[int]:
-        if isinstance(item, pl.Expr):
-            matched = (columns[index] for index in choose(item, X, columns, what))
-            return [position[name] for name in matched if name in position]
-        return [position[item] if item in position else schema.index_of(item, what)]
+    def members(item: object, what: str) -> list[int]:
+        if isinstance(item, pl.Expr) or (isinstance(item, str) and item in known):
+            names = (
+                [item]
+                if isinstance(item, str)
+                else [columns[i] for i in choose(item, X, columns, what)]
+            )
+            return [position[name] for name in names if name in position]
+        return [schema.index_of(item, f"in {what}, feature")]  # type: ignore[arg-type]
 
     found = {}
     for name, selection in groups.items():
@@ -110,4 +113,7 @@ def _positions_of(groups: FeatureGroups | None, schema: Schema, X: Table) -> dic
         found[name] = sorted({i for item in as_list(selection, what) for i in members(item, what)})
         if not found[name]:
             raise ValueError(f"{what} has none of the model's features")
+    grouped = set().union(*found.values())
+    if taken := [name for name in found if name in position and position[name] not in grouped]:
+        raise ValueError(f"the group {listed(taken)} has the name of another feature; rename it")
     return found

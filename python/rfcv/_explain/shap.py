@@ -35,14 +35,18 @@ def of_no_rows(fitted: Fitted) -> ShapValues:
 def _described(fitted: Fitted, values: Floats, predictions: Floats) -> ShapValues:
     schema, outputs = fitted.schema, fitted.outputs
     has_names = schema.names is not None or schema.positions is not None
+    values = values.reshape(len(predictions), len(schema.dtypes), fitted.forest.n_outputs)
+    is_calibrated = _core.calibration(fitted.forest) is not None
     return ShapValues(
-        values.reshape(len(predictions), len(schema.dtypes), fitted.forest.n_outputs),
+        values,
         schema.feature_names if has_names else None,
         Labels(np.array(outputs.names, object)) if isinstance(outputs, Several) else outputs,
         are_classes=isinstance(outputs, Labels),
         are_probabilities=task_of_outputs(outputs) == "classification",
         base_values=fitted.expected_value,
         predictions=predictions,
+        calibration=predictions - fitted.expected_value - values.sum(1) if is_calibrated else None,
+        are_levels=_core.categorical_features(fitted.forest),
     )
 
 
@@ -58,13 +62,17 @@ def as_explanation(fitted: Fitted, X: Table, compute: Callable[[], OneOutput]) -
     one, names = compute(), fitted.schema.feature_names
     cells: Any = fitted.schema.as_read(X)
     cells = cells.toarray() if is_sparse(cells) else cells
+    shown = None
     if isinstance(cells, pl.DataFrame):
-        cells = np.column_stack(list(map(_cells_for_shap, cells)))
-    return Explanation(one.values, one.base_values, cells, feature_names=names)
+        cells, shown = map(np.column_stack, zip(*map(_cells_for_shap, cells), strict=True))
+    return Explanation(one.values, one.base_values, cells, shown, feature_names=names)
 
 
-def _cells_for_shap(column: pl.Series) -> Any:
-    """Numbers as floats, which shap colours and sorts by, and all else as text."""
+def _cells_for_shap(column: pl.Series) -> tuple[Any, Any]:
+    """A column as the floats that shap colours and sorts by, and as what it should print."""
+    column = column.alias("")
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
-        return column.cast(pl.Float64).to_numpy()
-    return np.array(spell(column, "(missing)"), object)
+        numbers = column.cast(pl.Float64).to_numpy()
+        return numbers, numbers
+    ranks = column.rank("dense").cast(pl.Float64).fill_null(0).to_numpy()
+    return ranks, np.array(spell(column, "(missing)"), object)

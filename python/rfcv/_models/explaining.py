@@ -83,8 +83,8 @@ class ExplainedModel(Model):
         -------
         DataFrame
             ``output`` if there is a choice, ``base_value``, ``shap_<feature>`` for each feature,
-            and ``prediction`` or a classifier's ``proba``. The last is the sum of the numbers
-            before it, unless the model is calibrated.
+            ``calibration`` if the model has one, and ``prediction`` or a classifier's ``proba``.
+            The last is the sum of the numbers before it.
 
         Examples
         --------

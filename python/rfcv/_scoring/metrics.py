@@ -132,6 +132,10 @@ def _built_in(name: str, classifies: bool) -> BuiltIn:
         return metric
     if metric is not None and not metric.greater_is_better:
         return metric._replace(greater_is_better=True, negated=True)
+    if name == "coverage" or name.startswith("pinball"):
+        raise ValueError(
+            f"{name} comes from cross_validate(..., quantiles=[0.05, 0.95]), not scoring"
+        )
     task = "classifier" if classifies else "regressor"
     fault = f"cannot score a {task}" if bare in others else "is not a known metric"
     raise ValueError(f"scoring={name!r} {fault}; use one of {', '.join(known)}, or {_OWN_METRIC}")

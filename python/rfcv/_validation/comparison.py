@@ -24,6 +24,7 @@ from rfcv._scoring.scorer import Scorer
 from rfcv._scoring.several import scorer_for
 from rfcv._splitting.plan import Plan, plan_for
 from rfcv._validation.adapters import as_learner
+from rfcv._validation.baseline import needs_of_baseline, read_baseline
 from rfcv._validation.cross_validation import validate_all, with_shared_docs
 from rfcv._validation.job import AllRows, Job, Request, differences, ranking_metric, ranks
 from rfcv._validation.learners import Learner, resolve_for
@@ -53,6 +54,7 @@ def compare(
     sample_weight: ColumnLike | None = None,
     scoring: Scoring = None,
     pos_label: object = None,
+    baseline: ColumnLike | None = None,
     test: Any = None,
     keep: Selection = None,
     keep_models: bool = False,
@@ -71,6 +73,8 @@ def compare(
     {cv}
     {roles}
     {scoring}
+    baseline : as `y`, optional
+        The predictions to beat, as in `cross_validate`.
     test : frame, ``(X_test, y_test)`` or ``(X_test, y_test, weights)``, optional
         Rows on which to score one fit of each model on all of `X`. A frame alone serves where
         `y` and `sample_weight` are names or expressions.
@@ -98,8 +102,8 @@ def compare(
     named, keep_models = _learners(estimators), _checks.flag("keep_models", keep_models)
     learners = list(named.values())
     running = RunOptions.of(learners, n_jobs, progress, "Comparing", client)
-    kept = names_to_keep(keep, X)
-    data = resolve_for(learners, X, y, cv, groups, sample_weight, running.n_threads, kept)
+    kept, needs = names_to_keep(keep, X), needs_of_baseline(baseline, X)
+    data = resolve_for(learners, X, y, cv, groups, sample_weight, running.n_threads, kept, needs)
     check_kept(kept, data, None)
     scorer, plan = scorer_for(data, scoring, pos_label), plan_for(data, cv, random_state)
     if test is not None:
@@ -109,7 +113,8 @@ def compare(
             learner.check_columns(data, test)
 
     problem, ranking = Problem(data), ranking_metric(scorer, scoring, learners)
-    found = validate_all(named, problem, plan, scorer, ranking, kept, keep_models, running)
+    rule = None if baseline is None else read_baseline(baseline, data, plan)
+    found = validate_all(named, problem, plan, scorer, ranking, kept, keep_models, running, rule)
     holdout: _HoldoutScores = {}
     if test is not None:
         job = Job(problem, AllRows(data, plan), learners, Request(None, models=True))

@@ -21,8 +21,8 @@ from rfcv._scoring.several import scorer_for
 from rfcv._splitting.plan import Plan, plan_for
 from rfcv._validation.adapters import as_learner
 from rfcv._validation.baseline import needs_of_baseline, read_baseline
-from rfcv._validation.fold_importance import shuffling_for
 from rfcv._validation.held_out import HeldOutRows
+from rfcv._validation.importance import shuffling_for
 from rfcv._validation.job import Job, Request, ranking_metric
 from rfcv._validation.learners import Learner, resolve_for
 from rfcv._validation.notes import NoteWriter
@@ -189,7 +189,7 @@ def validate_all(
     """A result for each of the named learners, from one job."""
     data, in_order = problem.data, list(learners.values())
     writer = NoteWriter(
-        problem, plan, scorer, ranking, in_order, running.n_threads, baseline is not None
+        problem, plan, scorer, ranking, in_order, running.n_threads, baseline is not None, quantiles
     )
     request = Request(
         scorer,

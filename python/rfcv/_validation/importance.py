@@ -1,117 +1,55 @@
-"""Importance that can be tested: across the folds of a validation, and against shuffled targets."""
+"""Held-out permutation importance, fold by fold and over all folds."""
 
-from dataclasses import replace
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
 
-from rfcv import _checks, _core
-from rfcv._data.containers import ColumnLike, Table
-from rfcv._data.roles import Data
-from rfcv._fit import FitSpec, Problem, fit_model
-from rfcv._fitted import importance_frame
-from rfcv._models.forest import Forest
-from rfcv._runtime import Progress, RandomState, progress_bar, resolve_seed, thread_count
-from rfcv._types import Floats
-from rfcv._validation.adapters import as_learner
-from rfcv._validation.cross_validation import with_shared_docs
-from rfcv._validation.learners import OwnLearner, resolve_for
+from rfcv._explain.importance import DEFAULT_REPEATS, FeatureGroups, Shuffling
+from rfcv._fitted import UnavailableError, importance_frame
+from rfcv._runtime import RandomState, resolve_seed
+from rfcv._scoring.scorer import Scorer
+from rfcv._splitting.plan import Plan
+from rfcv._validation.learners import Learner
 
 
-@with_shared_docs
-def importance_test(
-    forest: Any,
-    X: Table,
-    y: ColumnLike,
-    *,
-    n_shuffles: int = 100,
-    groups: ColumnLike | None = None,
-    sample_weight: ColumnLike | None = None,
-    random_state: RandomState = 0,
-    n_jobs: int | None = None,
-    progress: Progress = "auto",
-) -> pl.DataFrame:
-    """Test each feature's out-of-bag importance against forests fitted to shuffled targets.
-
-    A feature's p-value is the share of all these fits, the real one included, in which its
-    importance is at least as many standard errors above 0 as in the real one.
-
-    Parameters
-    ----------
-    forest : model
-        One of rfcv's random forests, or extra trees with ``bootstrap=True``. It is left unfitted.
-    {data}
-    n_shuffles : int, default=100
-        How many more forests to fit. No p-value is below ``1 / (n_shuffles + 1)``.
-    groups, sample_weight
-        As in ``fit``.
-    random_state : int, NumPy generator or None, default=0
-        The seed of the shuffles. The forest has its own.
-    n_jobs : int, optional
-        The default is the forest's, or else every usable core.
-    progress : bool or "auto", default="auto"
-        As in ``fit``.
-
-    Returns
-    -------
-    polars.DataFrame
-        The columns of ``oob_.importance``, and ``p_value``.
-
-    Examples
-    --------
-    >>> import rfcv
-    >>> forest = rfcv.RandomForestClassifier(20, min_samples_leaf=20)
-    >>> found = rfcv.importance_test(forest, rfcv.datasets.coin_toss(), "response", n_shuffles=19)
-    >>> found.select("feature", "p_value").row(0)
-    ('inst', 0.05)
-    """
-    learner, n_shuffles = as_learner(forest), _checks.count("n_shuffles", n_shuffles)
-    if not (isinstance(learner, OwnLearner) and isinstance(forest, Forest)):
-        raise TypeError(
-            f"importance_test needs one of rfcv's random forests or extra trees, as they are, and "
-            f"not {learner.name}; cross_validate(..., importance=True) gives standard errors for "
-            "a tree, an auto forest or a search"
+def shuffling_for(
+    importance: bool | FeatureGroups,
+    learner: Learner,
+    plan: Plan,
+    scorer: Scorer,
+    random_state: RandomState,
+) -> Shuffling | None:
+    """What the `importance` argument of `cross_validate` asks of each fold."""
+    groups = importance if isinstance(importance, Mapping) else None
+    if groups is None and not isinstance(importance, bool | np.bool_):
+        raise TypeError(f"importance must be True, False or a dict of groups, not {importance!r}")
+    if groups is None and not importance:
+        return None
+    if not learner.has_own_trees:
+        raise ValueError(
+            f"importance needs one of rfcv's models as it is, or a search of one, and not "
+            f"{learner.name}; transform X first, or use sklearn.inspection with keep_models=True"
         )
-    n_threads = thread_count(forest.n_jobs if n_jobs is None else n_jobs)
-    data = resolve_for([learner], X, y, None, groups, sample_weight, n_threads)
-    spec, seed = learner.spec(data), resolve_seed(random_state)
-    weights = np.ones(data.n_rows) if data.weights is None else data.weights
-    counted = np.flatnonzero(weights).astype(np.uint32)
-
-    with progress_bar(progress, n_shuffles, "Shuffling", "forest") as report:
-        found = _out_of_bag_importance(data, spec, n_threads)
-        ratio, n_as_high = _ratio(found), np.ones(found.shape[1])
-        for shuffle in range(n_shuffles):
-            # The weights move with the targets, since they are often made from them.
-            rows = np.arange(data.n_rows)
-            _core.shuffle_rows(donors := counted.copy(), (seed, shuffle))
-            rows[counted] = donors
-            moved = None if data.weights is None else data.weights[rows]
-            shuffled = replace(data, target=data.target.take(rows), weights=moved)
-            n_as_high += _ratio(_out_of_bag_importance(shuffled, spec, n_threads)) >= ratio
-            if report is not None:
-                report(shuffle + 1)
-    frame = importance_frame(data.schemas[spec.columns.key()].feature_names, found)
-    return frame.with_columns(p_value=n_as_high / (n_shuffles + 1))
+    if plan.n_test.max() < 2:
+        raise ValueError("importance shuffles the rows of a fold, and these have one; use cv=10")
+    return Shuffling(scorer, groups, DEFAULT_REPEATS, resolve_seed(random_state), with_errors=False)
 
 
-def _out_of_bag_importance(data: Data, spec: FitSpec, n_threads: int) -> Floats:
-    bare = replace(spec, oob_score=False, oob_importance=False)
-    growth = fit_model(Problem(data), bare, n_threads, None).outcome.growth
-    assert growth is not None
-    if (importance := growth.importance(n_threads, None)) is None:
-        raise ValueError("importance_test needs out-of-bag rows; set the forest's bootstrap=True")
-    return importance
+def over_folds(found: Sequence[pl.DataFrame | None], test_ratio: float | None) -> pl.DataFrame:
+    """The mean of the folds' importances. One is 0 in a fold whose model lacks the feature.
 
-
-def _ratio(importance: Floats) -> Floats:
-    """Each importance in units of its standard error, or 0 if shuffling changed nothing.
-
-    The importance itself would not do as the statistic. Real features leave less of the target for
-    a useless one to fit by chance, so its importance varies less than under shuffled targets.
+    The folds share training rows, so the standard error has Nadeau and Bengio's correction.
     """
-    mean, _, std_error = importance
-    with np.errstate(all="ignore"):
-        ratio: Floats = np.nan_to_num(mean / std_error)
-    return ratio
+    if not (by_fold := [frame for frame in found if frame is not None]):
+        raise UnavailableError(
+            "importance needs cross_validate(..., importance=True), and a fold on which the first "
+            "metric is defined"
+        )
+    names = pl.concat(frame["feature"] for frame in by_fold).unique(maintain_order=True)
+    means = np.array([names.replace_strict(f["feature"], f["mean"], default=0.0) for f in by_fold])
+    n_folds, mean = len(means), means.mean(axis=0)
+    # `hypot` adds squares without forming them, and a squared error may be too large to square.
+    std = np.hypot.reduce(means - mean) / np.sqrt(n_folds - 1 or np.nan)
+    std_error = std * np.sqrt(1 / n_folds + (np.nan if test_ratio is None else test_ratio))
+    return importance_frame(names.to_list(), np.array([mean, std, std_error]))

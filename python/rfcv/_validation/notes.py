@@ -30,6 +30,7 @@ from rfcv._fit import FitRows, Problem
 from rfcv._models.auto import AutoForest
 from rfcv._models.forest import Forest
 from rfcv._scoring.metrics import estimate_mean
+from rfcv._scoring.quantiles import QuantileScorer
 from rfcv._scoring.scorer import Scorer
 from rfcv._splitting.plan import Plan
 from rfcv._types import Floats
@@ -50,8 +51,9 @@ class NoteWriter:
         learners: Sequence[Learner],
         n_threads: int,
         has_own_baseline: bool,
+        quantiles: QuantileScorer | None,
     ) -> None:
-        self._has_own_baseline = has_own_baseline
+        self._has_own_baseline, self._quantiles = has_own_baseline, quantiles
         self._problem, self._plan, self._scorer, self._ranking = problem, plan, scorer, ranking
         self._learners, self._n_threads = learners, n_threads
         self._columns = [Columns(*each.inputs(problem.data)) for each in learners]
@@ -97,6 +99,7 @@ class NoteWriter:
                 data.target.task == "classification",
                 self._has_own_baseline,
             ),
+            *_low_coverage(results, plan, self._quantiles),
             *_absent_classes(results, classes),
             *_never_predicted(
                 results, classes, never_predicted(data, errors), self._learners[index]
@@ -217,6 +220,8 @@ def _baseline(
     metrics = ", ".join(f"{metric} ({figures})" for metric, figures in failed.items())
     if ranking not in failed:
         remedy = "If that matters, tune the model for it, with scoring= in GridSearchCV."
+        if failed.keys() == {"accuracy"} and scorer.needs_proba:
+            remedy += " Accuracy says little about a rare class; for one, see thresholds()."
     elif is_given and plan.is_time and learner.may_have_leaves and not classifies:
         remedy = "A forest cannot follow a trend, so try predicting the change from the baseline."
     else:
@@ -236,6 +241,24 @@ def _better_model(learner: Learner, classifies: bool) -> str:
         return "Try a simpler model, as with a larger min_samples_leaf, or better features."
     models = "AutoForestClassifier, calibrate=True" if classifies else "AutoForestRegressor"
     return f"Try {models}, a larger min_samples_leaf, or better features."
+
+
+def _low_coverage(
+    results: Sequence[FoldResult], plan: Plan, quantiles: QuantileScorer | None
+) -> Iterator[str]:
+    """A note if the interval misses a third more rows than it should, and not by chance."""
+    if quantiles is None or len(results) < 3:
+        return
+    due, covered = (
+        max(quantiles.levels) - min(quantiles.levels),
+        per_fold(results, "test", "coverage"),
+    )
+    shortfall, error = _advantage([due] * len(covered), covered, plan, 1)
+    if shortfall is not None and shortfall > max(2 * error, (1 - due) / 3):
+        yield (
+            f"The interval should cover {due:.0%} of the held-out targets, and covers "
+            f"{mean(covered):.0%}. Ask for wider quantiles, or raise min_samples_leaf."
+        )
 
 
 def _absent_classes(results: Sequence[FoldResult], classes: Labels | None) -> Iterator[str]:

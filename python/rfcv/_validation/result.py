@@ -27,9 +27,9 @@ from rfcv._scoring.predictions import (
 from rfcv._scoring.quantiles import QuantileScorer
 from rfcv._scoring.scorer import Scorer
 from rfcv._splitting.plan import Plan
-from rfcv._validation.fold_importance import over_folds
 from rfcv._validation.grid import point_columns
 from rfcv._validation.held_out import HeldOutRows
+from rfcv._validation.importance import over_folds
 from rfcv._validation.job import (
     HEADINGS,
     FoldResult,

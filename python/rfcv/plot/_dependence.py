@@ -12,7 +12,7 @@ from rfcv._data.containers import listed
 from rfcv._data.labels import spell
 from rfcv._types import Floats
 from rfcv.plot import _style
-from rfcv.plot._inputs import columns_of, floats, sample_of, spell_cells
+from rfcv.plot._inputs import columns_of, floats, largest, sample_of, spell_cells
 from rfcv.plot._room import shortened
 from rfcv.plot._style import Entry, describe, legend, name_columns, name_rows, some_of
 
@@ -59,7 +59,7 @@ def partial_dependence(
 
     [values], lines, curves = axes, outputs.lines, np.empty((0, len(dependence)))
     if "row" in names:
-        _, values, curves = _as_matrix(dependence["row"], values, outputs.only("individual curves"))
+        _, values, curves = _pivot(dependence["row"], values, outputs.only("individual curves"))
         lines = [("", np.nanmean(curves, axis=0))]
     n_rows, curves = len(curves), curves[sample_of(len(curves), _MAX_CURVES)]
     title = _TITLE + some_of(len(curves), n_rows, "rows")
@@ -70,15 +70,19 @@ def partial_dependence(
         legend(ax, entries)
         return _style.figure_of(ax)
 
-    rows = np.arange(min(len(values), _style.MAX_ROWS))
+    # If not all levels can be named, those that differ most are kept. A legend takes some room.
+    room = _style.rows_that_fit(ax) // (2 if ax is not None and len(lines) > 1 else 1)
+    differences = np.sum([np.abs(means - np.nanmedian(means)) for _, means in lines], axis=0)
+    kept = np.sort(largest(differences, min(max(room, 1), _style.MAX_ROWS)))
+    rows = np.arange(len(kept))
     title += some_of(len(rows), len(values), "levels")
-    ax = _style.named_rows(ax, spell_cells(values[: len(rows)]))
+    ax = _style.named_rows(ax, spell_cells(values.gather(kept)))
     describe(ax, title, outputs.measure, shortened(feature, min(56, 12 + 2 * len(rows))))
     ax.grid(True, axis="y", color=_style.GREY, alpha=0.2)
     if len(curves):
         heights = rows + np.random.default_rng(0).uniform(-0.3, 0.3, (len(curves), 1))
-        ax.scatter(curves[:, rows], heights, s=6, color=_style.GREY, alpha=0.4, linewidths=0)
-    dots = [_style.Curve(label, means[rows], rows) for label, means in lines]
+        ax.scatter(curves[:, kept], heights, s=6, color=_style.GREY, alpha=0.4, linewidths=0)
+    dots = [_style.Curve(label, means[kept], rows) for label, means in lines]
     legend(ax, _style.class_curves(ax, dots, marker="o", markersize=5.5, linestyle=""))
     return _style.figure_of(ax)
 
@@ -134,7 +138,7 @@ def _distinct(column: pl.Series) -> tuple[pl.Series, Any]:
     return column.gather(np.sort(first)), first.argsort().argsort()[positions]
 
 
-def _as_matrix(
+def _pivot(
     down: pl.Series, across: pl.Series, numbers: Floats
 ) -> tuple[pl.Series, pl.Series, Floats]:
     (rows, i), (columns, j) = _distinct(down), _distinct(across)
@@ -143,23 +147,30 @@ def _as_matrix(
     return rows, columns, matrix
 
 
+def _in_order(values: pl.Series, descending: bool) -> Any:
+    """Numbers and times are sorted, and levels stay as they are."""
+    if not (values.dtype.is_numeric() or values.dtype.is_temporal()):
+        return np.arange(len(values))
+    return values.alias("").arg_sort(descending=descending, nulls_last=not descending).to_numpy()
+
+
 def _map(axes: Sequence[pl.Series], numbers: Floats, measure: str, ax: Axes | None) -> Figure:
     """A cell for each pair of values. All are of one size, since the grids follow the data."""
     # Names are easier to read at the side than upright below.
     across, down = sorted(axes, key=lambda axis: not axis.dtype.is_numeric())
-    rows, columns, matrix = _as_matrix(down, across, numbers)
-    if rows.dtype.is_numeric() or rows.dtype.is_temporal():
-        rows, matrix = rows.reverse(), matrix[::-1]
+    rows, columns, matrix = _pivot(down, across, numbers)
+    i, j = _in_order(rows, descending=True), _in_order(columns, descending=False)
+    rows, columns, matrix = rows.gather(i), columns.gather(j), matrix[np.ix_(i, j)]
     ax = _style.panel(ax, min(max(4.6, 1.6 + 0.15 * len(rows)), 12), grid=None)
     image = ax.imshow(matrix, cmap="viridis", aspect="auto", interpolation="nearest")
-    names = list(map(shortened, spell_cells(rows)))
+    names = list(map(shortened, spell_cells(rows, 4)))
     name_rows(ax, names, most=12 if rows.dtype.is_numeric() else None)
     ax.spines[:].set_visible(False)
     _style.color_bar(ax, image, measure)
     describe(
         ax, _TITLE, *(shortened(axis.name.removeprefix("value_"), 56) for axis in (across, down))
     )
-    labels = [shortened(text, 24) for text in spell_cells(columns)]
+    labels = [shortened(text, 24) for text in spell_cells(columns, 4)]
     name_columns(ax, labels, most=8 if columns.dtype.is_numeric() else None)
     return _style.figure_of(ax)
 

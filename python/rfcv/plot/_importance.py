@@ -35,7 +35,7 @@ def importance(
         A frame of permutation importance, drawn with whiskers of two standard errors; or an array
         such as ``feature_importances_``. A bar is grey if it has a ``p_value`` of 0.05 or more.
     feature_names : list of str, optional
-        For an array: the model's ``feature_names_in_``.
+        The model's ``feature_names_in_`` for an array, or names to use in place of a frame's own.
     top : int or None, default=20
         How many features to draw. None is all.
     ax : matplotlib Axes, optional
@@ -55,6 +55,8 @@ def importance(
         title, measure, feature_names = "Importance", "importance", None
     features, mean = columns_of(scores, ["feature", "mean"], "forest.oob_.importance")
     assert isinstance(scores, pl.DataFrame)
+    if "p_value" in scores.columns:
+        title, measure = "Out-of-bag importance", "gain of its splits"
     names = checked_names(features if feature_names is None else feature_names, len(mean))
     order = largest(floats(mean), top)
     means, errors, p_values = (

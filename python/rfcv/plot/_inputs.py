@@ -41,16 +41,16 @@ def checked_names(given: Iterable[str] | None, count: int) -> list[str]:
     return names
 
 
-def spell_cells(column: pl.Series) -> list[str]:
-    """Each value as a label."""
+def spell_cells(column: pl.Series, digits: int = 6) -> list[str]:
+    """Each value as a label. A float keeps so many `digits`, or all that precede its point."""
+
+    def text_of(number: float) -> str:
+        return f"{number:.0f}" if 10**digits <= abs(number) < 1e15 else f"{number:.{digits}g}"
+
     column = column.alias("")
     if column.dtype.is_float():
-        # Six digits are enough, except that a large number keeps all of its whole ones.
-        digits = (
-            f"{x:.{6 if abs(x) < 1e6 else 10}g}" if x == x else None
-            for x in column.fill_null(np.nan)
-        )
-        column = pl.Series(list(digits), dtype=pl.String)
+        numbers = column.fill_nan(None)
+        column = pl.Series([None if x is None else text_of(x) for x in numbers], dtype=pl.String)
     return spell(column, "(missing)")
 
 

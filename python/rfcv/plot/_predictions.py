@@ -13,7 +13,7 @@ from rfcv._scoring.scorer import Scorer
 from rfcv._types import Codes, Floats
 from rfcv.plot import _style
 from rfcv.plot._inputs import floats, largest
-from rfcv.plot._room import FONT_SIZE, POINTS_PER_INCH, inside, shortened, text_width
+from rfcv.plot._room import FONT_SIZE, POINTS_PER_INCH, Label, inside, shortened, text_width
 from rfcv.plot._style import describe, legend, name_columns, name_rows, some_of
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ _MAX_CLASSES = 30
 _SMALLEST_COUNT_FONT = 5
 _MAX_DOTS = 5000
 _MAX_VERTICES = 2000
-_N_BINS = 10
+_N_BINS, _FEWEST_ROWS = 10, 10
 _LARGEST_DOT = 60
 
 # Each kind has a title, two axis labels, and a metric with its name in the legend.
@@ -87,11 +87,12 @@ def probabilities(
         score = scorer.score(is_class, both, weights).values[metric]
         if score is not None and 0 < is_class.sum() < len(is_class):
             table = threshold_table(is_class, both, weights, 1).reverse()
-            tallies = [floats(table[name]) for name in ("threshold", "tp", "fp")]
+            threshold, tp, fp = (floats(table[name]) for name in ("threshold", "tp", "fp"))
+            is_binned = kind == "calibration"
             x, y, *counts = (
-                _bins(*tallies) if kind == "calibration" else _points(kind, *tallies[1:])
+                _bins(threshold, tp, fp, len(truth)) if is_binned else _points(kind, tp, fp)
             )
-            label = f"{shortened(name, 20)} ({abbreviation} {score:.3f})"
+            label = Label(name, f" ({abbreviation} {score:.3f})")
             scored.append((score, _style.Curve(label, x, y), counts))
             priors.append(table["precision"][-1])
     if not scored:
@@ -113,7 +114,7 @@ def probabilities(
     ax.set(xlim=(-0.02 * end, 1.02 * end), ylim=(-0.02 * end, 1.02 * end))
     describe(ax, f"{title}, all held-out rows", x_label, y_label)
     if kind == "calibration":
-        unit = "{} rows" if weights is None else "weight {}"
+        unit = "a bin of {} rows" if weights is None else "a bin of weight {}"
         entries.append(_show_counts(ax, curves, [counts for *_, [counts] in scored], unit, end))
     legend(ax, entries, corner="lower right" if kind == "roc" else "best")
     return _style.figure_of(ax)
@@ -197,7 +198,7 @@ def _points(kind: str, tp: Floats, fp: Floats) -> tuple[Floats, Floats]:
     return _thinned(np.append(0, tp / tp[-1]), np.append(precision[0], precision))
 
 
-def _bins(threshold: Floats, tp: Floats, fp: Floats) -> tuple[Floats, Floats, Floats]:
+def _bins(threshold: Floats, tp: Floats, fp: Floats, n_rows: int) -> tuple[Floats, Floats, Floats]:
     """The mean probability, the share of positives and the count in each bin of a calibration."""
     # Bins of equal width would hide a rare class in the first, and bins of equal counts would
     # lump its high probabilities together. These are halfway between the two.
@@ -205,6 +206,11 @@ def _bins(threshold: Floats, tp: Floats, fp: Floats) -> tuple[Floats, Floats, Fl
     share_below = 1 - (tp + fp - rows / 2) / (tp[-1] + fp[-1])
     bins = np.clip((threshold + share_below) / 2 * _N_BINS, 0, _N_BINS - 1).astype(np.intp)
     sums = np.array([np.bincount(bins, each) for each in (rows, rows * threshold, positives)])
+    # The share among a handful of rows says nothing, so such a bin joins the one below it.
+    least = min(_FEWEST_ROWS / n_rows, 0.02) * rows.sum()
+    for index in range(sums.shape[1] - 1, 0, -1):
+        if sums[0, index] < least:
+            sums[:, index - 1], sums[:, index] = sums[:, index - 1] + sums[:, index], 0
     total, predicted, observed = sums[:, sums[0] > 0]
     return predicted / total, observed / total, total
 

@@ -68,8 +68,26 @@ def text_width(text: str, size: float = FONT_SIZE) -> float:
     return 1.06 * max(outline_width(line, size) for line in text.split("\n"))
 
 
+class Label(str):
+    """A name and what follows it, such as a score. Shortening takes from the name first."""
+
+    name: str
+    tail: str
+
+    def __new__(cls, name: str, tail: str) -> Label:
+        label = super().__new__(cls, name + tail)
+        label.name, label.tail = name, tail
+        return label
+
+    def __reduce__(self) -> tuple[type[str], tuple[str]]:
+        """A figure that is copied or pickled needs only the text."""
+        return str, (self.name + self.tail,)
+
+
 def shortened(text: object, length: int = _LONGEST_LABEL) -> str:
     """Puts text on one line, and cuts out its middle if too long, as names differ at the ends."""
+    if isinstance(text, Label) and length - len(text.tail) >= _SHORTEST_LABEL:
+        return Label(shortened(text.name, length - len(text.tail)), text.tail)
     line = "".join(c if c.isprintable() else " " for c in str(text)) or '""'
     if len(line) <= length:
         return line
@@ -86,7 +104,7 @@ def cut_to_width(text: str, width: float, size: float) -> str:
             short = shortened(line, max(int(len(short) * width / own), _SHORTEST_LABEL))
         return short
 
-    return "\n".join(map(cut, text.split("\n")))
+    return "\n".join(map(cut, text.split("\n"))) if "\n" in text else cut(text)
 
 
 def wrapped(text: str, width: float, size: float) -> str:

@@ -26,7 +26,7 @@ from rfcv._data.shap_values import OneOutput, ShapValues
 from rfcv._types import Floats
 from rfcv.plot import _style
 from rfcv.plot._inputs import checked_names, floats, largest, sample_of, spell_cells
-from rfcv.plot._room import shortened
+from rfcv.plot._room import Label, shortened
 from rfcv.plot._style import PLAIN, describe, some_of
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 _MAX_DOTS = 1000
 _SWARM_BINS = 100
-_MAX_ROWS_PER_FEATURE = 5
+_MAX_LINES, _MAX_LINES_PER_FEATURE = 40, 5
 
 
 def shap(
@@ -77,6 +77,8 @@ def shap(
     >>> forest = rfcv.RandomForestClassifier(min_samples_leaf=20).fit(tosses, "response")
     >>> figure = rfcv.plot.shap(forest.shap_values(tosses), tosses, output="head")
     """
+    if isinstance(values, pl.DataFrame) and values.dtypes == [pl.Struct]:
+        values = values.to_series().struct.unnest()
     found = _read(values, output)
     refuse_lazy(X, "the values are matched to the rows of X")
     X = None if X is None else as_table(from_records(X))
@@ -103,7 +105,9 @@ def shap(
     if n_rows == 1:
         return _waterfall(found, order, shown, cells, ax)
     measure = f"SHAP value{_subject(found, ' for the {}')}"
-    swarms = _swarms(found.values[np.ix_(rows, order)].T, shown, cells, _style.rows_that_fit(ax))
+    are_levels = None if found.are_levels is None else [found.are_levels[index] for index in order]
+    n_lines = min(_style.rows_that_fit(ax), _MAX_LINES)
+    swarms = _swarms(found.values[np.ix_(rows, order)].T, shown, cells, are_levels, n_lines)
     ax = _style.named_rows(ax, [each.name for each in swarms])
     _draw_swarms(ax, swarms)
     describe(ax, "SHAP values" + suffix, measure)
@@ -112,7 +116,7 @@ def shap(
 
 def _read(values: ArrayLike | pl.DataFrame, output: object) -> OneOutput | ShapValues:
     """The values of one output, if there is one to draw, and else those of all."""
-    if isinstance(values, pl.DataFrame) and "base_value" in values.columns:
+    if isinstance(values, pl.DataFrame) and OneOutput.is_held_by(values):
         if output is not None:
             raise ValueError("a frame holds one output; pass output to shap_frame")
         return OneOutput.from_frame(values)
@@ -148,7 +152,8 @@ def _names(X: Table | None, given: Iterable[str] | None, n_rows: int, width: int
     if X is None:
         return checked_names(given, width)
     if count_rows(X) != n_rows:
-        raise ValueError(f"X has {count_rows(X):,} rows, and values has {n_rows:,}")
+        hint = "; for one row, pass values[i : i + 1]" * (count_rows(X) == 1)
+        raise ValueError(f"X has {count_rows(X):,} rows, and values has {n_rows:,}{hint}")
     if column_names(X) is None:
         if (n_columns := as_matrix(X).shape[1]) != width:
             raise ValueError(f"X has {n_columns:,} columns for {width:,} features; pass only those")
@@ -200,10 +205,14 @@ def _waterfall(
         labels.append(f"{n_others:,} other feature{'s' * (n_others > 1)}")
         steps.append(np.delete(values, order).sum())
     base = 0.0 if found.base_values is None else found.base_values[0]
+    if found.calibration is not None:
+        labels.append("calibration")
+        steps.append(found.calibration[0])
     if found.predictions is not None:
-        rest = found.predictions[0] - base - values.sum()
+        # The user may have dropped or changed some values.
+        rest = found.predictions[0] - base - sum(steps)
         if abs(rest) > 1e-9 * (abs(base) + np.abs(values).sum()):
-            labels.append("calibration" if found.are_probabilities else "the rest")
+            labels.append("the rest")
             steps.append(rest)
     ends = base + np.cumsum([0, *steps])
 
@@ -234,8 +243,7 @@ def _number_format(largest_step: float) -> str:
 
 
 def _assignment(name: str, value: str) -> str:
-    value = shortened(value, 20)
-    return f"{shortened(name, 33 - len(value))} = {value}"
+    return Label(name, f" = {shortened(value, 20)}")
 
 
 class _Swarm(NamedTuple):
@@ -247,26 +255,31 @@ class _Swarm(NamedTuple):
 
 
 def _swarms(
-    values: Floats, names: Sequence[str], cells: Sequence[pl.Series] | None, n_rows: int
+    values: Floats,
+    names: Sequence[str],
+    cells: Sequence[pl.Series] | None,
+    are_levels: Sequence[bool] | None,
+    n_lines: int,
 ) -> list[_Swarm]:
+    """A line for each feature. Categorical ones share what is left of `n_lines`."""
     if cells is None:
         return [_Swarm(name, own, None) for name, own in zip(names, values, strict=True)]
-    n_spare = max(n_rows - len(names), 0) // max(sum(is_text(each.dtype) for each in cells), 1)
-    n_lines, swarms = min(1 + n_spare, _MAX_ROWS_PER_FEATURE), []
-    for name, own, column in zip(names, values, cells, strict=True):
-        if not is_text(column.dtype):
-            swarms.append(_Swarm(name, own, _ranks(column)))
+    are_levels = are_levels or [is_text(column.dtype) for column in cells]
+    n_spare = max(n_lines - len(names), 0) // max(sum(are_levels), 1)
+    each, swarms = min(1 + n_spare, _MAX_LINES_PER_FEATURE), []
+    for name, own, column, has_levels in zip(names, values, cells, are_levels, strict=True):
+        if has_levels and each > 1:
+            swarms += _by_level(name, own, column, each)
         else:
-            swarms += (
-                _by_level(name, own, column, n_lines) if n_lines > 1 else [_Swarm(name, own, None)]
-            )
+            swarms.append(_Swarm(name, own, None if has_levels else _ranks(column)))
     return swarms
 
 
 def _by_level(name: str, values: Floats, column: pl.Series, n_lines: int) -> list[_Swarm]:
     """A line for each of the levels that move the predictions most, and one for all the others."""
     levels, codes = np.unique(
-        spell_cells(column.cast(pl.String).str.strip_chars()), return_inverse=True
+        spell_cells(column.cast(pl.String).str.strip_chars() if is_text(column.dtype) else column),
+        return_inverse=True,
     )
     n_named = n_lines if len(levels) <= n_lines else n_lines - 1
     totals = np.bincount(codes, values)
@@ -276,16 +289,15 @@ def _by_level(name: str, values: Floats, column: pl.Series, n_lines: int) -> lis
         _Swarm(_assignment(name, levels[code]), values[codes == code], None) for code in named
     ]
     if (n_others := len(levels) - len(named)) > 0:
-        label = f"{shortened(name, 20)}: {n_others:,} others"
+        label = Label(name, f": {n_others:,} others")
         swarms.append(_Swarm(label, values[~np.isin(codes, named)], None))
     return swarms
 
 
 def _ranks(column: pl.Series) -> Floats:
     """Colouring by rank stops an outlier from pushing all other values into one colour."""
-    if not (column.dtype.is_numeric() or column.dtype.is_temporal() or column.dtype == pl.Boolean):
-        return np.full(len(column), np.nan)
-    numbers = column.to_physical()
+    # Text that the model read as dates is in ISO 8601, which sorts by time.
+    numbers = column.cast(pl.String) if is_text(column.dtype) else column.to_physical()
     rank = floats((numbers.fill_nan(None) if numbers.dtype.is_float() else numbers).rank())
     low, high = np.fmin.reduce(rank), np.fmax.reduce(rank)
     return (rank - low) / (high - low) if high > low else rank * 0 + 0.5
@@ -309,7 +321,7 @@ def _draw_swarms(ax: Axes, swarms: Sequence[_Swarm]) -> None:
         dots = scatter(ranked, c=ranks, cmap=colors, vmin=0, vmax=1, plotnonfinite=True)
         bar = _style.color_bar(ax, dots, "feature's value", height=min(1, 10 / len(swarms)))
         bar.set_ticks([0, 1], labels=["low", "high"], **PLAIN)
-        bar.ax.yaxis.labelpad = -12
+        bar.ax.yaxis.labelpad = 0 if _style.is_narrow(ax) else -12
         bar.ax.tick_params(length=0)
 
 

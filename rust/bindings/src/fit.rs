@@ -144,11 +144,13 @@ impl PyGrowth {
     fn importance<'py>(
         &self,
         py: Python<'py>,
+        measure: &str,
         n_threads: usize,
         progress: Option<Py<PyAny>>,
     ) -> PyResult<Option<Bound<'py, PyArray2<f64>>>> {
+        let measure = measure.parse().map_err(|_| PyValueError::new_err("unknown measure"))?;
         let found = run(py, n_threads, progress.as_ref(), |monitor| {
-            explain::out_of_bag_importance(&self.0, monitor)
+            explain::out_of_bag_importance(&self.0, measure, monitor)
         })?;
         Ok(found.map(|found| importance_table(py, found)))
     }

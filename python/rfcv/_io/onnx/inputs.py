@@ -36,7 +36,7 @@ class Inputs:
             for name, dtype in zip(schema.names, schema.dtypes, strict=True):
                 graph.add_input(name, object if _is_text(dtype) else float, [], _meaning(dtype))
         elif self._spells_numbers:
-            meaning = f'Text, or "{NULL}" if missing. Numbers are spelled out, or "nan" if missing.'
+            meaning = f'Text, or "{NULL}" if missing. Numbers and Booleans are digits, or "nan".'
             graph.add_input(_MATRIX, object, [schema.n_inputs], meaning)
         else:
             graph.add_input(_MATRIX, float, [schema.n_inputs], _meaning("Float64"))
@@ -141,7 +141,7 @@ def _is_text(dtype: str) -> bool:
 def _meaning(dtype: str) -> str:
     """How to pass a value of a type. The input's description says so."""
     if _is_text(dtype):
-        return f'Text, or "{NULL}" if missing.'
+        return f'Text, or "{NULL}" if missing. Trim any white space but spaces from its ends.'
     if dtype == "Null":
         return "Any number. The column was empty in training, so it is not read."
     kind, _, unit = (kind_of(dtype) or "").partition("[")

@@ -16,17 +16,21 @@ from rfcv._fitted import Fitted
 from rfcv._io.onnx.graph import Graph
 from rfcv._io.onnx.inputs import Inputs, input_names
 from rfcv._io.onnx.trees import add_sums
+from rfcv._runtime import warn
 from rfcv._scoring.predictions import Threshold
+
+_DEPTH_FOR_ANY_STACK, _DEPTH_FOR_8_MB = 999, 4999
 
 
 def to_onnx(fitted: Fitted, name: str, threshold: Threshold | None) -> onnx.ModelProto:
     forest, several, names = fitted.forest, fitted.several, set(input_names(fitted))
     classifies = task_of_outputs(fitted.outputs) == "classification"
-    for reserved in names & {"", "prediction", *["proba"] * classifies}:
+    if reserved := names & {"", "prediction", *["proba"] * classifies}:
         raise ValueError(
-            f"an ONNX input cannot be named {reserved!r}, which is empty or the name of an output; "
+            f"an ONNX input cannot be named {min(reserved)!r}, which is empty or an output's name; "
             "rename that column, and fit again"
         )
+    _check_depth(forest.depth())
     graph = Graph(name, names)
     outputs = add_sums(graph, Inputs(graph, fitted), forest)
     if (intercept := _core.intercept(forest)) is None:
@@ -48,6 +52,16 @@ def to_onnx(fitted: Fitted, name: str, threshold: Threshold | None) -> onnx.Mode
         else:
             _add_answers(graph, outputs, several.answers)
     return graph.model
+
+
+def _check_depth(depth: int) -> None:
+    """onnxruntime loads a tree by recursion, and the process dies if that fills its stack."""
+    problem = f"a tree is {depth:,} splits deep, so loading it can crash onnxruntime"
+    remedy = f"fit again with max_depth={_DEPTH_FOR_ANY_STACK}"
+    if depth > _DEPTH_FOR_8_MB:
+        raise ValueError(f"{problem}; {remedy}")
+    if depth > _DEPTH_FOR_ANY_STACK:
+        warn(f"{problem} on a stack of under 8 MB, as on Windows; to be safe, {remedy}")
 
 
 def _calibrated(

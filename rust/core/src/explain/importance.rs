@@ -1,11 +1,10 @@
-//! Breiman's permutation importance: how much worse each tree does on the rows that it did not
-//! draw, when one column is shuffled among them.
+//! Out-of-bag importance: each tree is judged on the rows that it did not draw, and the trees'
+//! figures are averaged.
 
-use std::ops::Range;
-
-use super::detours::{Detours, Replacements};
+use super::detours::Detours;
 use super::standard_error::{deal, norm, standard_error};
-use crate::data::{Dataset, Key, RelativeWeights, Target};
+use super::{left_out_gain, left_out_shuffle};
+use crate::data::{Dataset, Key, RelativeWeights};
 use crate::forest::{Bag, Forest, Growth, Sample};
 use crate::limits::ensure_memory;
 use crate::parallel::{self, chunks};
@@ -16,7 +15,7 @@ use crate::{Monitor, Result};
 /// The rows are dealt into this many parts for the standard errors.
 const N_PARTS: usize = 32;
 
-/// For each feature, how much worse the model does when that feature is shuffled.
+/// How much each feature matters to a model.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Importance {
     pub mean: Vec<f64>,
@@ -26,14 +25,24 @@ pub struct Importance {
     pub std_error: Vec<f64>,
 }
 
-/// Measures the rise in each tree's loss. The loss is the squared error, or half the squared
-/// distance between the probabilities and the true class. For a pure leaf or a hard vote, that is
-/// the misclassification rate.
-///
+/// What a tree's left-out rows measure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum Measure {
+    /// The rise in the loss when a feature is shuffled.
+    Permutation,
+    /// The gain of the splits on a feature.
+    Gain,
+}
+
 /// Returns `None` if no tree left a row out, or a training row is listed twice.
 ///
 /// Progress counts trees.
-pub fn out_of_bag_importance(growth: &Growth<'_>, monitor: &Monitor) -> Result<Option<Importance>> {
+pub fn out_of_bag_importance(
+    growth: &Growth<'_>,
+    measure: Measure,
+    monitor: &Monitor,
+) -> Result<Option<Importance>> {
     /// This random stream differs from those with which a tree is drawn and grown.
     const SHUFFLE: u64 = 2;
     let (forest, dataset, sample) = (&**growth.forest(), growth.data().dataset(), growth.sample());
@@ -44,9 +53,9 @@ pub fn out_of_bag_importance(growth: &Growth<'_>, monitor: &Monitor) -> Result<O
     let per_worker = sample.rows().len().saturating_mul(most_features / 2 + 64);
     ensure_memory(per_worker.saturating_mul(parallel::n_threads()), "set oob_importance=False")?;
 
-    let parts = Parts::new(sample, dataset.outcomes().n_rows(), growth.params().seed);
+    let parts = &Parts::new(sample, dataset.outcomes().n_rows(), growth.params().seed);
     let mut totals = Totals::new(forest.schema.len(), parts.count);
-    // A tree's credits take far more memory than its rises, so only a wave of them is held.
+    // A tree's credits take far more memory than its figures, so only a wave of them is held.
     for wave in chunks(0..forest.trees.len(), 32 * parallel::n_threads()) {
         let found =
             parallel::map_with(wave, <(Bag, Detours)>::default, |(bag, detours), index| {
@@ -55,17 +64,54 @@ pub fn out_of_bag_importance(growth: &Growth<'_>, monitor: &Monitor) -> Result<O
                 let rows = rows
                     .filter(|&(index, _)| sample.is_out_of_bag(bag, index))
                     .map(|(_, &row)| row);
-                let rng = Rng::new(growth.params().seed).stream(index as u64).stream(SHUFFLE);
-                let left_out = LeftOutRows::new(forest, dataset, rows.collect(), rng);
+                let (rows, weights): (Vec<u32>, _) = (rows.collect(), sample.weights());
+                let total_weight = rows.iter().map(|&row| weights.of_row(row)).sum();
                 let voter = forest.predictor().voter(index);
-                detours.find(voter.tree, &left_out, monitor)?;
+                let left_out =
+                    LeftOut { forest, dataset, voter, rows, weights, total_weight, parts };
+                let rng = Rng::new(growth.params().seed).stream(index as u64).stream(SHUFFLE);
+                let tally = match measure {
+                    Measure::Permutation => {
+                        left_out_shuffle::rises(&left_out, rng, detours, monitor)?
+                    }
+                    Measure::Gain => left_out_gain::gains(&left_out, monitor)?,
+                };
                 monitor.advance(1);
-                Ok((!left_out.rows.is_empty())
-                    .then(|| left_out.rises(voter, detours, sample.weights(), &parts)))
+                Ok((!left_out.rows.is_empty()).then_some(tally))
             })?;
-        found.into_iter().flatten().for_each(|rises| totals.add(rises));
+        found.into_iter().flatten().for_each(|tally| totals.add(tally));
     }
-    Ok((!totals.rises.is_empty()).then(|| totals.summarise()))
+    Ok((!totals.by_tree.is_empty()).then(|| totals.summarise()))
+}
+
+/// One tree, with the rows that it did not draw.
+pub(super) struct LeftOut<'a> {
+    pub forest: &'a Forest,
+    pub dataset: &'a Dataset,
+    pub voter: Voter<'a>,
+    pub rows: Vec<u32>,
+    weights: &'a RelativeWeights,
+    total_weight: f64,
+    parts: &'a Parts,
+}
+
+impl<'a> LeftOut<'a> {
+    /// A row's share of the weight of all these rows.
+    pub fn share_of(&self, row: u32) -> f64 {
+        self.weights.of_row(row) / self.total_weight
+    }
+
+    #[inline(always)]
+    pub fn keys(&self, feature: usize) -> impl Fn(u32) -> Key + 'a {
+        self.dataset.keys(&self.forest.schema, feature)
+    }
+
+    pub fn new_tally(&self) -> Tally<'a> {
+        let (features, parts) = (self.voter.tree.features(), self.parts);
+        let (figures, credits) =
+            (vec![0.0; features.len()], vec![0.0; features.len() * parts.count]);
+        Tally { parts, features, figures, credits, sizes: vec![0.0; parts.count] }
+    }
 }
 
 /// The parts of the rows from which the standard errors follow. Groups stay whole.
@@ -87,20 +133,40 @@ impl Parts {
     }
 }
 
-/// What shuffling does to one tree. For a feature that the tree does not split on, it does nothing.
-struct Rises<'a> {
+/// One tree's figure for each feature that it splits on. For any other feature it is zero.
+pub(super) struct Tally<'a> {
+    parts: &'a Parts,
     features: &'a [u32],
-    /// The rise in the weighted mean loss, for each of `features`.
-    rises: Vec<f64>,
-    /// For each of `features` and each part, what that part's cases add to the rise.
+    figures: Vec<f64>,
+    /// For each of `features` and each part, what that part's cases add to the figure.
     credits: Vec<f64>,
     /// The weight of each part's cases.
     sizes: Vec<f64>,
 }
 
-/// The [`Rises`] of the trees so far.
+impl Tally<'_> {
+    /// Counts a case that depends on `rows`.
+    pub fn count(&mut self, weight: f64, rows: &[u32]) {
+        rows.iter()
+            .for_each(|&row| self.sizes[usize::from(self.parts.of_row[row as usize])] += weight);
+    }
+
+    pub fn index_of(&self, feature: u32) -> usize {
+        self.features.partition_point(|&other| other < feature)
+    }
+
+    /// Adds what a case that depends on `rows` gives to the feature with this index.
+    pub fn add(&mut self, index: usize, amount: f64, rows: &[u32]) {
+        self.figures[index] += amount;
+        let credits = &mut self.credits[index * self.parts.count..];
+        rows.iter()
+            .for_each(|&row| credits[usize::from(self.parts.of_row[row as usize])] += amount);
+    }
+}
+
+/// The tallies of the trees so far.
 struct Totals<'a> {
-    rises: Vec<(&'a [u32], Vec<f64>)>,
+    by_tree: Vec<(&'a [u32], Vec<f64>)>,
     /// By feature. It is empty for one that no tree has split on.
     credits: Vec<Vec<f64>>,
     sizes: Vec<f64>,
@@ -108,10 +174,14 @@ struct Totals<'a> {
 
 impl<'a> Totals<'a> {
     fn new(n_features: usize, n_parts: usize) -> Self {
-        Self { rises: Vec::new(), credits: vec![Vec::new(); n_features], sizes: vec![0.0; n_parts] }
+        Self {
+            by_tree: Vec::new(),
+            credits: vec![Vec::new(); n_features],
+            sizes: vec![0.0; n_parts],
+        }
     }
 
-    fn add(&mut self, Rises { features, rises, credits, sizes }: Rises<'a>) {
+    fn add(&mut self, Tally { features, figures, credits, sizes, .. }: Tally<'a>) {
         let add = |totals: &mut Vec<f64>, terms: &[f64]| {
             totals.resize(terms.len(), 0.0);
             totals.iter_mut().zip(terms).for_each(|(total, term)| *total += term);
@@ -120,21 +190,22 @@ impl<'a> Totals<'a> {
             add(&mut self.credits[feature as usize], credits);
         }
         add(&mut self.sizes, &sizes);
-        self.rises.push((features, rises));
+        self.by_tree.push((features, figures));
     }
 
     fn summarise(&self) -> Importance {
-        let (n_trees, n_features) = (self.rises.len() as f64, self.credits.len());
-        let all = || self.rises.iter().flat_map(|(features, rises)| features.iter().zip(rises));
+        let (n_trees, n_features) = (self.by_tree.len() as f64, self.credits.len());
+        let all =
+            || self.by_tree.iter().flat_map(|(features, figures)| features.iter().zip(figures));
         let (mut mean, mut n_zeros) = (vec![0.0; n_features], vec![n_trees; n_features]);
-        for (&feature, rise) in all() {
-            mean[feature as usize] += rise / n_trees;
+        for (&feature, figure) in all() {
+            mean[feature as usize] += figure / n_trees;
             n_zeros[feature as usize] -= 1.0;
         }
         let mut norms: Vec<f64> =
             mean.iter().zip(n_zeros).map(|(m, n)| m.abs() * n.sqrt()).collect();
-        for (feature, rise) in all().map(|(&feature, rise)| (feature as usize, rise)) {
-            norms[feature] = norm([norms[feature], rise - mean[feature]].into_iter());
+        for (feature, figure) in all().map(|(&feature, figure)| (feature as usize, figure)) {
+            norms[feature] = norm([norms[feature], figure - mean[feature]].into_iter());
         }
         let error = |credits: &Vec<f64>| standard_error(credits, &self.sizes) / n_trees;
         Importance {
@@ -142,96 +213,5 @@ impl<'a> Totals<'a> {
             std: norms.iter().map(|norm| norm / n_trees.sqrt()).collect(),
             std_error: self.credits.iter().map(error).collect(),
         }
-    }
-}
-
-struct LeftOutRows<'a> {
-    forest: &'a Forest,
-    dataset: &'a Dataset,
-    rows: Vec<u32>,
-    /// The same rows, shuffled.
-    donors: Vec<u32>,
-}
-
-impl<'a> LeftOutRows<'a> {
-    fn new(forest: &'a Forest, dataset: &'a Dataset, rows: Vec<u32>, mut rng: Rng) -> Self {
-        let mut donors = rows.clone();
-        rng.shuffle(&mut donors);
-        Self { forest, dataset, rows, donors }
-    }
-
-    fn rises<'t>(
-        &self,
-        voter: Voter<'t>,
-        detours: &Detours,
-        weights: &RelativeWeights,
-        parts: &Parts,
-    ) -> Rises<'t> {
-        let (forest, tree, outcomes) = (self.forest, voter.tree, self.dataset.outcomes());
-        let classes = forest.output.classes().unwrap_or_default();
-        let total: f64 = self.rows.iter().map(|&row| weights.of_row(row)).sum();
-        let loss = |row: u32, leaf: u32| match &outcomes.target {
-            Target::Values(_) | Target::Several { .. } => {
-                let means =
-                    tree.leaves().means().chunks_exact(forest.n_outputs()).nth(leaf as usize);
-                outcomes
-                    .target
-                    .squared_error(row as usize, means.unwrap_or_default().iter().copied())
-            }
-            Target::Classes { codes, .. } => {
-                let mut loss = 0.5;
-                voter.for_each_vote(leaf as usize, |class, share| {
-                    let truth = f64::from(classes[class] == codes[row as usize]);
-                    loss += share * (share / 2.0 - truth);
-                });
-                loss
-            }
-        };
-        let (features, mut sizes) = (tree.features(), vec![0.0; parts.count]);
-        let parts_of = |case: usize| {
-            [self.rows[case], self.donors[case]].map(|row| usize::from(parts.of_row[row as usize]))
-        };
-        for (case, &row) in self.rows.iter().enumerate() {
-            parts_of(case).into_iter().for_each(|part| sizes[part] += weights.of_row(row) / total);
-        }
-        let (mut rises, mut credits) =
-            (vec![0.0; features.len()], vec![0.0; features.len() * parts.count]);
-        for arrival in &detours.arrivals {
-            let row = self.rows[arrival.case.row()];
-            let rise = weights.of_row(row) / total
-                * (loss(row, arrival.leaf) - loss(row, arrival.own_leaf));
-            let index = features.partition_point(|&feature| feature < arrival.feature);
-            rises[index] += rise;
-            parts_of(arrival.case.row())
-                .into_iter()
-                .for_each(|part| credits[index * parts.count + part] += rise);
-        }
-        Rises { features, rises, credits, sizes }
-    }
-}
-
-impl Replacements for LeftOutRows<'_> {
-    fn n_rows(&self) -> usize {
-        self.rows.len()
-    }
-
-    fn n_repeats(&self) -> usize {
-        1
-    }
-
-    fn replaced_features(&self) -> Range<usize> {
-        0..self.dataset.schema().len()
-    }
-
-    #[inline(always)]
-    fn own(&self, feature: usize) -> impl Fn(usize) -> Key {
-        let (key_of, rows) = (self.dataset.keys(&self.forest.schema, feature), &self.rows[..]);
-        move |row| key_of(rows[row])
-    }
-
-    #[inline(always)]
-    fn replacements(&self, feature: usize) -> impl Fn(usize, usize) -> Key {
-        let (key_of, donors) = (self.dataset.keys(&self.forest.schema, feature), &self.donors[..]);
-        move |row, _| key_of(donors[row])
     }
 }

@@ -4,6 +4,8 @@
 mod dependence;
 mod detours;
 mod importance;
+mod left_out_gain;
+mod left_out_shuffle;
 mod partition;
 mod permutation;
 mod quantiles;
@@ -15,7 +17,7 @@ mod table;
 mod together;
 
 pub use dependence::{grid_rows, individual_dependence, partial_dependence};
-pub use importance::{Importance, out_of_bag_importance};
+pub use importance::{Importance, Measure, out_of_bag_importance};
 pub use permutation::{Batch, Permutation, Purpose, Shuffling};
 pub use quantiles::Quantiles;
 pub use shap::{expected_value, shap_values};

@@ -29,7 +29,7 @@ pub struct Shuffling {
     pub groups: Vec<Vec<usize>>,
     pub n_repeats: usize,
     pub seed: u64,
-    /// Without this, every standard error is NaN.
+    /// Without this, or with too few rows, every standard error is NaN.
     pub with_errors: bool,
     /// A batch holds about this many numbers, or those of one feature if that is more.
     pub max_predictions: usize,
@@ -151,7 +151,7 @@ impl<'a> Permutation<'a> {
     }
 
     fn n_parts(&self) -> usize {
-        if self.shuffling.with_errors { N_PARTS.min(self.counted_rows.len()) } else { 0 }
+        if self.shuffling.with_errors && self.counted_rows.len() >= N_PARTS { N_PARTS } else { 0 }
     }
 
     /// Whether each shuffle needs scoring. That of a feature that no tree splits on changes nothing.

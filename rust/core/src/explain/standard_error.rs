@@ -1,8 +1,10 @@
 //! How much an importance owes to the rows that happened to be at hand.
 //!
-//! An importance is a mean over cases. A case is a row that has taken a cell from a donor row, so
-//! each case depends on two rows. The rows are dealt into random parts, and each part is credited
-//! with every case whose row or donor it holds. The parts are independent, and the spread of their
+//! An importance is a mean over cases. In a shuffle, a case is a row that has taken a cell from a
+//! donor row, so it depends on two rows. The rows are dealt into random parts, and each part is
+//! credited with every case that depends on one of its rows.
+//!
+//! The parts are independent, and the spread of their
 //! credits gives the standard error. This is the grouped jackknife of a U-statistic, to first order.
 
 use crate::rng::Rng;

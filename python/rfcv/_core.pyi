@@ -90,7 +90,8 @@ class Dataset:
     """Columns encoded once, for any number of fits.
 
     `y` holds class codes if `n_classes` is given, and a column for each of several targets.
-    Rows of weight 0 may hold any target.
+    Rows of weight 0 may hold any target. `spaced` ranks give the same trees, and give them
+    sooner if their `Params` say so.
     """
 
     def __new__(
@@ -101,6 +102,8 @@ class Dataset:
         weights: _Floats | None,
         groups: _Indices | None,
         n_threads: int,
+        *,
+        spaced: bool = False,
     ) -> Dataset: ...
     def fingerprint(self, n_threads: int) -> int:
         """A checksum of every cell, target, weight and group."""
@@ -123,6 +126,8 @@ class Params:
 
     @property
     def n_trees(self) -> int: ...
+    @property
+    def suits_spaced_ranks(self) -> bool: ...
     @property
     def cp(self) -> float | None: ...
     @property

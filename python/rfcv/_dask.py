@@ -201,7 +201,7 @@ class TreeRanges(NamedTuple):
     def grow(
         self, problem: Problem, trees: tuple[int, int], n_threads: int, report: Report
     ) -> _core.Forest:
-        dataset = problem.encoded(self.columns, n_threads).dataset
+        dataset = problem.encoded(self.columns, n_threads, [self.params]).dataset
         return _core.grow_trees(dataset, self.params, self.rows, trees, n_threads, report)
 
 

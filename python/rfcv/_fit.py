@@ -56,7 +56,7 @@ def fit_all(
     The fits are returned by split and then by spec. A single fit may resume from trees that were
     `grown` elsewhere. An auto forest is fitted alone. `report` counts `FitSpec.n_steps`.
     """
-    encoded = problem.encoded(specs[0].columns, n_threads)
+    encoded = problem.encoded(specs[0].columns, n_threads, [spec.params for spec in specs])
     if specs[0].model == "auto":
         [spec], [rows] = specs, splits
         outcome, forest, trials = _core.fit_auto(
@@ -245,6 +245,8 @@ class _Encoded(NamedTuple):
 
     schema: Schema
     dataset: _core.Dataset
+    is_spaced: bool
+    """Whether the ranks are of the kind that is quick to make, and suits only some models."""
 
 
 class Problem:
@@ -258,13 +260,22 @@ class Problem:
         self._lock = threading.Lock()
         self._latest: tuple[ColumnChoice, _Encoded] | None = None
 
-    def encoded(self, columns: ColumnChoice, n_threads: int) -> _Encoded:
+    def encoded(
+        self, columns: ColumnChoice, n_threads: int, models: Sequence[_core.Params] = ()
+    ) -> _Encoded:
+        """The columns in an encoding that suits `models`."""
+        are_suited = [params.suits_spaced_ranks for params in models]
         with self._lock:
-            if self._latest is None or not self._latest[0].is_same(columns):
+            if (
+                self._latest is None
+                or not self._latest[0].is_same(columns)
+                or (self._latest[1].is_spaced and not all(are_suited))
+            ):
                 self._latest = None
                 schema, source = read_features(self.data, columns, n_threads)
-                dataset = _core.Dataset(source, *RowData.of(self.data), n_threads)
-                self._latest = columns, _Encoded(schema, dataset)
+                spaced = bool(models) and all(are_suited)
+                dataset = _core.Dataset(source, *RowData.of(self.data), n_threads, spaced=spaced)
+                self._latest = columns, _Encoded(schema, dataset, spaced)
             return self._latest[1]
 
     def __reduce__(self) -> tuple[Any, ...]:

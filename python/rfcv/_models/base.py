@@ -115,7 +115,7 @@ class Model(Estimator):
             self, data, lambda columns: problem.encoded(columns, n_threads).schema, earlier
         )
         # Encoding comes first, so that its warnings are raised here and not on a Dask worker.
-        problem.encoded(spec.columns, n_threads)
+        problem.encoded(spec.columns, n_threads, [spec.params])
         start = WarmStart(earlier, problem, spec, n_threads) if spec.warm_start else None
         grown = start.grown if start else []
         n_steps = spec.n_steps - sum(each.n_trees for each in grown)

@@ -2,7 +2,7 @@
 
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
-use rfcv_core::data::{Outcomes, Source, Target};
+use rfcv_core::data::{Outcomes, Ranking, Source, Target};
 use rfcv_core::forest::{AsSource, Sample, TrainingData};
 
 use crate::params::PyParams;
@@ -51,6 +51,8 @@ impl AsSource for SourceHandle {
 #[pymethods]
 impl PyDataset {
     #[new]
+    #[pyo3(signature = (source, y, n_classes, weights, groups, n_threads, *, spaced = false))]
+    #[expect(clippy::too_many_arguments)]
     fn new(
         py: Python<'_>,
         source: Py<PySource>,
@@ -59,12 +61,16 @@ impl PyDataset {
         weights: Option<PyReadonlyArray1<'_, f64>>,
         groups: Option<PyReadonlyArray1<'_, u32>>,
         n_threads: usize,
+        spaced: bool,
     ) -> PyResult<Self> {
+        let ranking = if spaced { Ranking::Spaced } else { Ranking::Dense };
         let (outcomes, view) = (outcomes(y, n_classes, weights, groups)?, source.get().view());
         let cost = view.n_rows().saturating_mul(8 * view.n_features());
         let source = SourceHandle(source);
-        run_sized(py, n_threads, cost, |monitor| TrainingData::new(source, outcomes, monitor))
-            .map(Self)
+        run_sized(py, n_threads, cost, |monitor| {
+            TrainingData::ranked(source, outcomes, ranking, monitor)
+        })
+        .map(Self)
     }
 
     fn fingerprint(&self, py: Python<'_>, n_threads: usize) -> PyResult<u32> {

@@ -6,6 +6,7 @@ use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyString, PyTuple, PyType};
+use rfcv_core::data::Ranking;
 use rfcv_core::forest::{
     Bagging, ClassWeight, Ensemble, MaxFeatures, Params, Settings, Size, Splitter, Task,
 };
@@ -64,6 +65,11 @@ impl PyParams {
     #[getter]
     fn n_trees(&self) -> usize {
         self.params.n_trees()
+    }
+
+    #[getter]
+    fn suits_spaced_ranks(&self) -> bool {
+        self.params.ranking() == Ranking::Spaced
     }
 
     #[getter]

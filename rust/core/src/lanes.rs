@@ -100,9 +100,23 @@ pub fn running_sums<S: Simd>(mut sums: S::f64s, carry: f64) -> S::f64s {
 pub fn span<S: Simd>(simd: S, ranks: &[i32], len: usize) -> [i32; 2] {
     let first = S::i32s::splat(simd, ranks[0]);
     let whole = (len - 1) / S::i32s::LEN * S::i32s::LEN;
-    let tail = before(simd, whole, len).select(load(simd, ranks, whole), first);
-    let (mut lowest, mut highest) = (tail, tail);
-    for vector in ranks[..whole].chunks_exact(S::i32s::LEN) {
+    span_with(
+        simd,
+        before(simd, whole, len).select(load(simd, ranks, whole), first),
+        &ranks[..whole],
+    )
+}
+
+/// As [`span`], for whole vectors.
+#[inline(always)]
+pub fn whole_span<S: Simd>(simd: S, ranks: &[i32]) -> [i32; 2] {
+    span_with(simd, load(simd, ranks, 0), &ranks[S::i32s::LEN..])
+}
+
+#[inline(always)]
+fn span_with<S: Simd>(simd: S, first: S::i32s, others: &[i32]) -> [i32; 2] {
+    let (mut lowest, mut highest) = (first, first);
+    for vector in others.chunks_exact(S::i32s::LEN) {
         let vector = S::i32s::from_slice(simd, vector);
         (lowest, highest) = (lowest.min(vector), highest.max(vector));
     }

@@ -6,7 +6,7 @@ use common::{Case, cases, seeded};
 use ndarray::Axis;
 use proptest::prelude::*;
 use rfcv_core::Monitor;
-use rfcv_core::data::{Dataset, Matrix, Outcomes, Scale, Target};
+use rfcv_core::data::{Dataset, Matrix, Outcomes, Ranking, Scale, Target};
 use rfcv_core::forest::{Forest, Sample, Settings, Splitter};
 use rfcv_core::tree::Child;
 
@@ -40,6 +40,23 @@ proptest! {
                 }
             }
         }
+    }
+
+    #[test]
+    fn spaced_ranks_give_the_same_trees(case in cases_of_any_width(), is_random: bool, shift in -1..2) {
+        let splitter = if is_random { Splitter::Random } else { Splitter::Best };
+        let params = Settings { splitter, ..case.settings(1) }.check().unwrap();
+        let (mut table, monitor) = (case.table(), Monitor::default());
+        // Two columns in three fit an `f32`, and so get spaced ranks.
+        for (_, mut column) in table.x.columns_mut().into_iter().enumerate().filter(|(at, _)| at % 3 != 2) {
+            column.map_inplace(|cell| *cell = f64::from((*cell + f64::from(shift) / 2.0) as f32));
+        }
+        let [dense, spaced] = [Ranking::Dense, Ranking::Spaced].map(|ranking| {
+            let outcomes = table.dataset.outcomes().clone();
+            let dataset = Dataset::ranked(&Matrix::new(table.x.view()), outcomes, ranking, &monitor).unwrap();
+            Forest::fit(&dataset, None, &params, 0..1, &monitor).unwrap()
+        });
+        prop_assert!(dense == spaced);
     }
 
     #[test]

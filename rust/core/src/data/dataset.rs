@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use super::dense::{DenseRanks, encode};
 use super::lists::{RankLists, SPARSITY};
-use super::{Feature, Key, MISSING, Outcomes, Source, level_key, suits_sparse};
+use super::{Feature, Key, MISSING, Outcomes, Ranking, Source, level_key, suits_sparse};
 use crate::limits::{MAX_FEATURES, MAX_LEVELS};
 use crate::{Monitor, Result, ensure};
 
@@ -25,6 +25,15 @@ pub(crate) enum Layout {
 
 impl Dataset {
     pub fn new(source: &dyn Source, outcomes: Outcomes, monitor: &Monitor) -> Result<Self> {
+        Self::ranked(source, outcomes, Ranking::Dense, monitor)
+    }
+
+    pub fn ranked(
+        source: &dyn Source,
+        outcomes: Outcomes,
+        ranking: Ranking,
+        monitor: &Monitor,
+    ) -> Result<Self> {
         let (n_rows, n_features) = (source.n_rows(), source.n_features());
         check_outcomes(&outcomes, n_rows)?;
         ensure!(
@@ -41,16 +50,7 @@ impl Dataset {
             Some(schema) => {
                 (Layout::Sparse(RankLists::of_source(source, &schema, monitor)?), schema)
             }
-            None => {
-                let (schema, (columns, distinct)): (Vec<_>, (Vec<_>, Vec<_>)) =
-                    encode(source, monitor)?.into_iter().flatten().unzip();
-                let layout =
-                    match RankLists::of_columns(&schema, &columns, &distinct, n_rows, monitor)? {
-                        Some(lists) => Layout::Sparse(lists),
-                        None => Layout::Dense(DenseRanks::new(columns, distinct, n_rows, monitor)?),
-                    };
-                (layout, schema.into())
-            }
+            None => encode_cells(source, ranking, monitor)?,
         };
         let has_missing = (0..n_features).map(|feature| match &layout {
             Layout::Dense(table) => table.ranks(feature, true).has_missing(),
@@ -141,6 +141,29 @@ impl Dataset {
             Layout::Sparse(lists) => lists.key(feature, rank),
         }
     }
+}
+
+/// Reads every cell, and keeps only lists of the uncommon ones if those are few.
+fn encode_cells(
+    source: &dyn Source,
+    ranking: Ranking,
+    monitor: &Monitor,
+) -> Result<(Layout, Arc<[Feature]>)> {
+    let n_rows = source.n_rows();
+    let (schema, (columns, distinct)): (Vec<_>, (Vec<_>, Vec<_>)) =
+        encode(source, ranking, monitor)?.into_iter().flatten().unzip();
+    let layout = match (RankLists::common_ranks(&columns, n_rows), ranking) {
+        (None, _) => Layout::Dense(DenseRanks::new(columns, distinct, n_rows, monitor)?),
+        (Some(common), Ranking::Dense) => Layout::Sparse(RankLists::of_columns(
+            &schema, &columns, &distinct, common, n_rows, monitor,
+        )?),
+        // The lists hold the key of every rank.
+        (Some(_), Ranking::Spaced) => {
+            drop(columns);
+            return encode_cells(source, Ranking::Dense, monitor);
+        }
+    };
+    Ok((layout, schema.into()))
 }
 
 fn check_outcomes(outcomes: &Outcomes, n_rows: usize) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use super::dataset::describe;
 use super::distinct::Distinct;
-use super::encode::Encoder;
+use super::encode::{Encoder, Ranking};
 use super::ranks::{CACHE_LINE, RankRows};
 use super::{Feature, Key, RankColumn, Ranks, Source};
 use crate::limits::ensure_memory;
@@ -116,7 +116,11 @@ impl DenseRanks {
 type Encoded = (Feature, (RankColumn, Distinct));
 
 /// Encodes bands of neighbouring columns, so that a row-major array is not fetched once for each.
-pub(super) fn encode(source: &dyn Source, monitor: &Monitor) -> Result<Vec<Vec<Encoded>>> {
+pub(super) fn encode(
+    source: &dyn Source,
+    ranking: Ranking,
+    monitor: &Monitor,
+) -> Result<Vec<Vec<Encoded>>> {
     const REMEDY: &str = "use fewer rows or columns";
     const SCRATCH_PER_ROW: usize = 48;
     const KEYS_AT_ONCE: usize = 1 << 19;
@@ -143,7 +147,7 @@ pub(super) fn encode(source: &dyn Source, monitor: &Monitor) -> Result<Vec<Vec<E
             }
         }
         let encode = |(feature, keys)| {
-            encoder.encode(&feature, keys, monitor).map(|column| (feature, column))
+            encoder.encode(&feature, keys, ranking, monitor).map(|column| (feature, column))
         };
         features.into_iter().zip(keys.chunks(n_rows)).map(encode).collect()
     })

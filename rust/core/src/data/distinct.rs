@@ -6,6 +6,7 @@ use aligned_vec::{AVec, RuntimeAlign};
 use fearless_simd::prelude::*;
 
 use super::key::{float_of, interpolate};
+use super::lattice::Lattice;
 use super::ranks::CACHE_LINE;
 use super::{Key, MISSING, Scale};
 use crate::simd;
@@ -34,6 +35,8 @@ enum Values {
     /// This takes half the memory, and serves columns that lose nothing as `f32`.
     Narrow(Aligned<f32>),
     Wide(Aligned<Key>),
+    /// This needs no table, and no search.
+    Computed(Lattice),
 }
 
 /// The search for the highest rank whose value does not exceed a limit.
@@ -62,6 +65,10 @@ impl Distinct {
         Self { values: Values::Wide(Aligned::new(CACHE_LINE)), tiers: [0; MAX_TIERS] }
     }
 
+    pub(super) fn computed(lattice: Lattice) -> Self {
+        Self { values: Values::Computed(lattice), tiers: [0; MAX_TIERS] }
+    }
+
     pub(super) fn new(keys: &[Key]) -> Self {
         let narrow = |key| if key == MISSING { f32::NAN } else { float_of(key) as f32 };
         let fits = |key| (key == MISSING) | (f64::from(narrow(key)) == float_of(key));
@@ -79,6 +86,7 @@ impl Distinct {
         match &self.values {
             Values::Narrow(values) => values.len(),
             Values::Wide(keys) => keys.len(),
+            Values::Computed(_) => 0,
         }
     }
 
@@ -87,12 +95,16 @@ impl Distinct {
         simd::prefetch::<u8>(match &self.values {
             Values::Narrow(values) => values.as_ptr().wrapping_add(rank as usize).cast(),
             Values::Wide(keys) => keys.as_ptr().wrapping_add(rank as usize).cast(),
+            Values::Computed(_) => return,
         });
     }
 
     /// Starts to fetch what a descent within `span` reads first.
     #[inline(always)]
     pub fn prefetch_descent(&self, span: [i32; 2]) {
+        if matches!(self.values, Values::Computed(_)) {
+            return;
+        }
         for (tier, start) in (0..3).zip(self.tiers) {
             for rank in span {
                 self.prefetch(start + (rank as u32 >> (tier * WINDOW.ilog2())));
@@ -105,6 +117,7 @@ impl Distinct {
         match &self.values {
             Values::Narrow(values) => Scale::Float.key_of_float(values[rank as usize].into()),
             Values::Wide(keys) => keys[rank as usize],
+            Values::Computed(lattice) => lattice.key(rank),
         }
     }
 
@@ -127,6 +140,19 @@ impl Distinct {
                 float_of(self.interpolate(scale, span, share)).to_bits() as i64
             }
             (Values::Wide(_), _) => self.interpolate(scale, span, share),
+            (Values::Computed(lattice), _) => {
+                let limit = scale.interpolate(
+                    lattice.present_key(rank),
+                    lattice.present_key(highest),
+                    share,
+                );
+                return Descent {
+                    limit,
+                    rank: lattice.last_up_to(limit) as u32,
+                    highest,
+                    tiers_left: 0,
+                };
+            }
         };
         Descent { limit, rank, highest, tiers_left: tiers_for((highest - rank) as usize) }
     }
@@ -136,7 +162,7 @@ impl Distinct {
     pub fn limit(&self, descent: Descent) -> Key {
         match self.values {
             Values::Narrow(_) => Scale::Float.key_of_float(f64::from_bits(descent.limit as u64)),
-            Values::Wide(_) => descent.limit,
+            Values::Wide(_) | Values::Computed(_) => descent.limit,
         }
     }
 
@@ -162,6 +188,7 @@ impl Distinct {
                     n_above += keys.simd_gt(descent.limit).to_bitmask().count_ones();
                 }
             }
+            Values::Computed(_) => unreachable!("such a search has no tiers"),
         }
         descent.rank = (first + WINDOW as u32 - 1 - n_above).min(descent.highest >> shift) << shift;
     }
@@ -175,6 +202,7 @@ impl Distinct {
                 f64::from(value) > f64::from_bits(limit as u64)
             }),
             Values::Wide(keys) => highest_within(&keys[..=highest], ranks, |key| key > limit),
+            Values::Computed(_) => descent.rank,
         };
         descent.tiers_left = 0;
     }

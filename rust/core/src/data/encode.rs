@@ -1,8 +1,19 @@
 //! Turns a column of keys into dense ranks, once for all trees, folds and candidates.
 
 use super::distinct::Distinct;
+use super::lattice::Lattice;
 use super::{Feature, Key, MISSING, RankColumn};
 use crate::{Monitor, Result, simd};
+
+/// How the values of an ordered feature are numbered. It changes the speed of growth, and no tree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ranking {
+    /// Every rank has a value. This suits the search for the best cut, which sums rows by rank.
+    Dense,
+    /// Where it can be, a rank is computed from its value. This needs no sort, and suits cuts that are
+    /// drawn by value.
+    Spaced,
+}
 
 /// Scratch space for encoding one column after another.
 #[derive(Debug, Default)]
@@ -19,6 +30,7 @@ impl Encoder {
         &mut self,
         feature: &Feature,
         keys: &[Key],
+        ranking: Ranking,
         monitor: &Monitor,
     ) -> Result<(RankColumn, Distinct)> {
         if let Feature::Categorical(levels) = feature {
@@ -26,6 +38,13 @@ impl Encoder {
                 RankColumn::zeroed(keys.len(), levels.n_keys() as u32, keys.contains(&MISSING));
             ranks.scatter(keys.iter().map(|&key| key.max(0) as u32).enumerate());
             return Ok((ranks, Distinct::none()));
+        }
+        if ranking == Ranking::Spaced
+            && let Some(lattice) = simd::run!(_ => Lattice::of(keys))
+        {
+            let mut ranks = RankColumn::zeroed(keys.len(), lattice.n_ranks, lattice.has_missing);
+            simd::run!(_ => ranks.scatter(keys.iter().map(|&key| lattice.rank(key)).enumerate()));
+            return Ok((ranks, Distinct::computed(lattice)));
         }
         let ranks = match self.rank_by_hashing(keys) {
             Some(ranks) => ranks,
@@ -221,7 +240,7 @@ mod tests {
             let pool: Vec<Key> = pool.into_iter().filter(|_| !only_floats).chain(floats).collect();
             let keys: Vec<Key> = picks.iter().map(|pick| *pick.get(&pool)).collect();
             let feature = Feature::Ordered(Scale::Integer { origin: 0 });
-            let (column, keys_by_rank) = Encoder::default().encode(&feature, &keys, &Monitor::default()).unwrap();
+            let (column, keys_by_rank) = Encoder::default().encode(&feature, &keys, Ranking::Dense, &Monitor::default()).unwrap();
             let distinct = std::collections::BTreeSet::from_iter(keys.iter().copied());
             prop_assert_eq!(column.ranks().has_missing(), distinct.contains(&MISSING));
             for (row, &key) in (0..).zip(&keys) {

@@ -123,25 +123,11 @@ impl RankLists {
         schema: &[Feature],
         columns: &[RankColumn],
         distinct: &[Distinct],
+        common: Vec<u32>,
         n_rows: usize,
         monitor: &Monitor,
-    ) -> Result<Option<Self>> {
-        const SAMPLE: usize = 64;
-        // In a smaller table, reading every cell costs little.
-        if n_rows < 4 * SAMPLE || columns.len() < 2 * SPARSITY {
-            return Ok(None);
-        }
-        let (mut lists, mut n_others) = (Self::default(), 0);
-        for ranks in columns.iter().map(RankColumn::ranks) {
-            let mut sample: [u32; SAMPLE] =
-                std::array::from_fn(|index| ranks.get((index * n_rows / SAMPLE) as u32));
-            let common = *sample.select_nth_unstable(SAMPLE / 2).1;
-            n_others += sample.iter().filter(|&&rank| rank != common).count();
-            if n_others * SPARSITY > SAMPLE * columns.len() {
-                return Ok(None);
-            }
-            lists.common.push(common);
-        }
+    ) -> Result<Self> {
+        let mut lists = Self { common, ..Self::default() };
         let listed = parallel::map(columns.iter().zip(&lists.common), |(column, &common)| {
             let cells =
                 (0..n_rows as u32).map(|index| Entry { rank: column.ranks().get(index), index });
@@ -157,7 +143,25 @@ impl RankLists {
                 if let Feature::Ordered(_) = feature { column.ranks().n_ranks() } else { 0 };
             lists.keys.push((0..n_keys).map(|rank| distinct.key(rank)));
         }
-        lists.with_rows(n_rows, monitor).map(Some)
+        lists.with_rows(n_rows, monitor)
+    }
+
+    /// Each column's common rank, if a sample of the rows shows that few cells have any other.
+    pub fn common_ranks(columns: &[RankColumn], n_rows: usize) -> Option<Vec<u32>> {
+        const SAMPLE: usize = 64;
+        // In a smaller table, reading every cell costs little.
+        if n_rows < 4 * SAMPLE || columns.len() < 2 * SPARSITY {
+            return None;
+        }
+        let mut n_others = 0;
+        let common_rank = |column: &RankColumn| {
+            let mut sample: [u32; SAMPLE] =
+                std::array::from_fn(|index| column.ranks().get((index * n_rows / SAMPLE) as u32));
+            let common = *sample.select_nth_unstable(SAMPLE / 2).1;
+            n_others += sample.iter().filter(|&&rank| rank != common).count();
+            (n_others * SPARSITY <= SAMPLE * columns.len()).then_some(common)
+        };
+        columns.iter().map(common_rank).collect()
     }
 
     fn with_rows(mut self, n_rows: usize, monitor: &Monitor) -> Result<Self> {

@@ -1,5 +1,6 @@
 //! A model's settings, as users give them, and their checks.
 
+use crate::data::Ranking;
 use crate::data::Target;
 use crate::grow::{LevelOrdering, Splitter, StoppingRule, TreeParams};
 use crate::limits::MAX_TREES;
@@ -304,6 +305,17 @@ impl std::ops::Deref for Params {
 impl Params {
     pub fn n_trees(&self) -> usize {
         self.ensemble.bagging().n_estimators
+    }
+
+    /// The encoding on which these trees are grown soonest, counting the time to encode.
+    pub fn ranking(&self) -> Ranking {
+        // One stump searches each column at most once, which does not repay sorting it.
+        let is_one_stump = self.max_depth == Some(1) && self.n_trees() == 1;
+        if self.splitter == Splitter::Random || is_one_stump {
+            Ranking::Spaced
+        } else {
+            Ranking::Dense
+        }
     }
 
     pub fn calibrates(&self) -> bool {

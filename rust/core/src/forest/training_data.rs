@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::data::{Dataset, Outcomes, Source};
+use crate::data::{Dataset, Outcomes, Ranking, Source};
 use crate::{Monitor, Result};
 
 /// A [`Source`], or a handle that keeps one alive.
@@ -29,7 +29,16 @@ pub struct TrainingData<'a> {
 impl<'a> TrainingData<'a> {
     /// Encodes the source's columns, once for any number of fits on any of its rows.
     pub fn new(source: impl AsSource + 'a, outcomes: Outcomes, monitor: &Monitor) -> Result<Self> {
-        let dataset = Dataset::new(source.as_source(), outcomes, monitor)?;
+        Self::ranked(source, outcomes, Ranking::Dense, monitor)
+    }
+
+    pub fn ranked(
+        source: impl AsSource + 'a,
+        outcomes: Outcomes,
+        ranking: Ranking,
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        let dataset = Dataset::ranked(source.as_source(), outcomes, ranking, monitor)?;
         Ok(Self { dataset: Arc::new(dataset), source: Arc::new(source) })
     }
 

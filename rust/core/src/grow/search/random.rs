@@ -38,7 +38,7 @@ pub struct RandomScratch {
     threshold: Key,
     /// Whether looking up the value of a rank tends to miss the cache.
     is_uncached: bool,
-    cuts: Vec<DrawnCut>,
+    cuts: Cuts,
     /// For each 64 rows in turn, a word for each slot, with a bit for each row left of its cut.
     left: Buffer<u64>,
     /// A bit for each position of a categorical feature's levels.
@@ -48,7 +48,16 @@ pub struct RandomScratch {
 impl RandomScratch {
     pub fn start_tree(&mut self, dense: &DenseRanks) {
         self.is_uncached = dense.has_uncached_values();
-        self.cuts.resize(MAX_SLOTS, DrawnCut::default());
+    }
+}
+
+/// The cut of each slot. An array needs fewer checks of its indices than a vector does.
+#[derive(Debug)]
+struct Cuts([DrawnCut; MAX_SLOTS]);
+
+impl Default for Cuts {
+    fn default() -> Self {
+        Self([DrawnCut::default(); MAX_SLOTS])
     }
 }
 
@@ -96,7 +105,7 @@ impl<'a, const SIZE: usize> RandomSearch<'a, SIZE> {
         let (len, stride) = (self.n_rows, stride::<S, SIZE>(self.n_rows));
         let len = if SIZE <= MAX_LANES { padded_len::<SIZE>(len) } else { len };
         let RandomScratch { is_uncached, ref mut cuts, ref mut positions, .. } = *self.scratch;
-        let (dense, cuts) = (self.context.dense, &mut cuts[..MAX_SLOTS]);
+        let (dense, cuts) = (self.context.dense, &mut cuts.0);
         let schema = &self.context.training.dataset.schema()[..];
         // In the smallest nodes, looking up every row is faster than a long descent.
         let picks = |[lowest, highest]: [i32; 2]| {
@@ -132,7 +141,7 @@ impl<'a, const SIZE: usize> RandomSearch<'a, SIZE> {
             let mut descent = distinct.descent(scale, cut.span, share);
             if picks(cut.span) {
                 distinct.pick(ranks(), &mut descent);
-            } else {
+            } else if descent.tiers_left > 0 {
                 distinct.descend(simd, &mut descent);
             }
             cut.descent = descent;
@@ -170,7 +179,7 @@ impl<'a, const SIZE: usize> RandomSearch<'a, SIZE> {
             (stride::<S, SIZE>(self.n_rows), slots.len().next_multiple_of(MAX_LANES));
         let RandomScratch { cuts, left, .. } = &mut *self.scratch;
         let left = &mut left[..];
-        for (index, (cut, slot)) in cuts.iter().zip(slots).enumerate() {
+        for (index, (cut, slot)) in cuts.0.iter().zip(slots).enumerate() {
             let (words, rest) = ranks[slot.start..][..stride].as_chunks::<64>();
             let last_left = cut.descent.rank as i32;
             for (word, ranks) in words.iter().enumerate() {
@@ -273,7 +282,7 @@ impl<const SIZE: usize> CutSearch for RandomSearch<'_, SIZE> {
         span: [i32; 2],
         _: Slot,
     ) {
-        self.scratch.cuts[index].span = span;
+        self.scratch.cuts.0[index].span = span;
     }
 
     #[inline(always)]
@@ -295,7 +304,7 @@ impl<const SIZE: usize> CutSearch for RandomSearch<'_, SIZE> {
         let (gain, slot) = with_gain!(targets.criterion, targets.node.n_classes, (gain, channels) => {
             self.first_best(simd, gain, channels, targets, slots)
         });
-        let descent = self.scratch.cuts[slot].descent;
+        let descent = self.scratch.cuts.0[slot].descent;
         if gain > to_beat {
             let distinct = self.context.dense.distinct(slots[slot].feature as usize);
             self.scratch.threshold = distinct.limit(descent);

@@ -15,7 +15,7 @@ use crate::grow::input::{DenseContext, TreeContext};
 use crate::grow::levels::LevelOrders;
 use crate::grow::node::{GrownSplit, MISSING_RIGHT, PendingNode};
 use crate::grow::rows::{NodeRows, Sides};
-use crate::lanes::{set_bits, span, store};
+use crate::lanes::{set_bits, store, whole_span};
 
 /// Up to this many features are gathered and then searched together, as a *batch*.
 pub const MAX_BATCH: usize = 32;
@@ -170,15 +170,18 @@ impl Workspace {
         constant: &mut u64,
     ) -> Result<usize> {
         let (mut n_slots, mut end) = (0, features.len() * stride);
+        let (dataset, mut found) = (context.training.dataset, *constant);
+        let is_plain = dataset.is_plain();
         for (index, &feature) in features.iter().enumerate() {
             if stride > CHUNK {
                 context.monitor.check()?;
             }
             let start = index * stride;
             let ranks = &self.ranks[start..start + stride];
-            let [lowest, highest] = span(simd, ranks, stride);
-            let has_missing = context.training.dataset.has_missing(feature as usize);
-            if has_missing & (lowest == 0) & (highest > 0) {
+            let [lowest, highest] = whole_span(simd, ranks);
+            // Rank 0 is common, so a branch on it alone would be mispredicted.
+            let is_complete = || i32::from(!dataset.has_missing(feature as usize));
+            if !is_plain && lowest | is_complete() == 0 && highest > 0 {
                 self.ranks.grow_to(end + stride);
                 let (ranks, copy) = self.ranks.split_at_mut(end);
                 let lowest = place_missing(&mut ranks[start..start + stride], copy);
@@ -204,9 +207,10 @@ impl Workspace {
                     self.slots[n_slots],
                 );
                 n_slots += usize::from(lowest < highest);
-                *constant |= bit_of(feature) * u64::from(lowest == highest);
+                found |= bit_of(feature) * u64::from(lowest == highest);
             }
         }
+        *constant = found;
         Ok(n_slots)
     }
 

@@ -43,12 +43,12 @@ proptest! {
     }
 
     #[test]
-    fn spaced_ranks_give_the_same_trees(case in cases_of_any_width(), is_random: bool, shift in -1..2) {
+    fn spaced_ranks_give_the_same_trees(case in cases_of_any_width(), is_random: bool, shift in -1..2, all_fit: bool) {
         let splitter = if is_random { Splitter::Random } else { Splitter::Best };
         let params = Settings { splitter, ..case.settings(1) }.check().unwrap();
         let (mut table, monitor) = (case.table(), Monitor::default());
-        // Two columns in three fit an `f32`, and so get spaced ranks.
-        for (_, mut column) in table.x.columns_mut().into_iter().enumerate().filter(|(at, _)| at % 3 != 2) {
+        // Only columns that fit an `f32` get spaced ranks.
+        for (_, mut column) in table.x.columns_mut().into_iter().enumerate().filter(|(at, _)| all_fit || at % 3 != 2) {
             column.map_inplace(|cell| *cell = f64::from((*cell + f64::from(shift) / 2.0) as f32));
         }
         let [dense, spaced] = [Ranking::Dense, Ranking::Spaced].map(|ranking| {

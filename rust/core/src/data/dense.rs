@@ -26,7 +26,7 @@ pub(crate) struct DenseRanks {
     lines_per_column: usize,
     /// No feature has more ranks than this.
     pub most_ranks: u32,
-    /// The number of distinct values in all the features.
+    /// The number of values in the tables of all the features.
     n_values: usize,
 }
 
@@ -47,6 +47,12 @@ impl DenseRanks {
             by_column.clear();
         }
         Ok(Self { by_column, by_row, distinct, n_rows, lines_per_column, most_ranks, n_values })
+    }
+
+    /// Whether the ranks of all ordered features are computed from their values.
+    #[inline(always)]
+    pub fn has_only_computed_ranks(&self) -> bool {
+        self.n_values == 0
     }
 
     /// Whether looking up the value of a rank tends to miss the cache.

@@ -127,6 +127,15 @@ impl Distinct {
         scale.interpolate(self.key(span[0] as u32), self.key(span[1] as u32), share)
     }
 
+    /// As [`Self::descent`], if the ranks are known to be computed.
+    #[inline(always)]
+    pub fn computed_descent(&self, span: [i32; 2], share: u64) -> Descent {
+        let Values::Computed(lattice) = &self.values else { unreachable!("the ranks are dense") };
+        let [below, above] = span.map(|rank| lattice.value(rank as u32));
+        let limit = Scale::Float.key_of_float(interpolate(below, above, share));
+        Descent { limit, rank: lattice.last_up_to(limit) as u32, highest: 0, tiers_left: 0 }
+    }
+
     /// Starts the search for the key that [`Self::interpolate`] gives.
     #[inline(always)]
     pub fn descent(&self, scale: Scale, span: [i32; 2], share: u64) -> Descent {
@@ -140,19 +149,7 @@ impl Distinct {
                 float_of(self.interpolate(scale, span, share)).to_bits() as i64
             }
             (Values::Wide(_), _) => self.interpolate(scale, span, share),
-            (Values::Computed(lattice), _) => {
-                let limit = scale.interpolate(
-                    lattice.present_key(rank),
-                    lattice.present_key(highest),
-                    share,
-                );
-                return Descent {
-                    limit,
-                    rank: lattice.last_up_to(limit) as u32,
-                    highest,
-                    tiers_left: 0,
-                };
-            }
+            (Values::Computed(_), _) => return self.computed_descent(span, share),
         };
         Descent { limit, rank, highest, tiers_left: tiers_for((highest - rank) as usize) }
     }

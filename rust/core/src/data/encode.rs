@@ -2,7 +2,7 @@
 
 use super::distinct::Distinct;
 use super::lattice::Lattice;
-use super::{Feature, Key, MISSING, RankColumn};
+use super::{Feature, Key, MISSING, RankColumn, Scale};
 use crate::{Monitor, Result, simd};
 
 /// How the values of an ordered feature are numbered. It changes the speed of growth, and no tree.
@@ -40,6 +40,7 @@ impl Encoder {
             return Ok((ranks, Distinct::none()));
         }
         if ranking == Ranking::Spaced
+            && matches!(feature, Feature::Ordered(Scale::Float))
             && let Some(lattice) = simd::run!(_ => Lattice::of(keys))
         {
             let mut ranks = RankColumn::zeroed(keys.len(), lattice.n_ranks, lattice.has_missing);
@@ -226,7 +227,6 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::data::Scale;
 
     proptest! {
         #[test]

@@ -1,12 +1,12 @@
 //! Ranks that follow from keys by arithmetic, so that no column is sorted and no table is searched.
 //!
-//! The keys of most columns end in many zero bits: those of small integers, and of anything that an
+//! The keys of most floats end in many zero bits: those of small integers, and of anything that an
 //! `f32` holds. Without those bits, and without the empty stretch on either side of 0, the keys are
 //! small numbers in the same order. They serve as ranks, although most of them belong to no row.
 
 use std::hint::select_unpredictable;
 
-use super::{Key, MISSING};
+use super::{Key, MISSING, Scale};
 
 /// The ranks of a column may run up to this.
 const MAX_RANKS: i64 = 1 << 30;
@@ -55,14 +55,16 @@ impl Lattice {
 
     #[inline(always)]
     pub fn key(self, rank: u32) -> Key {
-        if self.has_missing && rank == 0 { MISSING } else { self.present_key(rank) }
+        let is_missing = self.has_missing && rank == 0;
+        if is_missing { MISSING } else { Scale::Float.key_of_float(self.value(rank)) }
     }
 
-    /// The key of a rank that is not that of the missing values.
+    /// The value of a rank that is not that of the missing values.
     #[inline(always)]
-    pub fn present_key(self, rank: u32) -> Key {
+    pub fn value(self, rank: u32) -> f64 {
         let step = i64::from(rank) - self.zero;
-        (step + step.signum() * self.gap) << self.shift
+        let magnitude = select_unpredictable(step == 0, 0, (step.abs() + self.gap) << self.shift);
+        f64::from_bits((magnitude | step & Key::MIN) as u64)
     }
 
     /// The highest rank whose key is at most `key`, which may be any but [`MISSING`].
@@ -80,7 +82,6 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::data::Scale;
 
     proptest! {
         #[test]

@@ -107,6 +107,17 @@ impl<'a, const SIZE: usize> RandomSearch<'a, SIZE> {
         let RandomScratch { is_uncached, ref mut cuts, ref mut positions, .. } = *self.scratch;
         let (dense, cuts) = (self.context.dense, &mut cuts.0);
         let schema = &self.context.training.dataset.schema()[..];
+        if self.context.training.dataset.is_plain() && dense.has_only_computed_ranks() {
+            // Nothing is looked up, so none of the care below pays.
+            let mut rng = self.rng;
+            for (cut, slot) in cuts.iter_mut().zip(slots) {
+                cut.descent = dense
+                    .distinct(slot.feature as usize)
+                    .computed_descent(cut.span, rng.next_u64());
+            }
+            self.rng = rng;
+            return;
+        }
         // In the smallest nodes, looking up every row is faster than a long descent.
         let picks = |[lowest, highest]: [i32; 2]| {
             SIZE <= 4 || (SIZE <= 8 && is_uncached && highest - lowest > 256)

@@ -69,7 +69,7 @@ fn predict_and_explain(model: &Model, n_rows: usize, monitor: &Monitor) -> Resul
     assert_finite(explain::expected_value(forest));
     explain::shap_values(forest, &rows, monitor)?;
     let grid = Rows { schema: &forest.schema[..1], n_rows: 3 };
-    assert_finite(explain::partial_dependence(forest, &rows, 0, &grid, monitor)?);
+    assert_finite(explain::partial_dependence(forest, &rows, &[(0, &grid)], monitor)?);
     let donors: Vec<u32> = (0..n_rows as u32).rev().collect();
     let shuffles = explain::Shuffles { features: 0..1, donors: &donors };
     assert_finite(explain::predict_shuffled(forest, &rows, &shuffles, monitor)?);

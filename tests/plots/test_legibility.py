@@ -97,7 +97,7 @@ def test_plots_stay_legible(name, monkeypatch):
     assert_fits(PLOTS[name](None), monkeypatch)
 
 
-@pytest.mark.parametrize("four", itertools.batched(PLOTS, 4, strict=True), ids=", ".join)
+@pytest.mark.parametrize("four", list(itertools.batched(PLOTS, 4, strict=True)), ids=", ".join)
 def test_four_plots_fit_a_seven_inch_figure(four, monkeypatch):
     figure, axes = plt.subplots(2, 2, figsize=(7, 6), layout="constrained")
     for name, ax in zip(four, axes.flat, strict=True):

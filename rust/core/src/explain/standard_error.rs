@@ -4,8 +4,8 @@
 //! donor row, so it depends on two rows. The rows are dealt into random parts, and each part is
 //! credited with every case that depends on one of its rows.
 //!
-//! The parts are independent, and the spread of their
-//! credits gives the standard error. This is the grouped jackknife of a U-statistic, to first order.
+//! The parts are independent, and the spread of their credits gives the standard error. This is the
+//! grouped jackknife of a U-statistic, to first order.
 
 use crate::rng::Rng;
 
